@@ -1,0 +1,3 @@
+"""The messages and enums of caffe.proto."""
+
+from recaffe.formats.caffe_pb2 import *  # noqa: F403
