@@ -1,0 +1,124 @@
+"""Text files that list images or HDF5 files, as editors and spreadsheets save them."""
+
+import codecs
+import contextlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from recaffe.errors import Error, printable
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_LEGACY_ENCODINGS = ("gb18030", "cp1252", "cp932", "cp949", "cp950", "cp1251")
+
+
+class ListedImage(NamedTuple):
+    name: str
+    label: int
+    line: int
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The number and the stripped text of each line that is not blank.
+
+    Bytes that are not UTF-8 are kept as `os.fsdecode` keeps them, since they name files.
+    """
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise Error(f"cannot read the list {path}: {error.strerror}") from None
+    if content.startswith(b"\x89HDF"):
+        raise Error(f"{path} is an HDF5 file. Name a text file that lists it, one path a line.")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", "replace")
+    elif b"\0" in content[:2]:
+        text = content.decode("utf-16-le" if content[0] else "utf-16-be", "replace")
+    else:
+        text = content.decode("utf-8", "surrogateescape")
+    if "\0" in text:
+        raise Error(f"{path} should be a text file that lists other files, but it is binary")
+    # Joining files leaves byte-order marks in the middle, and DOS leaves a Ctrl-Z at the end.
+    for number, line in enumerate(_LINE_END.split(text.replace("\ufeff", "").rstrip("\x1a")), 1):
+        if line := line.strip():
+            yield number, line
+
+
+def read_image_list(path: Path) -> list[ListedImage]:
+    """Lines of a name, white space and a whole label. A list with no labels at all gets zeros."""
+    images = []
+    unlabelled = []
+    for number, line in read_lines(path):
+        *name, last = line.rsplit(None, 1)
+        if name and _NUMBER.fullmatch(last):
+            label = float(last)
+            if not label.is_integer() or not -(2**31) <= label < 2**31:
+                raise Error(
+                    f"{path}:{number}: the label {last} is not a whole 32-bit number. "
+                    "For other targets, use an HDF5Data layer."
+                )
+            images.append(ListedImage(_unquoted(name[0]), int(label), number))
+        else:
+            unlabelled.append(ListedImage(_unquoted(line), 0, number))
+    if images and unlabelled:
+        text, _, number = unlabelled[0]
+        raise Error(
+            f"{path}:{number}: '{printable(text)}' does not end in a label, as other lines do. "
+            "Write a path, a space and a whole number."
+        )
+    if not images and not unlabelled:
+        raise Error(f"the list {path} is empty")
+    return images or unlabelled
+
+
+def read_file_list(path: Path) -> list[Path]:
+    """The files that a list names: one a line, or several with white space between them."""
+    files = []
+    for number, line in read_lines(path):
+        try:
+            files.append(find_listed(_unquoted(line), path))
+        except Error as error:
+            try:
+                files += [find_listed(name, path) for name in line.split()]
+            except Error:
+                raise Error(f"{path}:{number}: {error}") from None
+    if not files:
+        raise Error(f"the list {path} is empty")
+    return files
+
+
+def find_listed(name: str, list_path: Path, root: str = "", start: Path | None = None) -> Path:
+    """The absolute path of a listed file: from `start` (the working directory), or by the list."""
+    folders = dict.fromkeys([start or Path.cwd(), list_path.absolute().parent])
+    for spelling in _spellings(name):
+        # Caffe puts nothing between the root and the name, so a root may be part of a name.
+        for relative in (root + spelling, os.path.join(root, spelling)):
+            for folder in folders:
+                if os.path.isfile(folder / relative):
+                    return folder / relative
+    tried = dict.fromkeys(printable(str(folder / (root + name))) for folder in folders)
+    hint = ""
+    if re.search(r"\.\w{3,4}\"?[\s,;|]", name):
+        hint = ". A line holds one path; in an image list, then a space and one whole number."
+    raise Error(f"there is no file {' or '.join(tried)}{hint}")
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """The name as written, then as it may be on a disk other than the one it was listed from."""
+    yield name
+    name = name.replace("\\", "/")
+    yield name
+    if name.isascii():
+        return
+    yield unicodedata.normalize("NFC", name)
+    yield unicodedata.normalize("NFD", name)
+    for encoding in _LEGACY_ENCODINGS:
+        with contextlib.suppress(UnicodeError):
+            yield name.encode("utf-8", "surrogateescape").decode(encoding)
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] == '"' else name
