@@ -1,11 +1,11 @@
 """Filtering, wiring and the need-backward analysis."""
 
 import pytest
+from support.graphs import chain
 
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.graph import BackwardFacts, filter_layers, mark_backward, split_layers, wire
-from support.graphs import chain
 
 
 def wired(*layers, **options):

@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.graphs import chain
 
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.graph import filter_layers, insert_splits, split_layers, wire
-from support.graphs import chain
 
 
 def net(*lines):
