@@ -1,0 +1,259 @@
+"""The numbers behind a blob: a host copy, a backend's own copy, and which of them is current.
+
+The host copy is flat and in Caffe's axis order. A backend may keep one more, in a `Layout` of its
+choice: channels-last, packed in panels, or on a GPU. A copy is converted only when it is asked for
+and the other is newer. When neither is current the contents are zeros that nobody has written yet.
+
+User code reaches the host copy through `lend`. While such an array lives, the user may read or
+write it whenever they have control, so whoever passes control calls `hand_to_user` and
+`take_from_user`.
+"""
+
+import contextlib
+import itertools
+import threading
+import weakref
+from typing import Any, Protocol
+
+import numpy as np
+
+from recaffe.errors import Error
+
+_CACHE_LINE = 64
+
+
+def allocate(count: int, dtype: Any = np.float32) -> np.ndarray:
+    """Flat zeros that start on a cache line."""
+    size = count * np.dtype(dtype).itemsize
+    try:
+        raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    except MemoryError:
+        raise Error(f"out of memory: could not allocate {size / 2**20:,.0f} MiB") from None
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype)
+
+
+class Memory:
+    """Room for `capacity` numbers in each copy. A lean plan has several storages take turns."""
+
+    __slots__ = ("capacity", "host", "native")
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.host: np.ndarray | None = None
+        #: A buffer that belongs to `Layout.bind`.
+        self.native: Any = None
+
+
+class Layout(Protocol):
+    """How a backend arranges its own copy. Equal layouts are the same arrangement."""
+
+    def bind(self, memory: Memory) -> Any:
+        """A copy with undefined contents, in `memory.native` if that is large enough."""
+
+    def pack(self, host: np.ndarray, native: Any) -> None:
+        """Fill `native` from the start of the flat array `host`."""
+
+    def unpack(self, native: Any, host: np.ndarray) -> None:
+        """The reverse of `pack`."""
+
+    def clear(self, native: Any) -> None:
+        """Fill `native` with zeros."""
+
+
+class _Lease:
+    """The base of every array given to user code. It lives until the last view of them dies."""
+
+    def __init__(self, buffer: np.ndarray) -> None:
+        self.buffer = buffer
+        self.__array_interface__ = buffer.__array_interface__
+
+
+class _Handover(threading.local):
+    def __init__(self) -> None:
+        #: Lent storages whose host copy has fallen behind since the user last had control.
+        self.behind: list[Storage] = []
+
+
+_handover = _Handover()
+_versions = itertools.count(1)
+_turn = 0
+
+
+def take_from_user() -> None:
+    """Note that user code has run, and may have written to the arrays it holds."""
+    global _turn
+    _turn = next(_versions)
+
+
+def hand_to_user() -> None:
+    """Bring up to date every array that user code holds."""
+    behind = _handover.behind
+    while behind:
+        storage = behind.pop()
+        if storage.held:
+            storage.read_host()
+
+
+class Storage:
+    """`capacity` numbers, shared by every alias of a blob's data or diff."""
+
+    def __init__(self, capacity: int, dtype: Any, parameter: bool = False) -> None:
+        self.capacity = capacity
+        self.dtype = dtype
+        self.parameter = parameter
+        self.memory = Memory(capacity)
+        self.host: np.ndarray | None = None
+        self.host_address = 0
+        self.host_current = False
+        self.layout: Layout | None = None
+        self.native: Any = None
+        self.native_current = False
+        #: Changes whenever the contents may have. No two storages ever share a version.
+        self.version = next(_versions)
+        #: What backends have computed from the contents, each under a key of their choice.
+        self.derived: dict[Any, Any] = {}
+        #: Why user code may not see the contents, if a lean plan has given them up.
+        self.dropped: str | None = None
+        #: Whether user code may have written to the host copy without our having noticed.
+        self.exposed = False
+        self._lease: weakref.ref[_Lease] | None = None
+        self._checked_turn = -1
+        self._shadow: np.ndarray | None = None
+        # Nets in several threads may share weights, and all ask for the first conversion at once.
+        self._converting = threading.RLock() if parameter else contextlib.nullcontext()
+
+    @property
+    def held(self) -> bool:
+        """Whether user code still holds an array from `lend`."""
+        return self._lease is not None and self._lease() is not None
+
+    @property
+    def is_zero(self) -> bool:
+        """Whether the contents are known to be zeros, so that adding to them is overwriting."""
+        return not (self.host_current or self.native_current)
+
+    def read_host(self) -> np.ndarray:
+        """The host copy, brought up to date."""
+        if self.host_current and self.host is not None:
+            return self.host
+        with self._converting:
+            fresh = self.memory.host is None
+            host = self._host_buffer()
+            if self.layout is not None and self.native_current:
+                self.layout.unpack(self.native, host)
+            elif not (fresh or self.host_current):
+                host.fill(0)
+            self.host_current = True
+            return host
+
+    def write_host(self) -> np.ndarray:
+        """The host copy, to be overwritten."""
+        host = self._host_buffer() if self.host is None else self.host
+        self.host_current = True
+        self.native_current = False
+        self._shadow = None
+        self.version = next(_versions)
+        return host
+
+    def read_native(self, layout: Layout) -> Any:
+        """The copy in `layout`, brought up to date."""
+        if self.exposed:
+            self.notice_user_writes()
+        if self.native_current and (self.layout is layout or self.layout == layout):
+            return self.native
+        with self._converting:
+            if self.layout != layout:
+                if self.native_current:
+                    self.read_host()
+                self._bind(layout)
+            if not self.native_current:
+                if self.host_current and self.host is not None:
+                    layout.pack(self.host, self.native)
+                else:
+                    layout.clear(self.native)
+                self.native_current = True
+            if self.parameter and not self.exposed:
+                self._release_host()
+            return self.native
+
+    def write_native(self, layout: Layout) -> Any:
+        """The copy in `layout`, to be overwritten."""
+        if self.layout is not layout and self.layout != layout:
+            self._bind(layout)
+        self.wrote_native()
+        return self.native
+
+    def wrote_native(self) -> None:
+        """Record that the backend's copy is now the only current one."""
+        if self.exposed:
+            self._shadow = None
+            self.exposed = self.held
+            if self.exposed:
+                _handover.behind.append(self)
+        self.native_current = True
+        self.host_current = False
+        self.version = next(_versions)
+
+    def clear(self) -> None:
+        """Become zeros, without touching memory unless user code is watching it."""
+        if self.exposed and self.held:
+            self.write_host().fill(0)
+        else:
+            self.exposed = self.host_current = self.native_current = False
+            self.version = next(_versions)
+
+    def lend(self) -> np.ndarray:
+        """The host copy, for user code to keep as long as it likes."""
+        if self.dropped is not None:
+            raise Error(self.dropped)
+        host = self.read_host()
+        lease = None if self._lease is None else self._lease()
+        if lease is None:
+            lease = _Lease(host)
+            self._lease = weakref.ref(lease)
+        self.exposed = True
+        self._checked_turn = -1
+        return np.asarray(lease)
+
+    def notice_user_writes(self) -> None:
+        """Outdate whatever was made from the host copy, if user code may have changed it."""
+        if not self.exposed or self._checked_turn == _turn:
+            return
+        self._checked_turn = _turn
+        held = self.held
+        if self.host_current and self.host is not None and not self._matches_shadow(self.host):
+            self.write_host()
+            # Comparing costs less than packing, but only weights tend to stay as they were.
+            if held and self.parameter:
+                self._shadow = self.host.copy()
+        if not held:
+            self.exposed = False
+            self._shadow = None
+
+    def move_to(self, memory: Memory) -> None:
+        """Give up the contents, and use `memory` from now on."""
+        self.memory = memory
+        self.host = self.layout = self.native = self._lease = None
+        self.clear()
+
+    def _matches_shadow(self, host: np.ndarray) -> bool:
+        bits = f"u{host.itemsize}"
+        return self._shadow is not None and np.array_equal(self._shadow.view(bits), host.view(bits))
+
+    def _host_buffer(self) -> np.ndarray:
+        if self.host is None:
+            if self.memory.host is None:
+                self.memory.host = allocate(self.memory.capacity, self.dtype)
+            self.host = self.memory.host[: self.capacity]
+            self.host_address = self.host.ctypes.data
+        return self.host
+
+    def _release_host(self) -> None:
+        self.host_current = False
+        self.host = self.memory.host = None
+
+    def _bind(self, layout: Layout) -> None:
+        self.native_current = False
+        self.native = layout.bind(self.memory)
+        self.layout = layout

@@ -1,0 +1,225 @@
+"""Layer, the base of every layer type, and the registry that makes one from its `type`."""
+
+import enum
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from recaffe.backends import Backend
+from recaffe.backends.tensor import Shape, Tensor
+from recaffe.blob import Blob, BlobVec, ShapeClock
+from recaffe.errors import Error, Place, did_you_mean
+from recaffe.fillers import check_filler, fill
+from recaffe.formats import caffe_pb2 as pb
+
+Blobs = Sequence[Blob]
+
+
+class Count(NamedTuple):
+    """How many bottoms or tops a layer takes. `most` is `None` for any number."""
+
+    least: int
+    most: int | None
+
+    def check(self, count: int, noun: str) -> None:
+        if count >= self.least and (self.most is None or count <= self.most):
+            return
+        if self.most is None:
+            wanted = f"at least {self.least}"
+        else:
+            wanted = f"{self.least}" if self.least == self.most else f"{self.least} to {self.most}"
+        plural = "" if wanted in ("1", "at least 1") else "s"
+        raise Error(f"it takes {wanted} {noun}{plural}, but has {count}")
+
+
+class Reads(enum.Flag):
+    """Whose data a layer's backward pass reads, besides its own parameters and buffers."""
+
+    NOTHING = 0
+    BOTTOMS = 1
+    TOPS = 2
+    BOTH = 3
+
+
+@dataclass
+class Context:
+    """What the layers of one net have in common."""
+
+    backend: Backend
+    phase: int
+    seed: int
+    rank: int = 0
+    workers: int = 1
+    #: False when the net is to be treated as data: import no module and write no file it names.
+    allow_python: bool = True
+    clock: ShapeClock = field(default_factory=ShapeClock)
+
+
+class Layer:
+    """Turns bottom blobs into tops, and their diffs back.
+
+    A net calls `setup` once and then `reshape`; both see shapes only, and must not read or write
+    any contents. Then it calls `initialize`, and from there on `forward` and `backward`, with
+    `reshape` again whenever a shape has changed. Any of them may raise `Error` with just the
+    cause: the net adds the file, line and layer.
+
+    The class attributes are facts that the net relies on. `setup` may override them for one layer.
+    """
+
+    type: str = ""
+    bottom_count: Count = Count(1, 1)
+    top_count: Count = Count(1, 1)
+    #: Whether it is a loss: its first top weighs 1 by default, and may be left unnamed.
+    is_loss: ClassVar[bool] = False
+    #: Whether both passes are right when top i is the same blob as bottom i. If not, the net gives
+    #: the layer copies, so any layer that keeps the shape may be written in place.
+    in_place: bool = False
+    #: The net keeps a copy of what backward reads if this or a later layer overwrites it.
+    backward_reads: Reads = Reads.BOTH
+    #: Whether each top holds bottom 0's values, in order. The net then lets them share storage
+    #: where that is safe, and calls `forward` only where it is not.
+    passes_values_on: bool = False
+    #: Whether `reshape` must run before every forward pass, even if no shape has changed. The
+    #: bottoms then have their contents, except at set-up. `forward` may always reshape its tops.
+    always_reshapes: bool = False
+    #: Whether it runs user code, or leaves a top as an earlier pass wrote it. Its blobs then keep
+    #: memory of their own under a lean plan, as the tops of layers without bottoms always do.
+    keeps_blobs: bool = False
+    #: Whether `forward` does nothing but call the backend's operations on tensors, the same ones
+    #: as long as shapes and parameters stay the same. A plan may then replay them without it.
+    replayable: bool = False
+
+    def __init__(self, param: pb.LayerParameter, context: Context, place: Place, index: int):
+        self.param = param
+        self.context = context
+        self.place = place
+        self.index = index
+        self.name = param.name
+        self.type = param.type
+        self.phase: int = param.phase if param.HasField("phase") else context.phase
+        #: The parameters. Their diffs are added to, never overwritten.
+        self.blobs = BlobVec()
+        #: For each parameter, whether backward must compute its diff. The net sets it.
+        self.learns: list[bool] = []
+        #: Whether the net will ever call `backward`. If not, `forward` need keep nothing for it.
+        self.needs_backward = True
+        self.fillers: dict[int, pb.FillerParameter] = {}
+        self.buffers: list[Tensor] = []
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        """Check the definition, copy what the passes need out of it, and add the parameters."""
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """Check the bottoms' shapes and shape the tops. By default top 0 is like bottom 0."""
+        top[0].reshape(bottom[0].dims)
+
+    def initialize(self, bottom: Blobs, top: Blobs) -> None:
+        """Give first contents to anything but parameters with a filler."""
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        """Overwrite the values of every top."""
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        """Overwrite the gradient of each bottom in `propagate_down`; add to those it `learns`.
+
+        The tops' gradients stay as they are. By default, nothing depends on the bottoms.
+        """
+        for blob, wanted in zip(bottom, propagate_down, strict=True):
+            if wanted:
+                blob.gradient.clear()
+
+    def allows_forced_backward(self, bottom_index: int) -> bool:
+        """Whether `force_backward` reaches this bottom. It does not reach labels, for one."""
+        return True
+
+    def param_specs(self) -> Sequence[pb.ParamSpec]:
+        """The `param` entries that apply to the parameters."""
+        return self.param.param
+
+    def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
+        """The multiply-adds of a forward pass, for layers that are mostly a matrix product."""
+        return 0
+
+    def state(self) -> Any:
+        """What a resumed run needs besides parameters, as JSON-compatible values, or `None`."""
+        return self.rng.bit_generator.state if "rng" in vars(self) else None
+
+    def restore_state(self, state: Any) -> None:
+        """Go on from a `state` that was not `None`."""
+        self.rng.bit_generator.state = state
+
+    @property
+    def public(self) -> Any:
+        """The object that scripts see in `net.layers`."""
+        return self
+
+    @property
+    def backend(self) -> Backend:
+        return self.context.backend
+
+    @property
+    def xp(self) -> Any:
+        """The array API namespace of the arrays that tensors yield."""
+        return self.context.backend.xp
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        """This layer's own random stream, different on each worker."""
+        return np.random.default_rng([self.context.seed, self.index, 1 + self.context.rank])
+
+    def add_parameter(self, shape: Shape, filler: pb.FillerParameter | None = None) -> Blob:
+        """Append a parameter. It starts as zeros if it has no filler."""
+        blob = Blob(shape, self.backend, self.context.clock, parameter=True)
+        if filler is not None:
+            check_filler(filler, blob.dims)
+            self.fillers[len(self.blobs)] = filler
+        self.blobs.append(blob)
+        return blob
+
+    def fill_parameter(self, index: int) -> None:
+        """Run one parameter's filler, on a stream that is the same on every backend and worker."""
+        if index in self.fillers:
+            rng = np.random.default_rng([self.context.seed, self.index, 0, index])
+            blob = self.blobs[index]
+            blob.values.assign_host(fill(self.fillers[index], blob.dims, rng))
+
+    def add_buffer(self) -> Tensor:
+        """A private tensor, empty until resized, for what forward keeps for backward."""
+        self.buffers.append(Tensor(self.backend))
+        return self.buffers[-1]
+
+    def wanted_gradient(self, index: int) -> Tensor | None:
+        """A parameter's gradient, if there is such a parameter and it learns."""
+        learns = index < len(self.blobs) and self.learns[index]
+        return self.blobs[index].gradient if learns else None
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(str(blob.dims) for blob in self.blobs)
+        return f"<{self.type} layer {self.name!r}{' with blobs ' + shapes if shapes else ''}>"
+
+
+#: Every layer type, by the name that prototxts use.
+registry: dict[str, type[Layer]] = {}
+LayerClass = TypeVar("LayerClass", bound=type[Layer])
+
+
+def register(*names: str) -> Callable[[LayerClass], LayerClass]:
+    """A class decorator that adds a layer type under one or more names."""
+
+    def add(cls: LayerClass) -> LayerClass:
+        for name in names:
+            if name in registry:
+                raise Error(f"the layer type {name!r} is already registered")
+        registry.update(dict.fromkeys(names, cls))
+        return cls
+
+    return add
+
+
+def layer_class(name: str) -> type[Layer]:
+    if name not in registry:
+        raise Error(f"there is no layer type {name!r}.{did_you_mean(name, registry)}")
+    return registry[name]
