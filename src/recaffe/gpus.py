@@ -1,0 +1,58 @@
+"""Finding this machine's GPUs, and choosing one. PyTorch is imported only if it is installed."""
+
+from importlib.util import find_spec
+
+from recaffe.backends import Backend, get_backend
+from recaffe.errors import Error
+
+
+def gpu_devices() -> list[str]:
+    """PyTorch's name for each GPU, in the order of Caffe's device ids."""
+    if find_spec("torch") is None:
+        return []
+    import torch
+
+    if torch.cuda.is_available():
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["mps"] if torch.backends.mps.is_available() else []
+
+
+def why_no_gpu() -> str:
+    if find_spec("torch") is None:
+        return "GPUs need PyTorch, which is not installed (pip install 'recaffe[torch]')"
+    return "PyTorch finds no CUDA or Apple GPU on this machine"
+
+
+def gpu_device(device_id: int) -> str:
+    """PyTorch's name for one GPU, or an error that says why there is no such GPU."""
+    devices = gpu_devices()
+    if not devices:
+        raise Error(f"Cannot use GPU {device_id}: {why_no_gpu()}.")
+    if not 0 <= device_id < len(devices):
+        ids = ", ".join(str(index) for index in range(len(devices)))
+        raise Error(f"There is no GPU {device_id}. This machine has: {ids}.")
+    return devices[device_id]
+
+
+def gpu_backend(device_id: int) -> Backend:
+    """The backend that computes on this GPU, for `settings.backend`."""
+    return get_backend("torch", device=gpu_device(device_id))
+
+
+def describe_gpu(device_id: int) -> dict[str, object]:
+    """What `caffe device_query` shows."""
+    device = gpu_device(device_id)
+    import torch
+
+    if device == "mps":
+        memory = torch.mps.recommended_max_memory()
+        return {"Device id": device_id, "Name": "Apple GPU (MPS)", "Total global memory": memory}
+    properties = torch.cuda.get_device_properties(device_id)
+    return {
+        "Device id": device_id,
+        "Major revision number": properties.major,
+        "Minor revision number": properties.minor,
+        "Name": properties.name,
+        "Total global memory": properties.total_memory,
+        "Number of multiprocessors": properties.multi_processor_count,
+    }
