@@ -1,0 +1,134 @@
+"""Caffe, under the names that pycaffe gave it.
+
+    net = caffe.Net("deploy.prototxt", caffe.TEST, weights="model.caffemodel")
+    scores = net.forward(data=images)
+
+Each name is imported when it is first used, so that `import caffe` itself costs next to nothing.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from caffe import io, proto
+    from caffe._process import Timer, init_log, log
+    from caffe.classifier import Classifier
+    from caffe.detector import Detector
+    from caffe.net_spec import NetSpec, layers, params, to_proto
+    from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
+    from recaffe.errors import CaffeWarning, Error
+    from recaffe.formats.caffe_pb2 import TEST, TRAIN
+    from recaffe.graph import insert_splits
+    from recaffe.layers.python import Layer, layer_type_list, register_layer
+    from recaffe.net.pycaffe import Net
+    from recaffe.settings import set_random_seed
+    from recaffe.solvers import (
+        NCCL,
+        AdaDeltaSolver,
+        AdaGradSolver,
+        AdamSolver,
+        NesterovSolver,
+        RMSPropSolver,
+        SGDSolver,
+        Solver,
+        get_solver,
+        has_nccl,
+        register_solver,
+        set_multiprocess,
+        set_solver_count,
+        set_solver_rank,
+        solver_count,
+        solver_rank,
+    )
+
+#: The version of Caffe whose interface this is. Scripts compare it; ours is in the distribution.
+__version__ = "1.0.0"
+
+__all__ = [
+    "NCCL",
+    "TEST",
+    "TRAIN",
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
+    "CaffeWarning",
+    "Classifier",
+    "Detector",
+    "Error",
+    "Layer",
+    "NesterovSolver",
+    "Net",
+    "NetSpec",
+    "RMSPropSolver",
+    "SGDSolver",
+    "Solver",
+    "Timer",
+    "get_solver",
+    "has_nccl",
+    "init_log",
+    "insert_splits",
+    "io",
+    "layer_type_list",
+    "layers",
+    "log",
+    "params",
+    "proto",
+    "register_layer",
+    "register_solver",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
+    "set_multiprocess",
+    "set_random_seed",
+    "set_solver_count",
+    "set_solver_rank",
+    "solver_count",
+    "solver_rank",
+    "to_proto",
+]
+
+_SUBMODULES = [
+    "_caffe",
+    "classifier",
+    "coord_map",
+    "detector",
+    "dnn",
+    "draw",
+    "io",
+    "net_spec",
+    "proto",
+    "pycaffe",
+]
+_NAMES_BY_MODULE = {
+    "caffe._process": "Timer init_log log",
+    "caffe.classifier": "Classifier",
+    "caffe.detector": "Detector",
+    "caffe.net_spec": "NetSpec layers params to_proto",
+    "recaffe.devices": "set_device set_mode_cpu set_mode_gpu",
+    "recaffe.errors": "CaffeWarning Error",
+    "recaffe.formats.caffe_pb2": "TEST TRAIN",
+    "recaffe.graph": "insert_splits",
+    "recaffe.layers.python": "Layer layer_type_list register_layer",
+    "recaffe.net.pycaffe": "Net",
+    "recaffe.settings": "set_random_seed",
+    "recaffe.solvers": (
+        "Solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver AdaDeltaSolver AdamSolver "
+        "get_solver register_solver NCCL has_nccl solver_count set_solver_count solver_rank "
+        "set_solver_rank set_multiprocess"
+    ),
+}
+
+if not _typing.TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names.split():
+                globals()[name] = getattr(_importlib.import_module(module), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,264 @@
+"""Layers that users write: `caffe.Layer`, and the adapter that runs one inside a net."""
+
+import abc
+import importlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+from recaffe import layer as core
+from recaffe.backends import storage
+from recaffe.backends.tensor import Tensor
+from recaffe.blob import BlobVec
+from recaffe.errors import Error, Place, did_you_mean
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.layer import Blobs, Context, Count
+
+
+class Phase(int):
+    """`caffe.TRAIN` or `caffe.TEST`, which prints as its name: Faster R-CNN's layers rely on it."""
+
+    def __str__(self) -> str:
+        return pb.Phase.Name(int(self))  # type: ignore[arg-type]
+
+    __repr__ = __str__
+
+
+class Layer(abc.ABC):  # noqa: B024 (abstract only so that built-in layers count as instances)
+    """The base of layers written in Python.
+
+    Before `setup`, the net sets `param_str` (also `param_str_`) and `phase`. `bottom` and `top`
+    are lists of blobs. `layer_param` is the layer's whole definition.
+    """
+
+    __module__ = "caffe"
+    param_str: str
+    param_str_: str
+    phase: int
+    __blobs: BlobVec
+    __type = "Python"
+    __name = ""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        layer = super().__new__(cls)
+        layer.__blobs = BlobVec()  # here, since subclasses may not call `__init__`
+        return layer
+
+    def __init__(self, param: pb.LayerParameter | None = None) -> None:
+        self.layer_param = pb.LayerParameter() if param is None else param
+        self.__type = self.layer_param.type or "Python"
+        self.__name = self.layer_param.name
+
+    @property
+    def blobs(self) -> BlobVec:
+        """The parameters. Add them in `setup`, with `self.blobs.add_blob(*shape)`."""
+        return self.__blobs
+
+    @property
+    def type(self) -> str:
+        return self.__type
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:  # noqa: B027
+        """Called once, when the net is built."""
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:  # noqa: B027
+        """Shape the tops. Called after `setup`, and before each `forward`."""
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        """Write the tops' data."""
+        raise AttributeError(f"{self!r} has no `forward` method")
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        """Write the diff of each bottom in `propagate_down`, and add to the parameters' diffs."""
+        raise AttributeError(
+            f"{self!r} has no `backward` method, but the net needs one. If no gradient is to pass "
+            "through it, give it one that does nothing."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.__type} layer {self.__name!r} of class {self.__class__.__name__}>"
+
+
+Layer.register(core.Layer)
+
+
+class _Adapter(core.Layer):
+    """Runs a user's layer. It is a separate object, so that users may name attributes freely."""
+
+    bottom_count = Count(0, None)
+    top_count = Count(0, None)
+    in_place = True
+    always_reshapes = True
+    keeps_blobs = True
+    user_class: type[Layer]
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        definition = pb.LayerParameter()
+        definition.CopyFrom(self.param)
+        definition.phase = self.phase  # type: ignore[assignment]
+        self.user: Layer = self._call(self.user_class, definition)
+        self.user.param_str = self.user.param_str_ = self.param.python_param.param_str
+        self.user.phase = Phase(self.phase)
+        self.blobs = self.user.blobs
+        self._call(self.user.setup, BlobVec(bottom), BlobVec(top))
+        self._adopt_parameters()
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self._call(self.user.reshape, BlobVec(bottom), BlobVec(top))
+        self._adopt_parameters()
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        self._call(self.user.forward, BlobVec(bottom), BlobVec(top))
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        self._call(self.user.backward, BlobVec(top), list(propagate_down), BlobVec(bottom))
+
+    @property
+    def public(self) -> Layer:
+        return self.user
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        storage.hand_to_user()
+        try:
+            return function(*arguments)
+        except Error as error:
+            # The net rewords a plain Error to name the layer. A user's own kind must stay theirs.
+            error.located |= error.__class__ is not Error
+            raise
+        finally:
+            storage.take_from_user()
+
+    def _adopt_parameters(self) -> None:
+        """`add_blob` knows no net, so put what it made on this net's backend and clock."""
+        for blob in self.blobs:
+            if blob.clock is not self.context.clock:
+                blob.clock = self.context.clock
+                blob.values = self._on_our_backend(blob.values)
+                blob.gradient = self._on_our_backend(blob.gradient)
+
+    def _on_our_backend(self, tensor: Tensor) -> Tensor:
+        if tensor.storage.dtype == self.backend.dtype:
+            tensor.backend = self.backend
+            return tensor
+        converted = Tensor(self.backend, tensor.shape, tensor.storage.parameter)
+        converted.assign_host(tensor.read_host())
+        return converted
+
+
+#: Built-in layers that take the place of well-known Python layers, by module and class name.
+stand_ins: dict[tuple[str, str], type[core.Layer]] = {}
+
+
+def stand_in(module: str, name: str) -> Callable[[core.LayerClass], core.LayerClass]:
+    """A class decorator for a built-in layer that does the work of the Python layer `module.name`.
+
+    It is used when that module is not installed, or when the net may not import any.
+    """
+
+    def add(cls: core.LayerClass) -> core.LayerClass:
+        stand_ins[module, name] = cls
+        return cls
+
+    return add
+
+
+class _ModuleNotFound(Error, ModuleNotFoundError):
+    """pycaffe's exception type, which the commands also know as a fault in the user's files."""
+
+    located = True
+
+
+class _ClassNotFound(Error, AttributeError):
+    located = True
+
+
+@core.register("Python")
+class PythonLayer(_Adapter):
+    """The class that `python_param` names by `module` and `layer`, with `param_str` as settings."""
+
+    def __new__(cls, param: pb.LayerParameter, context: Context, place: Place, index: int) -> Any:
+        found = _find_class(param.python_param, context, place)
+        if issubclass(found, core.Layer):
+            return found(param, context, place, index)
+        layer = super().__new__(cls)
+        layer.user_class = found
+        return layer
+
+
+def _find_class(python: pb.PythonParameter, context: Context, place: Place) -> type[Any]:
+    name, class_name = python.module, python.layer
+    if not all(name.split(".")) or not class_name:
+        raise place.error(
+            f"python_param needs a module and a layer, but has {name!r} and {class_name!r}"
+        )
+    built_in = stand_ins.get((name, class_name))
+    if not context.allow_python:
+        if built_in is None:
+            raise place.error(
+                f"it would import the Python module {name!r} and run its code. If you trust the "
+                "model, pass allow_python."
+            )
+        return built_in
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # the module is there, but something that it imports is not
+        if built_in is None:
+            message = f"{place}: there is no Python module {name!r}. {_path_hint(name, place)}"
+            raise _ModuleNotFound(message) from None
+        return built_in
+    if not hasattr(module, class_name):
+        hint = did_you_mean(class_name, vars(module))
+        raise _ClassNotFound(f"{place}: the module {name!r} has no class {class_name!r}.{hint}")
+    found = getattr(module, class_name)
+    if not (isinstance(found, type) and issubclass(found, Layer)):
+        raise place.error(f"{name}.{class_name} is not a subclass of caffe.Layer")
+    return found
+
+
+def _path_hint(module: str, place: Place) -> str:
+    folders = [Path.cwd()] + ([Path(place.path).absolute().parent] if place.path else [])
+    for folder in folders:
+        if any(path.stem == module.split(".")[0] for path in _children(folder)):
+            return f"It seems to be in {folder}: add that folder to PYTHONPATH."
+    return "Add the folder that holds it to PYTHONPATH."
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if path.suffix in ("", ".py")]
+    except OSError:
+        return []
+
+
+UserClass = TypeVar("UserClass", bound=type[Layer])
+
+
+@overload
+def register_layer(name: str) -> Callable[[UserClass], UserClass]: ...
+@overload
+def register_layer(name: str, cls: UserClass) -> UserClass: ...
+def register_layer(name: str, cls: Any = None) -> Any:
+    """Let nets say `type: "<name>"` for a subclass of `caffe.Layer`. It is also a decorator.
+
+    A name can be taken again only by a class of the same name, as when a notebook cell is rerun.
+    """
+    if not isinstance(name, str):
+        raise TypeError('give the type a name: register_layer("MyType", MyLayer)')
+    if cls is None:
+        return lambda cls: register_layer(name, cls)
+    if not (isinstance(cls, type) and issubclass(cls, Layer)):
+        raise TypeError(f"{cls!r} is not a subclass of caffe.Layer")
+    earlier = getattr(core.registry.get(name), "user_class", None)
+    if earlier is not None and repr(earlier) == repr(cls):
+        del core.registry[name]
+    core.register(name)(
+        type(cls.__name__, (_Adapter,), {"user_class": cls, "__doc__": cls.__doc__})
+    )
+    return cls
+
+
+def layer_type_list() -> list[str]:
+    """The name of every layer type, in alphabetical order."""
+    return sorted(core.registry)
