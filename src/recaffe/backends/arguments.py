@@ -18,6 +18,15 @@ class Window(NamedTuple):
     pad: Shape
     dilation: Shape
 
+    def padded(self, sizes: Shape, positions: Shape) -> Shape:
+        """The size of an image once it is padded in front, and behind as far as windows reach."""
+        return tuple(
+            max(pad + size, (count - 1) * stride + (kernel - 1) * dilation + 1)
+            for size, count, kernel, stride, pad, dilation in zip(
+                sizes, positions, *self, strict=True
+            )
+        )
+
 
 class Rectifier(NamedTuple):
     """y = min(x, ceiling) where x > 0, and slope * x elsewhere."""

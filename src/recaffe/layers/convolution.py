@@ -1,0 +1,232 @@
+"""Convolution, its transpose, and the unfolding of windows that defines it."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from recaffe.backends.arguments import Finish, Window
+from recaffe.backends.tensor import Shape, Tensor
+from recaffe.blob import Blob
+from recaffe.errors import Error
+from recaffe.layer import Blobs, Count, Layer, Reads, register
+from recaffe.layers.windows import check_reach, convolution_window
+from recaffe.roles import Producer
+
+
+def _positions(window: Window, sizes: Shape) -> Shape:
+    # Caffe's division rounds toward zero, so a kernel slightly too large still fits once.
+    return tuple(
+        math.trunc((size + 2 * pad - dilation * (kernel - 1) - 1) / stride) + 1
+        for size, kernel, stride, pad, dilation in zip(sizes, *window, strict=True)
+    )
+
+
+class _Windowed(Layer):
+    """A layer whose bottom is (batch axes..., channels, spatial axes...)."""
+
+    fields = ("convolution_param",)
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        self.axis = bottom[0].axis(self.param.convolution_param.axis)
+        self.rank = len(bottom[0].dims)
+        self.window = convolution_window(self.param.convolution_param, self.rank - self.axis - 1)
+
+    def _check_rank(self, blob: Blob) -> None:
+        if len(blob.dims) != self.rank:
+            raise Error(f"it was set up for {self.rank} axes, but its bottom is now {blob.dims}")
+
+    def _images(self, tensor: Tensor) -> Tensor:
+        """The tensor with exactly one batch axis."""
+        if self.axis == 1:
+            return tensor
+        return tensor.viewed((math.prod(tensor.shape[: self.axis]), *tensor.shape[self.axis :]))
+
+
+class _Filtering(_Windowed, Producer):
+    """What Convolution and Deconvolution share: each bottom gives one top, with the same filter."""
+
+    bottom_count = Count(1, None)
+    top_count = Count(1, None)
+    backward_reads = Reads.BOTTOMS
+    replayable = True
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        super().setup(bottom, top)
+        param = self.param.convolution_param
+        if len(bottom) != len(top):
+            raise Error(f"it needs a top for each bottom, but has {len(top)} for {len(bottom)}")
+        self.channels, self.outputs = bottom[0].dims[self.axis], param.num_output
+        self.groups = self._groups()
+        if self.outputs == 0:
+            raise Error("num_output must be at least 1")
+        if self.channels == 0:
+            raise Error(f"its bottom has no channels: {bottom[0].dims}")
+        if self.groups == 0 or self.channels % self.groups or self.outputs % self.groups:
+            raise Error(
+                f"group ({self.groups}) must divide both the bottom's channels ({self.channels}) "
+                f"and num_output ({self.outputs})"
+            )
+        self.add_parameter(self._weight_shape() + self.window.kernel, param.weight_filler)
+        if param.bias_term:
+            self.add_parameter((self.outputs,), param.bias_filler)
+        self.fusable = self.axis == 1 and len(bottom) == 1
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        dims = bottom[0].dims
+        self._check_rank(bottom[0])
+        if dims[self.axis] != self.channels:
+            raise Error(
+                f"its weights are for {self.channels} channels, but its bottom {dims} has "
+                f"{dims[self.axis]}"
+            )
+        if any(blob.dims != dims for blob in bottom):
+            raise Error(f"its bottoms must have one shape, not {[blob.dims for blob in bottom]}")
+        sizes = self._top_sizes(math.prod(dims[: self.axis]), dims[self.axis + 1 :])
+        for blob in top:
+            blob.reshape(*dims[: self.axis], self.outputs, *sizes)
+
+    @property
+    def bias(self) -> Tensor | None:
+        return self.blobs[1].values if len(self.blobs) > 1 else None
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        for x, y in zip(bottom, top, strict=True):
+            self.produce(self._images(x.values), self._images(y.values), Finish(shift=self.bias))
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        for x, y, wanted in zip(bottom, top, propagate_down, strict=True):
+            dx = self._images(x.gradient) if wanted else None
+            self._backward(self._images(x.values), self._images(y.gradient), dx)
+
+    def _groups(self) -> int:
+        return self.param.convolution_param.group
+
+    def _weight_shape(self) -> Shape:
+        raise NotImplementedError
+
+    def _top_sizes(self, batch: int, sizes: Shape) -> Shape:
+        raise NotImplementedError
+
+    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
+        raise NotImplementedError
+
+
+@register("Convolution")
+class Convolution(_Filtering):
+    """y[o, p] = bias[o] + Σ weights[o, c, t] * x[c, p * stride - pad + t * dilation].
+
+    The sum is over the taps t and the channels c of output o's group. Weights are
+    (num_output, channels / group, kernel...), and each spatial size becomes
+    (size + 2 pad - dilation (kernel - 1) - 1) / stride + 1. Axes before `axis` are batch axes.
+    """
+
+    def produce(self, x: Tensor, y: Tensor, finish: Finish) -> None:
+        self.backend.convolve(x, self.blobs[0].values, y, self.window, finish)
+
+    def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
+        return len(top) * top[0].count * self.blobs[0].count // self.outputs
+
+    def _weight_shape(self) -> Shape:
+        return self.outputs, self.channels // self.groups
+
+    def _top_sizes(self, batch: int, sizes: Shape) -> Shape:
+        positions = _positions(self.window, sizes)
+        check_reach(self.window, (batch, self.channels, *sizes), positions)
+        return positions
+
+    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
+        weights, dweights, dbias = self.blobs[0].values, *map(self.wanted_gradient, (0, 1))
+        self.backend.convolve_backward(x, weights, dy, self.window, dx, dweights, dbias)
+
+
+@register("DepthwiseConvolution")
+class DepthwiseConvolution(Convolution):
+    """A fork's name for Convolution, meant for `group` equal to the number of channels."""
+
+
+@register("ConvolutionDepthwise")
+class ConvolutionDepthwise(Convolution):
+    """A fork's Convolution with one group for each channel, whatever `group` says."""
+
+    def _groups(self) -> int:
+        self.outputs = self.outputs or self.channels
+        return self.channels
+
+
+@register("Deconvolution")
+class Deconvolution(_Filtering):
+    """The transpose of Convolution: y[o, p * stride - pad + t * dilation] += w[c, o, t] * x[c, p].
+
+    Weights are (channels, num_output / group, kernel...), and each spatial size becomes
+    stride (size - 1) + dilation (kernel - 1) + 1 - 2 pad.
+    """
+
+    def produce(self, x: Tensor, y: Tensor, finish: Finish) -> None:
+        self.backend.deconvolve(x, self.blobs[0].values, y, self.window, finish)
+
+    def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
+        return len(bottom) * bottom[0].count * self.blobs[0].count // self.channels
+
+    def _weight_shape(self) -> Shape:
+        return self.channels, self.outputs // self.groups
+
+    def _top_sizes(self, batch: int, sizes: Shape) -> Shape:
+        grown = tuple(
+            stride * (size - 1) + dilation * (kernel - 1) + 1 - 2 * pad
+            for size, kernel, stride, pad, dilation in zip(sizes, *self.window, strict=True)
+        )
+        check_reach(self.window, (batch, self.outputs, *grown), sizes)
+        return grown
+
+    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
+        weights, dweights, dbias = self.blobs[0].values, *map(self.wanted_gradient, (0, 1))
+        if dbias is not None:
+            self.backend.sum_channels(dy, None, dbias)
+        if dweights is not None:
+            self.backend.convolve_backward(dy, weights, x, self.window, None, dweights, None)
+        if dx is not None:
+            self.backend.convolve(dy, weights, dx, self.window, Finish())
+
+
+@register("Im2col")
+class Im2col(_Windowed):
+    """y[c * taps + t, p] = x[c, p * stride - pad + t * dilation]: each window becomes a column.
+
+    The spatial sizes are those of a Convolution with the same fields.
+    """
+
+    backward_reads = Reads.NOTHING
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self._check_rank(bottom[0])
+        shape = self._images(bottom[0].values).shape
+        self.positions = _positions(self.window, shape[2:])
+        check_reach(self.window, shape, self.positions)
+        self.padded = shape[:2] + self.window.padded(shape[2:], self.positions)
+        self.columns = (*shape[:2], math.prod(self.window.kernel), *self.positions)
+        spans = zip(self.window.pad, shape[2:], strict=True)
+        self.interior = (..., *(slice(pad, pad + size) for pad, size in spans))
+        top[0].reshape(*bottom[0].dims[: self.axis], shape[1] * self.columns[2], *self.positions)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        x = self._images(bottom[0].values).read()
+        padded = self.xp.zeros(self.padded, dtype=x.dtype, device=self.backend.device)
+        padded[self.interior] = x
+        columns = top[0].values.viewed(self.columns).write()
+        for tap, places in enumerate(self._places()):
+            columns[:, :, tap] = padded[places]
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        if propagate_down[0]:
+            columns = top[0].gradient.read().reshape(self.columns)
+            padded = self.xp.zeros(self.padded, dtype=columns.dtype, device=self.backend.device)
+            for tap, places in enumerate(self._places()):
+                padded[places] += columns[:, :, tap]
+            bottom[0].gradient.assign(padded[self.interior])
+
+    def _places(self) -> Iterator[tuple]:
+        """For each tap, the slices of the padded image that it visits."""
+        for tap in np.ndindex(*self.window.kernel):
+            axes = zip(tap, self.window.dilation, self.positions, self.window.stride, strict=True)
+            yield (..., *(slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, n, s in axes))
