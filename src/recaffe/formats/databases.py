@@ -78,7 +78,7 @@ def check_new_database(path: Path, backend: str) -> None:
     """Raise what `create_database` would, before any long work."""
     if backend not in BACKENDS:
         raise Error(f"unknown database backend {backend!r}; use lmdb or leveldb")
-    if path.exists():
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise Error(f"{path} already exists. Remove it, or choose another name.")
 
 

@@ -41,10 +41,7 @@ def datum_array(datum: pb.Datum, color: bool | None = None) -> np.ndarray:
     if datum.encoded:
         return decode_image(content, color)
     shape = (datum.channels, datum.height, datum.width)
-    if content:
-        values = np.frombuffer(content, np.uint8)
-    else:
-        values = np.array(datum.float_data, np.float32)
+    values = np.frombuffer(content, np.uint8) if content else np.array(datum.float_data, np.float32)
     if min(shape) < 1:
         raise Error(
             f"the Datum's channels, height and width are {shape}. Set all three, or `encoded` if "

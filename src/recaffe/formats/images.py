@@ -25,6 +25,7 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     "webp": {"format": "WEBP", "lossless": True},
 }
 _ORIENTATION = 0x0112
+_MAX_PIXELS = 1 << 26
 _WEIGHT_ONE = 2048  # OpenCV interpolates with 11-bit weights
 
 
@@ -50,12 +51,25 @@ def decode_image(content: bytes, color: bool | None = True) -> np.ndarray:
                 image.draft("L", None)  # a JPEG's own luma
             image.load()
             if color is None:
-                return _own_channels(image)
+                return _as_stored(image)
             return _upright(_as_color(image) if color else _as_gray(image), image)
     except UnidentifiedImageError:
         raise Error(f"this is not an image file: it starts with {content[:16]!r}") from None
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Error(f"the image is cut off or damaged: {error}") from None
+
+
+def own_channels(content: bytes) -> int:
+    """How many channels `decode_image(content, None)` gives, for an image that it can decode."""
+    from PIL import Image
+
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        return 4 if _has_alpha(image) else 1 if _is_gray(image) else 3
+
+
+def encoding_for(extension: str) -> str:
+    """The extension itself if `encode_image` can write it, or else a lossless one."""
+    return extension if extension in _ENCODINGS else "png"
 
 
 def check_encoding(extension: str) -> None:
@@ -76,6 +90,12 @@ def encode_image(pixels: np.ndarray, extension: str) -> bytes:
     except (OSError, ValueError) as error:
         raise Error(f"cannot encode the image as {extension}: {error}") from None
     return content.getvalue()
+
+
+def check_image_size(height: int, width: int) -> None:
+    """Refuse a size to resize to that no image should have."""
+    if height * width > _MAX_PIXELS:
+        raise Error(f"a size of {height} by {width} is over the limit of {_MAX_PIXELS:,} pixels")
 
 
 def resize_image(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -105,8 +125,12 @@ def _is_gray(image: "Image") -> bool:
     return image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
 
 
-def _own_channels(image: "Image") -> np.ndarray:
-    if image.mode in ("RGBA", "LA", "PA") or (image.has_transparency_data and not _is_gray(image)):
+def _has_alpha(image: "Image") -> bool:
+    return image.mode == "LA" or (image.has_transparency_data and not _is_gray(image))
+
+
+def _as_stored(image: "Image") -> np.ndarray:
+    if _has_alpha(image):
         return _planes(image.convert("RGBA"))[[2, 1, 0, 3]]
     return _as_gray(image) if _is_gray(image) else _as_color(image)
 

@@ -74,15 +74,16 @@ def read_image_list(path: Path) -> list[ListedImage]:
     return images or unlabelled
 
 
-def read_file_list(path: Path) -> list[Path]:
+def read_file_list(path: Path, named_in: str | None = None) -> list[Path]:
     """The files that a list names: one a line, or several with white space between them."""
+    listed = ListedFiles(path, named_in=named_in)
     files = []
     for number, line in read_lines(path):
         try:
-            files.append(find_listed(_unquoted(line), path))
+            files.append(listed.find(_unquoted(line)))
         except Error as error:
             try:
-                files += [find_listed(name, path) for name in line.split()]
+                files += [listed.find(name) for name in line.split()]
             except Error:
                 raise Error(f"{path}:{number}: {error}") from None
     if not files:
@@ -90,20 +91,28 @@ def read_file_list(path: Path) -> list[Path]:
     return files
 
 
-def find_listed(name: str, list_path: Path, root: str = "", start: Path | None = None) -> Path:
-    """The absolute path of a listed file: from `start` (the working directory), or by the list."""
-    folders = dict.fromkeys([start or Path.cwd(), list_path.absolute().parent])
-    for spelling in _spellings(name):
-        # Caffe puts nothing between the root and the name, so a root may be part of a name.
-        for relative in (root + spelling, os.path.join(root, spelling)):
-            for folder in folders:
-                if os.path.isfile(folder / relative):
-                    return folder / relative
-    tried = dict.fromkeys(printable(str(folder / (root + name))) for folder in folders)
-    hint = ""
-    if re.search(r"\.\w{3,4}\"?[\s,;|]", name):
-        hint = ". A line holds one path; in an image list, then a space and one whole number."
-    raise Error(f"there is no file {' or '.join(tried)}{hint}")
+class ListedFiles:
+    """Finds what a list names: from the working directory, by the list, or by the prototxt."""
+
+    def __init__(self, list_path: Path, root: str = "", named_in: str | None = None) -> None:
+        neighbours = [list_path] if named_in is None else [list_path, Path(named_in)]
+        folders = [Path.cwd(), *(file.absolute().parent for file in neighbours)]
+        self._folders = list(dict.fromkeys(folders))
+        self._root = root
+
+    def find(self, name: str) -> Path:
+        """The file's absolute path."""
+        for spelling in _spellings(name):
+            # Caffe puts nothing between the root and the name, so a root may be part of a name.
+            for relative in (self._root + spelling, os.path.join(self._root, spelling)):
+                for folder in self._folders:
+                    if os.path.isfile(folder / relative):
+                        return folder / relative
+        tried = dict.fromkeys(str(folder / (self._root + name)) for folder in self._folders)
+        hint = ""
+        if re.search(r"\.\w{3,4}\"?[\s,;|]", name):
+            hint = ". A line holds one path; in an image list, then a space and one whole number."
+        raise Error(f"there is no file {printable(' or '.join(tried))}{hint}")
 
 
 def _spellings(name: str) -> Iterator[str]:

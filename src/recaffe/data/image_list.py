@@ -1,0 +1,61 @@
+"""Batches from a text file that lists images and their labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from recaffe.backends.tensor import Shape
+from recaffe.data.feed import Batch, decode_each
+from recaffe.data.transform import Transform
+from recaffe.data.turn import Shuffler, Turn
+from recaffe.errors import Error, printable
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.images import check_image_size, decode_image, read_image_bytes, resize_image
+from recaffe.formats.lists import ListedFiles, ListedImage, read_image_list
+
+
+class ImageListSource:
+    """Images in the list's order, or in a new random order every epoch."""
+
+    is_slow = True
+
+    def __init__(
+        self, path: Path, param: pb.ImageDataParameter, transform: Transform, named_in: str | None
+    ) -> None:
+        if bool(param.new_height) != bool(param.new_width):
+            raise Error("set both new_height and new_width, or neither")
+        check_image_size(param.new_height, param.new_width)
+        self._path = path
+        self._size = (param.new_height, param.new_width) if param.new_height else None
+        self._color = param.is_color
+        self._rand_skip = param.rand_skip
+        self._transform = transform
+        self._shuffler = Shuffler() if param.shuffle else None
+        self._files = ListedFiles(path, param.root_folder, named_in)
+        self._images = read_image_list(path)
+        shape = self._read(self._images[0]).shape
+        try:
+            self.item_shapes: list[Shape] = [transform.shape_after(shape), ()]
+        except Error as error:
+            raise Error(f"{self._name(self._images[0])}: {error}") from None
+
+    def load(self, turn: Turn) -> Batch:
+        skipped = turn.seed % self._rand_skip if self._rand_skip else 0
+        indices: Sequence[int] = [position + skipped for position in turn.positions]
+        if self._shuffler is not None:
+            indices = self._shuffler.indices(indices, len(self._images), turn.seed)
+        listed = [self._images[index % len(self._images)] for index in indices]
+        images = decode_each(self._read, listed)
+        data = self._transform.apply(images, turn, lambda index: self._name(listed[index]))
+        return [data, np.array([image.label for image in listed], np.float32)]
+
+    def _read(self, listed: ListedImage) -> np.ndarray:
+        try:
+            image = decode_image(read_image_bytes(self._files.find(listed.name)), self._color)
+        except Error as error:
+            raise Error(f"{self._name(listed)}: {error}") from None
+        return image if self._size is None else resize_image(image, *self._size)
+
+    def _name(self, listed: ListedImage) -> str:
+        return f"{self._path}:{listed.line}: '{printable(listed.name)}'"

@@ -1,0 +1,64 @@
+"""Which records make up a batch, and the random numbers that go with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+_DRAWS_PER_RECORD = 3
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One worker's share of the records from `position` on. Workers take them in rotation."""
+
+    seed: int
+    position: int
+    batch_size: int
+    rank: int = 0
+    workers: int = 1
+
+    @property
+    def positions(self) -> range:
+        return range(self.position + self.rank, self._end, self.workers)
+
+    @property
+    def _end(self) -> int:
+        return self.position + self.batch_size * self.workers
+
+    def following(self) -> "Turn":
+        return replace(self, position=self._end)
+
+    def draws(self) -> np.ndarray:
+        """Three non-negative random integers for each record, which depend on its position only."""
+        stream = np.random.PCG64(_seed_sequence(self.seed))
+        stream.advance(self.position * _DRAWS_PER_RECORD)
+        raw = stream.random_raw((self.batch_size * self.workers, _DRAWS_PER_RECORD))
+        return (raw[self.rank :: self.workers] >> 1).view(np.int64)
+
+
+@lru_cache(maxsize=64)
+def _seed_sequence(seed: int) -> "np.random.SeedSequence":
+    return np.random.SeedSequence(seed)
+
+
+class Shuffler:
+    """Random orders, each fixed by a seed and a key such as the epoch. The last one is kept."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[int, ...], np.ndarray] | None = None
+
+    def order(self, count: int, seed: int, *key: int) -> np.ndarray:
+        if self._last is None or self._last[0] != (count, seed, *key):
+            generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+            self._last = (count, seed, *key), generator.permutation(count)
+        return self._last[1]
+
+    def indices(self, positions: Sequence[int], count: int, seed: int) -> list[int]:
+        """The record at each position, when every epoch visits `count` records in a new order."""
+        epochs, offsets = np.divmod(np.asarray(positions), count)
+        indices = []
+        for epoch in dict.fromkeys(epochs.tolist()):
+            indices += self.order(count, seed, epoch)[offsets[epochs == epoch]].tolist()
+        return indices
