@@ -10,18 +10,6 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from caffe import io, proto
-    from caffe._process import Timer, init_log, log
-    from caffe.classifier import Classifier
-    from caffe.detector import Detector
-    from caffe.net_spec import NetSpec, layers, params, to_proto
-    from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
-    from recaffe.errors import CaffeWarning, Error
-    from recaffe.formats.caffe_pb2 import TEST, TRAIN
-    from recaffe.graph import insert_splits
-    from recaffe.layers.python import Layer, layer_type_list, register_layer
-    from recaffe.net.pycaffe import Net
-    from recaffe.settings import set_random_seed
     from recaffe.solvers import (
         NCCL,
         AdaDeltaSolver,
@@ -40,6 +28,19 @@ if _typing.TYPE_CHECKING:
         solver_count,
         solver_rank,
     )
+
+    from caffe import io, proto
+    from caffe._process import Timer, init_log, log
+    from caffe.classifier import Classifier
+    from caffe.detector import Detector
+    from caffe.net_spec import NetSpec, layers, params, to_proto
+    from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
+    from recaffe.errors import CaffeWarning, Error
+    from recaffe.formats.caffe_pb2 import TEST, TRAIN
+    from recaffe.graph import insert_splits
+    from recaffe.layers.python import Layer, layer_type_list, register_layer
+    from recaffe.net.pycaffe import Net
+    from recaffe.settings import set_random_seed
 
 #: The version of Caffe whose interface this is. Scripts compare it; ours is in the distribution.
 __version__ = "1.0.0"

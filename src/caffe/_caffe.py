@@ -1,13 +1,5 @@
 """The names of pycaffe's compiled module, for scripts that reach into it."""
 
-from caffe import __version__
-from caffe._process import Timer, init_log, log
-from recaffe.blob import Blob, BlobVec, IntVec
-from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
-from recaffe.formats.caffe_pb2 import LayerParameter, SolverParameter
-from recaffe.layers.python import Layer, layer_type_list
-from recaffe.net.pycaffe import Net
-from recaffe.settings import set_random_seed
 from recaffe.solvers import (
     NCCL,
     AdaDeltaSolver,
@@ -25,6 +17,15 @@ from recaffe.solvers import (
     solver_count,
     solver_rank,
 )
+
+from caffe import __version__
+from caffe._process import Timer, init_log, log
+from recaffe.blob import Blob, BlobVec, IntVec
+from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
+from recaffe.formats.caffe_pb2 import LayerParameter, SolverParameter
+from recaffe.layers.python import Layer, layer_type_list
+from recaffe.net.pycaffe import Net
+from recaffe.settings import set_random_seed
 
 # Where pycaffe had a vector class for each type of item, there are lists.
 RawBlobVec = BlobVec

@@ -65,7 +65,7 @@ _param_names = param_name_dict()
 
 
 def assign_proto(proto: Message, name: str, val: Any) -> None:
-    """Set a field from Python values: a dict for a message, one value or many for a repeated one."""
+    """Set a field. A dict fills a message; a repeated field takes one value or many."""
     fields = proto.DESCRIPTOR.fields_by_name
     if name not in fields:
         raise AttributeError(
@@ -186,7 +186,7 @@ class _Writer:
 
 
 def _owner_of(keyword: str, layer: pb.LayerParameter) -> Message:
-    """The message that a keyword belongs to: the type's own, else the layer, else a borrowed one."""
+    """The message with this field: the type's own, else the layer, else a borrowed one."""
     if keyword.endswith("param"):
         return layer
     own = (

@@ -24,7 +24,7 @@ class Phase(int):
     __repr__ = __str__
 
 
-class Layer(abc.ABC):  # noqa: B024 (abstract only so that built-in layers count as instances)
+class Layer(abc.ABC):
     """The base of layers written in Python.
 
     Before `setup`, the net sets `param_str` (also `param_str_`) and `phase`. `bottom` and `top`
