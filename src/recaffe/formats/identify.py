@@ -47,7 +47,7 @@ _SIGNATURES = [
     (rb'\s*\{\s*"', Kind.JSON),
     (rb"PK\x03\x04", Kind.ZIP),
     (rb"\x1f\x8b|BZh\d|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd", Kind.COMPRESSED),
-    (rb"(?s).{257}ustar[\0 ]", Kind.COMPRESSED),
+    (rb"(?s).{257}ustar(  )?\0", Kind.COMPRESSED),
     (rb"\x80[\x02-\x05]", Kind.PICKLE),
     (rb"\x93NUMPY", Kind.NUMPY),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", Kind.IMAGE),

@@ -1,4 +1,4 @@
-"""Bounds on what a file may ask for, all far above real use. The troubleshooting page lists them."""
+"""Bounds on what a file may ask for, far above real use. The troubleshooting page lists them."""
 
 #: Bytes in a prototxt.
 MAX_TEXT_BYTES = 2**27

@@ -131,14 +131,14 @@ def _schema() -> dict[str, dict[str, _Field]]:
 @functools.lru_cache(maxsize=256)
 def _unknown_field_hint(message: str, name: str) -> str:
     schema = _schema()
+    if name in ("layer", "layers") and message != "SolverParameter":
+        return " Is a closing brace missing above it?"
     if message == "LayerParameter" and name in schema["V1LayerParameter"]:
         return " It is old syntax, for `layers`; in `layer`, write param { lr_mult decay_mult }."
     if message == "V1LayerParameter" and name in schema["LayerParameter"]:
         return " It needs the current syntax, `layer`: run upgrade_net_proto_text on the rest."
     if message != "LayerParameter" and name in schema["LayerParameter"] and name.endswith("_param"):
         return " It belongs directly in a layer: check the braces above it."
-    if name in ("layer", "layers") and message != "SolverParameter":
-        return " Is a closing brace missing above it?"
     if message in _LAYERS:
         homes = [
             holder.name

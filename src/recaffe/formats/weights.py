@@ -31,6 +31,7 @@ __all__ = [
     "blob_from_proto",
     "blob_to_proto",
     "read_blob",
+    "read_layers",
     "read_weights",
     "write_caffemodel",
     "write_hdf5_weights",
@@ -60,22 +61,23 @@ def read_weights(source: PathLike | Buffer) -> list[StoredLayer]:
     Arrays are read straight into place, so this takes no more memory than they do.
     """
     with open_binary(source, Kind.WEIGHTS) as (file, subject):
-        if hdf5.is_hdf5(file):
-            return _read_hdf5(file, subject)
-        reader = wire.Reader(file)
-        layers = []
-        for number, wire_type, length in reader.fields(reader.size):
-            if number == _NET_NAME and wire_type != wire.BYTES:
-                raise wire.Malformed("it does not start like a net")
-            if number in (_NET_LAYER, _NET_LAYERS) and wire_type == wire.BYTES:
-                layers.append(
-                    _read_layer(reader, length, _V1 if number == _NET_LAYERS else _CURRENT)
-                )
-                if len(layers) > MAX_ENTRIES:
-                    raise wire.Malformed(f"it has more than {MAX_ENTRIES:,} layers")
-        if not layers:
-            raise wire.Malformed("it holds no layers")
-        return layers
+        return _read_hdf5(file, subject) if hdf5.is_hdf5(file) else read_layers(file)
+
+
+def read_layers(file: BinaryIO) -> list[StoredLayer]:
+    """The layers of a binary NetParameter. Raises `wire.Malformed`."""
+    reader = wire.Reader(file)
+    layers = []
+    for number, wire_type, length in reader.fields(reader.size):
+        if number == _NET_NAME and wire_type != wire.BYTES:
+            raise wire.Malformed("it does not start like a net")
+        if number in (_NET_LAYER, _NET_LAYERS) and wire_type == wire.BYTES:
+            layers.append(_read_layer(reader, length, _V1 if number == _NET_LAYERS else _CURRENT))
+            if len(layers) > MAX_ENTRIES:
+                raise wire.Malformed(f"it has more than {MAX_ENTRIES:,} layers")
+    if not layers:
+        raise wire.Malformed("it holds no layers")
+    return layers
 
 
 def _read_layer(reader: wire.Reader, length: int, syntax: _Syntax) -> StoredLayer:
