@@ -1,0 +1,1 @@
+"""Layers that never reached BVLC's Caffe, but that published models need."""

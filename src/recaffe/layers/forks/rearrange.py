@@ -1,0 +1,134 @@
+"""Layers that only move values about: Permute, ShuffleChannel, Reorg and CropCenter."""
+
+from collections.abc import Sequence
+
+from recaffe.backends.tensor import Shape
+from recaffe.errors import Error
+from recaffe.layer import Blobs, Layer, Reads, register
+from recaffe.layers.forks.shapes import check_positive, image_dims
+
+
+class Rearrangement(Layer):
+    """Sees the bottom with the shape `view`, puts those axes in `order`, and reshapes the result.
+
+    A subclass's `reshape` sets both, and shapes the top.
+    """
+
+    backward_reads = Reads.NOTHING
+    view: Shape
+    order: Shape
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        x = self.xp.reshape(bottom[0].values.read(), self.view)
+        moved = self.xp.permute_dims(x, self.order)
+        self.xp.reshape(top[0].values.write(), moved.shape)[...] = moved
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        if propagate_down[0]:
+            moved_shape = tuple(self.view[axis] for axis in self.order)
+            inverse = tuple(self.order.index(axis) for axis in range(len(self.order)))
+            dy = self.xp.reshape(top[0].gradient.read(), moved_shape)
+            bottom[0].gradient.assign(self.xp.permute_dims(dy, inverse))
+
+
+@register("Permute")
+class Permute(Rearrangement):
+    """Reorders the axes, as in SSD: axis i of the top is axis `order[i]` of the bottom.
+
+    Axes that `order` leaves out follow in their old order.
+    """
+
+    fields = ("permute_param",)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        listed = tuple(self.param.permute_param.order)
+        self.view = bottom[0].dims
+        axes = range(len(self.view))
+        if len(set(listed)) < len(listed) or not set(listed) <= set(axes):
+            raise Error(
+                f"order is {list(listed)}, but must list different axes of a blob with the shape "
+                f"{self.view}"
+            )
+        self.order = listed + tuple(axis for axis in axes if axis not in listed)
+        top[0].reshape(tuple(self.view[axis] for axis in self.order))
+
+
+@register("ShuffleChannel")
+class ShuffleChannel(Rearrangement):
+    """Interleaves `group` groups of channels, as in ShuffleNet.
+
+    Channel j of group i becomes channel j * group + i. Bottom and top: (N, C, ...).
+    """
+
+    fields = ("shuffle_channel_param",)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.group = self.param.shuffle_channel_param.group
+        check_positive(group=self.group)
+        dims = bottom[0].dims
+        if len(dims) < 2 or dims[1] % self.group:
+            raise Error(f"group is {self.group}, which must divide the channels of {dims}")
+        self.view = (dims[0], self.group, dims[1] // self.group, *dims[2:])
+        self.order = (0, 2, 1, *range(3, len(self.view)))
+        top[0].reshape(dims)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        # Indexing keeps the bottom's memory order, which spares the next layer a conversion.
+        channels = self.xp.arange(bottom[0].dims[1], device=self.backend.device)
+        sources = channels % self.group * self.view[2] + channels // self.group
+        top[0].values.assign(bottom[0].values.read()[:, sources])
+
+
+@register("Reorg")
+class Reorg(Rearrangement):
+    """YOLOv2's trade of resolution for channels: (N, C, H, W) to (N, C s², H / s, W / s).
+
+    With s = `stride`, the bottom is read as (N, C / s², H, s, W, s), and the two axes of size s
+    are moved in front of the channels. This is Darknet's order, on which trained weights depend,
+    and not the usual space-to-depth. With `reverse` the top is (N, C / s², H s, W s): the bottom
+    is read as (N, s, s, C / s², H, W), and the two axes are moved behind H and W.
+    """
+
+    fields = ("reorg_param",)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        s = self.stride = self.param.reorg_param.stride
+        check_positive(stride=s)
+        n, c, h, w = image_dims(bottom[0])
+        if c % (s * s):
+            raise Error(f"stride is {s}, so the channels must be a multiple of {s * s}, not {c}")
+        if self.param.reorg_param.reverse:
+            self.view, self.order = (n, s, s, c // (s * s), h, w), (0, 3, 4, 1, 5, 2)
+            top[0].reshape(n, c // (s * s), h * s, w * s)
+            return
+        if h % s or w % s:
+            raise Error(f"stride is {s}, which must divide the height and width, {h} and {w}")
+        self.view, self.order = (n, c // (s * s), h, s, w, s), (0, 3, 5, 1, 2, 4)
+        top[0].reshape(n, c * s * s, h // s, w // s)
+
+
+@register("CropCenter")
+class CropCenter(Layer):
+    """Cuts `crop_size[i]` elements off both ends of axis i, as in waifu2x."""
+
+    fields = ("crop_center_param",)
+    backward_reads = Reads.NOTHING
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        margins, dims = list(self.param.crop_center_param.crop_size), bottom[0].dims
+        if len(margins) != len(dims):
+            raise Error(f"it needs one crop_size for each axis of {dims}, but has {len(margins)}")
+        pairs = list(zip(margins, dims, strict=True))
+        if any(margin and not 0 < 2 * margin < size for margin, size in pairs):
+            raise Error(f"crop_size {margins} cannot be cut off both ends of the shape {dims}")
+        self.region = tuple(slice(margin, size - margin) for margin, size in pairs)
+        top[0].reshape(tuple(size - 2 * margin for margin, size in pairs))
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].values.assign(bottom[0].values.read()[self.region])
+
+    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        if propagate_down[0]:
+            dx = bottom[0].gradient.write()
+            dx[...] = 0
+            dx[self.region] = top[0].gradient.read()

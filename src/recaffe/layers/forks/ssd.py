@@ -1,0 +1,249 @@
+"""The head of an SSD detector: PriorBox and DetectionOutput."""
+
+import math
+
+import numpy as np
+
+from recaffe.errors import Error, warn
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.layer import Blobs, Count, Layer, Reads, register
+from recaffe.layers.forks.boxes import best_first, move_boxes
+from recaffe.layers.forks.shapes import check_positive, image_dims
+
+
+@register("PriorBox")
+class PriorBox(Layer):
+    """SSD's default boxes for each cell of a feature map, from the sizes of the map and the image.
+
+    Cell (i, j) has its centre at ((j + offset) step_w, (i + offset) step_h); the step is the
+    image's size over the map's unless given. For each `min_size` m there is a square of side m,
+    one of side sqrt(m max_size), and a box m sqrt(r) by m / sqrt(r) for each `aspect_ratio` r
+    (and 1 / r with `flip`). The top is (1, 2, 4 boxes): the corners x1, y1, x2, y2 as fractions of
+    the image, then their variances. OpenCV's `width`, `height`, `offset_w` and `offset_h` list
+    the boxes and the centres outright.
+    """
+
+    fields = ("prior_box_param",)
+    bottom_count = Count(1, 2)
+    backward_reads = Reads.NOTHING
+    keeps_blobs = True
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.param.prior_box_param
+        if len(param.offset_w) != len(param.offset_h):
+            raise Error("offset_w and offset_h must be given equally often")
+        offsets = list(zip(param.offset_w, param.offset_h, strict=True))
+        offsets = offsets or [(param.offset, param.offset)]
+        sizes = _box_sizes(param)
+        #: For each box of a cell, its centre within the cell, and its corners about that centre.
+        self.centres = np.tile(offsets, (len(sizes), 2))
+        self.corners = np.repeat([(-w / 2, -h / 2, w / 2, h / 2) for w, h in sizes], len(offsets), 0)
+        if len(param.variance) not in (0, 1, 4):
+            raise Error(f"it takes 1 or 4 variances, not {len(param.variance)}")
+        for variance in param.variance:
+            check_positive(variance=variance)
+        self.variances = np.broadcast_to(list(param.variance) or [0.1], 4)
+        #: Width and height, or None where they follow the bottoms.
+        self.image_size = _width_and_height(param, "img_size", "img_w", "img_h")
+        self.steps = _width_and_height(param, "step", "step_w", "step_h")
+        if self.image_size is None and len(bottom) < 2:
+            raise Error("it needs the image as a second bottom, or else img_size")
+        self._written: tuple | None = None
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.map_size = image_dims(bottom[0], "the feature map")[:1:-1]
+        self.image = self.image_size or image_dims(bottom[1], "the image")[:1:-1]
+        if 0 in self.map_size or 0 in self.image:
+            raise Error("the feature map and the image cannot be empty")
+        top[0].reshape(1, 2, math.prod(self.map_size) * self.corners.size)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        values = top[0].values
+        if self._written == (self.map_size, self.image, values.storage, values.version):
+            return
+        image = np.tile(self.image, 2)
+        steps = np.tile(self.steps, 2) if self.steps else image / np.tile(self.map_size, 2)
+        x, y = np.meshgrid(*map(np.arange, self.map_size))
+        cells = np.stack([x, y, x, y], axis=-1).reshape(-1, 1, 4)
+        boxes = ((cells + self.centres) * steps + self.corners) / image
+        if self.param.prior_box_param.clip:
+            boxes = boxes.clip(0, 1)
+        values.assign_host(np.stack([boxes, np.broadcast_to(self.variances, boxes.shape)]))
+        self._written = (self.map_size, self.image, values.storage, values.version)
+
+
+def _box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:
+    """The width and height of each box of a cell, in pixels."""
+    for name in ("min_size", "max_size", "aspect_ratio", "width", "height"):
+        for value in getattr(param, name):
+            check_positive(**{name: value})
+    if param.width or param.height:
+        if len(param.width) != len(param.height) or param.min_size:
+            raise Error("width and height must be given equally often, and without min_size")
+        return list(zip(param.width, param.height, strict=True))
+    if not param.min_size:
+        raise Error("it needs at least one min_size")
+    if len(param.max_size) not in (0, len(param.min_size)):
+        raise Error("it needs one max_size for each min_size, or none")
+    ratios = [1.0]
+    for ratio in param.aspect_ratio:
+        if all(abs(ratio - known) >= 1e-6 for known in ratios):
+            ratios += [ratio, 1 / ratio] if param.flip else [ratio]
+    sizes = []
+    for index, written in enumerate(param.min_size):
+        # SSD cuts both sizes down to whole pixels, and its models were trained on those boxes.
+        side = int(written)
+        sizes.append((float(side), float(side)))
+        if param.max_size:
+            if param.max_size[index] <= written:
+                raise Error(f"max_size {param.max_size[index]:g} must exceed min_size {written:g}")
+            larger = math.sqrt(side * int(param.max_size[index]))
+            sizes.append((larger, larger))
+        sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
+    return sizes
+
+
+def _width_and_height(
+    param: pb.PriorBoxParameter, both: str, width: str, height: str
+) -> tuple[float, float] | None:
+    written = {field.name: value for field, value in param.ListFields()}
+    if width in written or height in written:
+        if both in written:
+            raise Error(f"give either {both}, or {width} and {height}, but not both")
+        check_positive(**{name: written.get(name, 0) for name in (width, height)})
+        return written[width], written[height]
+    if both not in written:
+        return None
+    check_positive(**{both: written[both]})
+    return written[both], written[both]
+
+
+@register("DetectionOutput")
+class DetectionOutput(Layer):
+    """SSD's detections, from box offsets (N, 4 P), scores (N, P classes) and priors (1, 2, 4 P).
+
+    For each class but the background, the `top_k` best scores above `confidence_threshold` go
+    through non-maximum suppression; each image keeps its `keep_top_k` best. The top is
+    (1, 1, detections, 7), with rows of image, class, score, x1, y1, x2, y2, ordered by image, then
+    class, then falling score. If nothing is found, each image has one row of its index and -1s.
+    `save_output_param` and `visualize` are ignored.
+    """
+
+    fields = ("detection_output_param",)
+    bottom_count = Count(3, 4)
+    backward_reads = Reads.NOTHING
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.param.detection_output_param
+        check_positive(num_classes=param.num_classes)
+        self.classes, self.background = param.num_classes, param.background_label_id
+        self.boxes_per_prior = 1 if param.share_location else self.classes
+        # OpenCV also reads the two settings of the suppression from outside nms_param.
+        nms = param.nms_param
+        self.overlap = (param if param.HasField("nms_threshold") else nms).nms_threshold
+        holder = param if param.HasField("top_k") else nms
+        self.top_k = holder.top_k if holder.HasField("top_k") and holder.top_k >= 0 else None
+        self.keep_top_k = param.keep_top_k if param.keep_top_k >= 0 else None
+        self.eta = nms.eta
+        has_threshold = param.HasField("confidence_threshold")
+        self.threshold = param.confidence_threshold if has_threshold else -math.inf
+        #: What to add to x2 - x1 for a box's width: 1 if the corners are pixels.
+        self.extent = 0.0 if param.normalized_bbox else 1.0
+        if not self.overlap >= 0:
+            raise Error(f"nms_threshold cannot be {self.overlap:g}")
+        if not 0 < self.eta <= 1:
+            raise Error(f"eta must be above 0 and at most 1, but is {self.eta:g}")
+        if param.save_output_param.output_directory or param.visualize:
+            warn(f"{self.place}: detections are returned, but neither saved nor shown")
+        top[0].reshape(1, 1, 1, 7)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        offsets, scores, priors = (blob.dims for blob in bottom[:3])
+        rows = (1, 2) if self.param.detection_output_param.variance_encoded_in_target else (2,)
+        if len(priors) < 3 or priors[0] < 1 or priors[1] not in rows or math.prod(priors[2:]) % 4:
+            raise Error(f"its third bottom must be priors of shape (1, 2, 4 P), not {priors}")
+        self.priors = math.prod(priors[2:]) // 4
+        #: The highest corners that `clip` allows. Pixels are clipped to a fourth bottom's size.
+        self.bounds = np.full(4, np.inf if self.extent else 1.0)
+        if self.extent and len(bottom) == 4:
+            self.bounds = np.tile(image_dims(bottom[3], "the image")[:1:-1], 2) - 1.0
+        if not offsets or not scores or offsets[0] != scores[0]:
+            raise Error(f"the offsets {offsets} and the scores {scores} must have one batch size")
+        if math.prod(offsets[1:]) != self.priors * self.boxes_per_prior * 4:
+            raise Error(
+                f"{self.priors} priors need {self.priors * self.boxes_per_prior * 4} offsets for "
+                f"each image, but the first bottom's shape is {offsets}"
+            )
+        if math.prod(scores[1:]) != self.priors * self.classes:
+            raise Error(
+                f"{self.priors} priors and num_classes {self.classes} need "
+                f"{self.priors * self.classes} scores for each image, but the second bottom's "
+                f"shape is {scores}"
+            )
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        offsets, scores, priors = (blob.values.read_host() for blob in bottom[:3])
+        batch = len(offsets)
+        offsets = offsets.reshape(batch, self.priors, self.boxes_per_prior, 4)
+        scores = scores.reshape(batch, self.priors, self.classes)
+        priors = priors[0].reshape(priors.shape[1], self.priors, 4)
+        found = [self._detect(n, offsets[n], scores[n], priors) for n in range(batch)]
+        if any(len(rows) for rows in found):
+            rows = np.concatenate(found)
+        else:
+            rows = np.full((batch, 7), -1.0)
+            rows[:, 0] = np.arange(batch)
+        top[0].reshape(1, 1, len(rows), 7)
+        top[0].values.assign_host(rows)
+
+    def allows_forced_backward(self, bottom_index: int) -> bool:
+        return False
+
+    def _detect(
+        self, image: int, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray
+    ) -> np.ndarray:
+        """One image's rows."""
+        passing = np.ascontiguousarray((scores > self.threshold).T)
+        if 0 <= self.background < self.classes:
+            passing[self.background] = False
+        present = np.flatnonzero(passing.any(axis=1))
+        if not present.size:
+            return np.empty((0, 7))
+        candidates = []
+        for label in present:
+            indices = np.flatnonzero(passing[label])
+            candidates.append(indices[best_first(scores[indices, label], self.top_k)])
+        counts = [len(indices) for indices in candidates]
+        indices, labels = np.concatenate(candidates), np.repeat(present, counts)
+        own_offsets = offsets[indices, labels if self.boxes_per_prior > 1 else 0]
+        boxes = self._decode(own_offsets, priors.take(indices, axis=1))
+
+        limit = len(boxes) if self.keep_top_k is None else self.keep_top_k
+        survivors, start = [], 0
+        for count in counts:
+            own = boxes[start : start + count]
+            chosen = self.backend.suppress(own, self.overlap, self.eta, self.extent, limit)
+            survivors.append(start + chosen)
+            start += count
+        kept = np.concatenate(survivors)
+        if len(kept) > limit:
+            kept = kept[np.sort(best_first(scores[indices[kept], labels[kept]], limit))]
+
+        rows = np.empty((len(kept), 7), boxes.dtype)
+        rows[:, 0], rows[:, 1], rows[:, 3:] = image, labels[kept], boxes[kept]
+        rows[:, 2] = scores[indices[kept], labels[kept]]
+        return rows
+
+    def _decode(self, offsets: np.ndarray, priors_and_variances: np.ndarray) -> np.ndarray:
+        param = self.param.detection_output_param
+        priors = priors_and_variances[0]
+        if not param.variance_encoded_in_target:
+            offsets = offsets * priors_and_variances[1]
+        sizes = priors[:, 2:] - priors[:, :2] + self.extent
+        if param.code_type == pb.PriorBoxParameter.CENTER_SIZE:
+            boxes = move_boxes(priors, sizes, offsets)
+        elif param.code_type == pb.PriorBoxParameter.CORNER_SIZE:
+            boxes = priors + offsets * np.tile(sizes, 2)
+        else:
+            boxes = priors + offsets
+        return boxes.clip(0, self.bounds).astype(boxes.dtype) if param.clip else boxes
