@@ -1,0 +1,57 @@
+"""What loss layers share: a single number as their top, and Caffe's ways to normalise it."""
+
+from typing import Any
+
+from recaffe.backends.tensor import Array
+from recaffe.blob import Blob
+from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.layer import Blobs, Count, Layer, Reads
+from recaffe.layers.indices import batch_size
+
+Modes = pb.LossParameter
+
+
+class Loss(Layer):
+    """Compares a prediction, bottom 0, with a target, bottom 1."""
+
+    is_loss = True
+    bottom_count = Count(2, 2)
+    backward_reads = Reads.BOTTOMS
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        if self.param.loss_param.class_weight:
+            raise Error("class_weight works only in SoftmaxWithLoss and InfogainLoss layers")
+
+    def allows_forced_backward(self, bottom_index: int) -> bool:
+        return bottom_index == 0
+
+
+class Normalization:
+    """A layer's `loss_param`: which label it ignores, and what divides its sum."""
+
+    def __init__(self, param: pb.LossParameter, default: int = Modes.VALID) -> None:
+        self.ignored = param.ignore_label if param.HasField("ignore_label") else None
+        self.mode = default
+        if param.HasField("normalization"):
+            self.mode = param.normalization
+        elif param.HasField("normalize"):
+            self.mode = Modes.VALID if param.normalize else Modes.BATCH_SIZE
+
+    def divide(self, xp: Any, total: Array, batch: int, labels: int, kept: Array | None) -> Array:
+        """`total` over a divisor of at least 1. `kept` says which labels are not ignored."""
+        if self.mode == Modes.VALID and kept is not None:
+            count = xp.sum(kept)
+            return total / xp.astype(count + (count == 0), total.dtype)
+        if self.mode == Modes.NONE:
+            return total
+        return total / max(1, batch if self.mode == Modes.BATCH_SIZE else labels)
+
+
+def check_alike(first: Blob, second: Blob) -> None:
+    """Raise `Error` unless two bottoms have as many items, of as many values each."""
+    if batch_size(first) != batch_size(second) or first.count != second.count:
+        raise Error(
+            f"its bottoms need the same batch size and as many values in each item, but their "
+            f"shapes are {first.dims} and {second.dims}"
+        )
