@@ -30,7 +30,9 @@ class Reduction(Layer):
         param, dims = self.param.reduction_param, bottom[0].dims
         axis = bottom[0].axis(param.axis)
         self.view = (math.prod(dims[:axis]), math.prod(dims[axis:]))
-        self.factor = param.coeff / (max(1, self.view[1]) if self.operation == Operation.MEAN else 1)
+        self.factor = param.coeff / (
+            max(1, self.view[1]) if self.operation == Operation.MEAN else 1
+        )
         top[0].reshape(dims[:axis])
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:

@@ -130,7 +130,9 @@ class Crop(Layer):
         dims, model = bottom[0].dims, bottom[1].dims
         axis = bottom[0].axis(self.param.crop_param.axis)
         if len(model) < len(dims):
-            raise Error(f"the second bottom, of shape {model}, has fewer axes than the first, {dims}")
+            raise Error(
+                f"the second bottom, of shape {model}, has fewer axes than the first, {dims}"
+            )
         sizes = model[axis : len(dims)]
         offsets = self._offsets(dims[axis:], sizes)
         cuts = [slice(start, start + size) for start, size in zip(offsets, sizes, strict=True)]
