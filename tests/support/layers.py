@@ -40,6 +40,8 @@ class Case:
     parameters: Arrays = field(default_factory=dict)
     #: Whether to force gradients everywhere and feed one into each output, instead of a loss.
     forced: bool = True
+    #: The net's `force_backward`, where it is not to follow `forced`.
+    force_backward: bool | None = None
 
     @property
     def bottoms(self) -> list[np.ndarray]:
@@ -48,7 +50,8 @@ class Case:
     @property
     def text(self) -> str:
         """The whole net."""
-        lines = ["force_backward: true"] if self.forced else []
+        force = self.forced if self.force_backward is None else self.force_backward
+        lines = ["force_backward: true"] if force else []
         for name, values in self.inputs.items():
             dims = " ".join(f"dim: {dim}" for dim in values.shape)
             lines.append(
@@ -58,9 +61,9 @@ class Case:
         return "\n".join([*lines, self.layers])
 
     def random(self, key: str, shape: Sequence[int]) -> np.ndarray:
-        """Normal float32 values that depend only on the seed and the key."""
-        rng = np.random.default_rng([self.seed, zlib.crc32(key.encode())])
-        return rng.standard_normal(tuple(shape), np.float32)
+        """Normal float32 values that depend only on the seed and the key, in every NumPy."""
+        rng = np.random.RandomState(zlib.crc32(f"{self.seed} {key}".encode()))
+        return np.asarray(rng.standard_normal(tuple(shape)), np.float32)
 
 
 def layer_text(
@@ -179,7 +182,7 @@ def variables(case: Case, net: Network) -> list[str]:
     """The inputs and parameters that should get a gradient."""
     inputs = [name for name, values in case.inputs.items() if values.dtype.kind == "f"]
     learned = [key for key, parameter in parameters(net).items() if parameter.lr_mult]
-    return (inputs if case.forced else []) + learned
+    return (inputs if case.forced or case.force_backward else []) + learned
 
 
 def assert_close(actual, expected, tolerance: float = FLOAT32_TOLERANCE, what: str = "", floor=0.0):
