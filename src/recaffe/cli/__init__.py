@@ -7,7 +7,8 @@ it runs or its help is shown. It holds:
 * `EXAMPLE`, one or more command lines, each on a line of its own;
 * `FLAGS`, a list of `Flag` (optional); those that several commands share are in `cli/options.py`;
 * `ARGUMENTS`, a list of `Argument` for the positional ones (optional);
-* `run(args: Namespace) -> int | None`. `args` has one attribute for each flag and argument.
+* `run(args: Namespace) -> int | None`. `args` has one attribute for each flag and argument,
+  and `words`, the command line as it was given.
 
     \"\"\"Count the records of a database.\"\"\"
 

@@ -98,6 +98,7 @@ def _run(program: str, command: Command, words: list[str]) -> int:
         return 0
     try:
         args = parse(words, [*_GLOG_FLAGS, *command.flags], command.arguments)
+        args.words = words
         with log.shown(args.minloglevel), _log_copy(args.log_dir, command), _warnings_as_log():
             status = command.run(args) or 0
         sys.stdout.flush()

@@ -1,0 +1,42 @@
+"""Checks on a solver's fields that need no net."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.definitions import SolverDefinition
+
+
+@contextlib.contextmanager
+def naming_the_file(definition: SolverDefinition) -> Iterator[None]:
+    """Put the solver file's path in front of the errors of a block."""
+    try:
+        yield
+    except Error as error:
+        if definition.path is None:
+            raise
+        raise Error(f"{definition.path}: {error}") from None
+
+
+def check_fields(param: pb.SolverParameter) -> None:
+    """Raise if a number is out of its range. The rate policy is checked when it is first used."""
+    for name in ("iter_size", "average_loss"):
+        if getattr(param, name) < 1:
+            raise Error(f"{name} must be 1 or more, not {getattr(param, name)}.")
+    for name in ("max_iter", "display", "snapshot", "test_interval"):
+        if getattr(param, name) < 0:
+            raise Error(f"{name} must be 0 or more, not {getattr(param, name)}.")
+    for name in ("momentum", "weight_decay", "delta"):
+        if not math.isfinite(getattr(param, name)):
+            raise Error(f"{name} must be a finite number, not {getattr(param, name)}.")
+    if param.regularization_type not in ("L1", "L2"):
+        raise Error(f"regularization_type must be 'L2' or 'L1', not {param.regularization_type!r}.")
+    if any(count < 0 for count in param.test_iter):
+        raise Error(f"test_iter must be 0 or more, not {min(param.test_iter)}.")
+    if param.test_iter and not param.test_interval:
+        raise Error(
+            "There is a test_iter but no test_interval. Set test_interval to the number of steps "
+            "between tests, or remove test_iter."
+        )

@@ -1,0 +1,112 @@
+"""Watching a run: the smoothed loss, the lines that display it, and the warnings about it."""
+
+import math
+import time
+from collections import deque
+
+import numpy as np
+
+from recaffe import log
+from recaffe.backends.tensor import Array
+from recaffe.errors import warn
+from recaffe.net import Network
+from recaffe.solvers.scores import output_lines, output_values
+
+# -log(FLT_MIN): what SoftmaxWithLoss gives when the right class has no probability at all.
+_CLAMPED_LOSS = 87.3365
+
+
+class Monitor:
+    """Losses stay on their device until they are shown, so that a steady step never waits."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._losses: deque[Array] = deque(maxlen=1)
+        self._lap = (0, time.perf_counter())
+        self._has_warned = False
+        weights = [weight for weight in network.blob_loss_weights if weight > 0]
+        # A loss below this cannot have a clamped term.
+        self._suspect = 0.999 * _CLAMPED_LOSS * min(weights, default=1.0)
+
+    def start(self, iteration: int, average_loss: int) -> None:
+        """Begin a stretch of steps. As in Caffe, the loss is smoothed within a stretch only."""
+        self._losses = deque(maxlen=average_loss)
+        self._lap = (iteration, time.perf_counter())
+
+    def record(self, loss: Array, iteration: int, shown: bool) -> None:
+        """Note the loss of the pass that has just run, and check it if that costs no wait."""
+        self._losses.append(loss)
+        on_host = isinstance(loss, float | np.generic | np.ndarray)
+        if (on_host or shown) and not self._has_warned and not abs(float(loss)) < self._suspect:
+            self._check(float(loss), iteration)
+
+    def smoothed_loss(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(sum(self._losses)) / max(len(self._losses), 1)
+
+    def display(self, iteration: int, interval: int) -> None:
+        loss = self.smoothed_loss()
+        now = time.perf_counter()
+        steps, seconds = iteration - self._lap[0], now - self._lap[1]
+        self._lap = (iteration, now)
+        log.info(
+            f"Iteration {iteration} ({steps / (seconds or 1):g} iter/s, "
+            f"{seconds:g}s/{interval} iters), loss = {loss:g}"
+        )
+        for index, line in enumerate(output_lines(self._network, output_values(self._network))):
+            log.info(f"    Train net output #{index}: {line}")
+
+    def _check(self, loss: float, iteration: int) -> None:
+        if math.isfinite(loss):
+            if not self._has_clamped_loss():
+                return
+            found = f"{_CLAMPED_LOSS}, the most that SoftmaxWithLoss can give,"
+        else:
+            found = "NaN" if math.isnan(loss) else "infinite"
+        self._has_warned = True
+        culprit = self._network.first_non_finite()
+        where = (
+            "No blob is non-finite yet, but the scores have grown very large."
+            if culprit is None
+            else f"The first non-finite blob is {culprit}."
+        )
+        warn(
+            f"The loss is {found} at iteration {iteration}. {where} Lower base_lr, set "
+            "clip_gradients, or check the scale of the input and the fillers."
+        )
+
+    def _has_clamped_loss(self) -> bool:
+        tops = (
+            node.tops[0].values
+            for node in self._network.nodes
+            if node.layer.is_loss and node.tops[0].count == 1
+        )
+        return any(abs(top.read_host().item() - _CLAMPED_LOSS) < 2e-3 for top in tops)
+
+
+def warn_about_zero_weights(network: Network) -> None:
+    """Warn if a layer is about to learn from zeros that look unintended.
+
+    A written constant filler is taken at its word, unless no layer has anything but zeros.
+    """
+    zero, unintended, total = [], [], 0
+    for parameter in network.learnable:
+        node = network.nodes[parameter.layer_index]
+        has_weights = parameter.blob_index == 0 and len(parameter.blob.dims) > 1
+        if not (has_weights and node.layer.multiply_adds(node.bottoms, node.tops)):
+            continue
+        total += 1
+        if parameter.lr_mult and not parameter.blob.values.read_host().any():
+            zero.append(node.layer.name)
+            filler = node.layer.fillers.get(0)
+            if filler is None or not filler.ListFields():
+                unintended.append(node.layer.name)
+    names = zero if len(zero) == total else unintended
+    if names:
+        listed = ", ".join(repr(name) for name in names[:8])
+        rest = f" and {len(names) - 8} more" if len(names) > 8 else ""
+        warn(
+            f"Training starts from all-zero weights in layer{'s' * (len(names) > 1)} "
+            f"{listed}{rest}. No gradient passes through zero weights, and hidden units that "
+            'start alike stay alike. Add weight_filler { type: "xavier" }, or load weights.'
+        )

@@ -1,0 +1,45 @@
+"""Building a solver's nets, and giving them their first weights."""
+
+from google.protobuf import text_format
+
+from recaffe import log
+from recaffe.formats.definitions import SolverDefinition
+from recaffe.formats.files import resolve
+from recaffe.net import Network
+from recaffe.solvers.sources import NetSource, find_test_nets, find_train_net
+
+
+def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Network]]:
+    """The train net, and the test nets, which share its parameters."""
+    if log.enabled():
+        log.info("Initializing solver from parameters:")
+        for line in text_format.MessageToString(solver.param, as_utf8=True).splitlines():
+            log.info(line)
+    # Every file is found before the first net takes time to build.
+    train_source, test_sources = find_train_net(solver), find_test_nets(solver)
+    weights = [
+        resolve(name.strip(), solver.path)
+        for entry in solver.param.weights
+        for name in entry.split(",")
+        if name.strip()
+    ]
+
+    origin = "specified in" if train_source.file is None else "from"
+    log.info(f"Creating training net {origin} {train_source}")
+    train = _build(train_source, lean)
+    for path in weights:
+        log.info(f"Finetuning from {path}")
+        train.load_weights(path)
+
+    tests = []
+    for index, source in enumerate(test_sources):
+        log.info(f"Creating test net (#{index}) specified by {source}")
+        network = _build(source, lean)
+        network.debug_info |= solver.param.debug_info
+        network.share_weights(train)
+        tests.append(network)
+    return train, tests
+
+
+def _build(source: NetSource, lean: bool) -> Network:
+    return Network(source.definition, state=source.definition.param.state, lean=lean)

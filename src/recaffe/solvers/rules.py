@@ -1,0 +1,87 @@
+"""The six built-in solvers. `backends.arguments.Update` has their formulas side by side."""
+
+import math
+
+from recaffe.backends.arguments import Update
+from recaffe.errors import Error
+from recaffe.solvers.registry import register_solver
+from recaffe.solvers.solver import Solver
+
+
+@register_solver("SGD")
+class SGDSolver(Solver):
+    """Gradient descent with momentum: h = momentum * h + rate * g, and the step is h."""
+
+
+@register_solver("Nesterov")
+class NesterovSolver(SGDSolver):
+    """Nesterov's accelerated gradient, as Sutskever et al. (2013) state it."""
+
+    def _with_rule(self, update: Update) -> Update:
+        return update._replace(rule="nesterov")
+
+
+@register_solver("AdaGrad")
+class AdaGradSolver(SGDSolver):
+    """Divides each step by the root of all squared gradients so far (Duchi et al., 2011)."""
+
+    def _check_rule(self) -> None:
+        _refuse_momentum(self)
+
+    def _with_rule(self, update: Update) -> Update:
+        return update._replace(rule="adagrad")
+
+
+@register_solver("RMSProp")
+class RMSPropSolver(SGDSolver):
+    """As AdaGrad, with a mean that decays by `rms_decay` (Tieleman and Hinton, 2012)."""
+
+    def _check_rule(self) -> None:
+        _refuse_momentum(self)
+        _require_decay(self, "rms_decay")
+
+    def _with_rule(self, update: Update) -> Update:
+        return update._replace(rule="rmsprop", momentum2=self.param.rms_decay)
+
+
+@register_solver("AdaDelta")
+class AdaDeltaSolver(SGDSolver):
+    """Scales by the ratio of past steps to past gradients, decayed by `momentum` (Zeiler, 2012)."""
+
+    history_count = 2
+
+    def _with_rule(self, update: Update) -> Update:
+        return update._replace(rule="adadelta")
+
+
+@register_solver("Adam")
+class AdamSolver(SGDSolver):
+    """Adam (Kingma and Ba, 2015), with `momentum` and `momentum2` as its two decays.
+
+    As in Caffe, `delta` is added to the root before the bias correction.
+    """
+
+    history_count = 2
+
+    def _check_rule(self) -> None:
+        _require_decay(self, "momentum")
+        _require_decay(self, "momentum2")
+
+    def _with_rule(self, update: Update) -> Update:
+        steps, momentum2 = self.iter + 1, self.param.momentum2
+        correction = math.sqrt(1 - momentum2**steps) / (1 - update.momentum**steps)
+        return update._replace(rule="adam", rate=update.rate * correction, momentum2=momentum2)
+
+
+def _refuse_momentum(solver: Solver) -> None:
+    if solver.param.momentum:
+        raise Error(
+            f"Momentum cannot be used with {solver.type}. "
+            f"Remove `momentum: {solver.param.momentum:g}`."
+        )
+
+
+def _require_decay(solver: Solver, field: str) -> None:
+    value = getattr(solver.param, field)
+    if not 0 <= value < 1:
+        raise Error(f"{solver.type} needs a {field} of at least 0 and below 1, not {value:g}.")

@@ -1,0 +1,119 @@
+"""The names of a run's snapshots, and what a solverstate holds beyond Caffe's own fields."""
+
+import json
+import os
+import re
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.definitions import SolverDefinition
+from recaffe.formats.files import resolve
+
+
+def snapshot_prefix(definition: SolverDefinition) -> str:
+    """The start of every snapshot's path.
+
+    Without a `snapshot_prefix` it is the solver file's path less its extension, and a folder gets
+    the solver file's stem added. A folder that exists only beside the solver file is used there.
+    """
+    prefix = definition.param.snapshot_prefix
+    solver_file = str(definition.path or "solver")
+    if not prefix:
+        return os.path.splitext(solver_file)[0]
+    beside = os.path.join(os.path.dirname(solver_file), prefix)
+    if not os.path.isdir(os.path.dirname(prefix) or ".") and os.path.isdir(os.path.dirname(beside)):
+        prefix = beside
+    if os.path.isdir(prefix) or not os.path.basename(prefix):
+        return os.path.join(prefix, Path(solver_file).stem)
+    return prefix
+
+
+def snapshot_paths(definition: SolverDefinition, iteration: int) -> tuple[str, str]:
+    """The paths of one snapshot's weights and state."""
+    stem = f"{snapshot_prefix(definition)}_iter_{iteration}"
+    suffix = ".h5" if definition.param.snapshot_format == pb.SolverParameter.HDF5 else ""
+    return f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
+
+
+def prepare_folder(definition: SolverDefinition) -> None:
+    """Create the snapshots' folder, and make sure now that it will take a file later."""
+    prefix = snapshot_prefix(definition)
+    folder = os.path.dirname(prefix) or "."
+    try:
+        os.makedirs(folder, exist_ok=True)
+        longest_name = f"{os.path.basename(prefix)}_iter_.solverstate.h5"
+        tempfile.NamedTemporaryFile(dir=folder, prefix=f".{longest_name}").close()
+    except (OSError, ValueError) as error:
+        is_file = isinstance(error, FileExistsError)
+        cause = "It is a file" if is_file else getattr(error, "strerror", error)
+        raise Error(
+            f"Cannot write snapshots to the folder {folder!r}: {cause}. Change snapshot_prefix."
+        ) from None
+
+
+def find_states(definition: SolverDefinition) -> list[str]:
+    """This run's solverstate files in either format, the highest iteration first."""
+    folder, stem = os.path.split(snapshot_prefix(definition))
+    pattern = re.compile(re.escape(stem) + r"_iter_([0-9]+)\.solverstate(\.h5)?")
+    names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    found = [
+        (int(match[1]), os.path.join(folder, name))
+        for name in names
+        if (match := pattern.fullmatch(name))
+    ]
+    return [path for _, path in sorted(found, reverse=True)]
+
+
+def find_weights(learned_net: str, state_path: str) -> Path:
+    """The weights that a state names. They may have been moved or copied along with it.
+
+    The state's own twin comes first. After a copy, the path as written leads to the original
+    folder, where a later run may have put other weights under the same name.
+    """
+    beside = Path(state_path).with_name(re.split(r"[/\\]", learned_net)[-1] or "_")
+    is_twin = beside.name.replace(".caffemodel", ".solverstate") == Path(state_path).name
+    if is_twin and beside.is_file():
+        return beside
+    try:
+        return resolve(learned_net, state_path)
+    except Error:
+        if beside.is_file():
+            return beside
+        raise
+
+
+@dataclass
+class ResumeState:
+    """What makes a resumed run equal an unbroken one. Caffe 1.0 skips it."""
+
+    solver_type: str
+    #: For each worker, the data positions and random streams of its train net, or None.
+    train_nets: list[Any]
+    test_nets: list[Any]
+    #: The sizes of the two files, by which `-resume` knows that they are whole.
+    history_blobs: int
+    weights_bytes: int
+
+    def encode(self) -> bytes:
+        return json.dumps(asdict(self), separators=(",", ":")).encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "ResumeState | None":
+        """None for a state that Caffe wrote."""
+        if not data:
+            return None
+        try:
+            fields = json.loads(data)
+            return cls(
+                str(fields["solver_type"]),
+                list(fields["train_nets"]),
+                list(fields["test_nets"]),
+                int(fields["history_blobs"]),
+                int(fields["weights_bytes"]),
+            )
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+            raise Error("its record of data positions and random streams is damaged.") from None

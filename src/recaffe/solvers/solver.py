@@ -1,0 +1,321 @@
+"""Solver: builds the train net and then the test nets, and owns the training loop."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from recaffe import log
+from recaffe.backends import storage
+from recaffe.backends.arguments import Update
+from recaffe.errors import warn
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.definitions import SolverDefinition, load_solver
+from recaffe.net.pycaffe import Net
+from recaffe.settings import set_random_seed, settings
+from recaffe.solvers import checkpoint, policies
+from recaffe.solvers.fields import check_fields, naming_the_file
+from recaffe.solvers.monitor import Monitor, warn_about_zero_weights
+from recaffe.solvers.nets import build_nets
+from recaffe.solvers.optimizer import Optimizer
+from recaffe.solvers.requests import Requests
+from recaffe.solvers.scores import Scores
+from recaffe.solvers.snapshots import prepare_folder
+from recaffe.solvers.sources import check_sources
+
+if TYPE_CHECKING:
+    from recaffe.solvers.exchange import GradientExchange
+
+SolverSource = str | os.PathLike[str] | pb.SolverParameter | SolverDefinition
+Callback = Callable[[], object]
+
+
+class Solver:
+    """Trains `net` and tests `test_nets`, as a solver file or a SolverParameter describes.
+
+    The class chooses the update rule; `get_solver` chooses the class from the file's `type`. A new
+    rule is a subclass with `history_count` and `compute_step`, added by `register_solver`.
+
+    With `lean`, the nets keep only their inputs and outputs readable and the parameters' diffs are
+    undefined after a step. That is faster, and takes less memory.
+    """
+
+    #: The name under which the class is registered.
+    type: ClassVar[str] = "SGD"
+    #: How many running arrays the rule keeps for each parameter. Snapshots hold them.
+    history_count: ClassVar[int] = 1
+
+    def __init__(self, source: SolverSource, *, lean: bool = False) -> None:
+        self._definition = load_solver(source)
+        self._lean = lean
+        self._is_root = settings.rank == 0
+        self._iter = 0
+        self._drops = 0
+        self._has_started = False
+        self._callbacks: list[tuple[Callback, Callback]] = []
+        self._requests = Requests()
+        self._exchange: GradientExchange | None = None
+        self._after_step: Callback | None = None
+        self._checkpoints = checkpoint.Checkpoints(self)
+
+        param = self.param
+        with naming_the_file(self._definition):
+            check_sources(param)
+            check_fields(param)
+            self._check_rule()
+            if param.snapshot and self._is_root:
+                prepare_folder(self._definition)
+        if param.HasField("type") and param.type != self.type:
+            warn(
+                f"The solver's type is {param.type!r}, but {type(self).__name__} trains with "
+                f"{self.type}. Use caffe.get_solver to get the type that the definition names."
+            )
+        if param.random_seed >= 0:
+            set_random_seed(param.random_seed)
+
+        self._train, self._tests = build_nets(self._definition, lean)
+        self._net = Net._wrap(self._train)
+        self._test_nets = [Net._wrap(network) for network in self._tests]
+        self._optimizer = Optimizer(self._train, self.history_count)
+        self._monitor = Monitor(self._train)
+        self._log("Solver scaffolding done.")
+
+    @property
+    def param(self) -> pb.SolverParameter:
+        """The definition. A change to `base_lr`, `momentum` and the like acts on the next step."""
+        return self._definition.param
+
+    @property
+    def net(self) -> Net:
+        return self._net
+
+    @property
+    def test_nets(self) -> list[Net]:
+        """They share the train net's weights from the start."""
+        return list(self._test_nets)
+
+    @property
+    def iter(self) -> int:
+        """The number of updates so far."""
+        return self._iter
+
+    @property
+    def lr(self) -> float:
+        """The learning rate of the next update."""
+        self._check_update()
+        drops = policies.count_drops(self.param, self._iter, self._drops)
+        return policies.learning_rate(self.param, self._iter, drops)
+
+    def add_callback(self, on_start: Any, on_gradients_ready: Callback | None = None) -> None:
+        """Call one function before each step's forward pass, and one before its update.
+
+        Given only an `NCCL` object, average the gradients over its workers in each step.
+        """
+        if on_gradients_ready is None and hasattr(on_start, "_exchange"):
+            self._exchange = on_start._exchange
+        elif callable(on_start) and callable(on_gradients_ready):
+            self._callbacks.append((on_start, on_gradients_ready))
+        else:
+            raise TypeError("add_callback takes two functions, on_start and on_gradients_ready")
+
+    def share_weights(self, net: Net) -> None:
+        """Make `net` use the train net's parameters, layer by layer of the same name."""
+        net.share_with(self._net)
+
+    def step(self, iters: int) -> None:
+        """Take this many steps, testing and snapshotting when due, whatever `max_iter` is."""
+        self._run(self._iter + operator.index(iters))
+
+    def solve(self, resume_file: str | os.PathLike[str] | None = None) -> None:
+        """Step until `max_iter`, from a solverstate if one is given; then snapshot and test."""
+        param = self.param
+        self._log(f"Solving {self._train.name}")
+        self._log(f"Learning Rate Policy: {param.lr_policy}")
+        if param.snapshot_after_train and self._is_root:
+            with naming_the_file(self._definition):
+                prepare_folder(self._definition)
+        if resume_file is not None:
+            self._log(f"Restoring previous solver status from {resume_file}")
+            self.restore(resume_file)
+
+        if not self._run(param.max_iter):
+            self._log("Optimization stopped early.")
+            return
+        if param.snapshot_after_train and not self._is_due(param.snapshot):
+            self._checkpoints.save_together()
+        if self._is_due(param.display):
+            self._monitor.record(self._train.forward(), self._iter, shown=True)
+            self._log(f"Iteration {self._iter}, loss = {self._monitor.smoothed_loss():g}")
+        if self._is_due(param.test_interval):
+            self._test_all(is_last=True)
+        self._log("Optimization Done.")
+
+    def apply_update(self) -> None:
+        """Update the parameters from their diffs, and advance `iter`. The diffs are not cleared:
+        each is left holding the step that was subtracted."""
+        self._check_update()
+        self._update()
+
+    def compute_step(
+        self, gradient: np.ndarray, history: list[np.ndarray], rate: float
+    ) -> np.ndarray:
+        """What to subtract from one parameter. Override this to define a new rule.
+
+        `gradient` is already clipped, divided by `iter_size` and decayed, and `rate` includes
+        `lr_mult`. Change the arrays of `history` in place. The built-in rules do not call this.
+        """
+        raise NotImplementedError
+
+    def snapshot(self) -> None:
+        """Write `<prefix>_iter_<n>.caffemodel` and `.solverstate`. Each appears whole or not at
+        all. Among several workers, only rank 0 writes."""
+        if self._is_root:
+            self._checkpoints.save()
+
+    def restore(self, state_file: str | os.PathLike[str]) -> None:
+        """Go on from a snapshot's `.solverstate`, as if the run had never been broken."""
+        self._checkpoints.restore(os.fspath(state_file))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} of net {self._train.name!r} "
+            f"at iteration {self._iter} of {self.param.max_iter}>"
+        )
+
+    def _check_rule(self) -> None:
+        """Raise if the fields do not suit the update rule."""
+
+    def _with_rule(self, update: Update) -> Update:
+        """Turn an SGD update into this rule's."""
+        return update
+
+    def _run(self, end: int) -> bool:
+        """Step until iteration `end`. False if a request to stop came first."""
+        param = self.param
+        self._monitor.start(self._iter, param.average_loss)
+        if self._iter < end:
+            self._check_update()
+            if self._iter == 0 and not self._has_started:
+                warn_about_zero_weights(self._train)
+            self._has_started = True
+        while self._iter < end:
+            self._train.clear_param_diffs()
+            tests_now = self._is_due(param.test_interval) and (
+                self._iter > 0 or param.test_initialization
+            )
+            if tests_now and not self._test_all():
+                return False
+            self._compute_gradients()
+            # Callbacks and overrides may change the fields; without them, once is enough.
+            if self._callbacks or type(self).apply_update is not Solver.apply_update:
+                self.apply_update()
+            else:
+                self._update()
+            if self._after_step is not None:
+                self._after_step()
+            if not self._serve_requests(snapshot_is_due=self._is_due(param.snapshot)):
+                return False
+        return True
+
+    def _compute_gradients(self) -> None:
+        network, param, exchange = self._train, self.param, self._exchange
+        self._call_back(0)
+        displays = self._is_due(param.display) and self._is_root
+        if param.debug_info:
+            network.debug_info = displays
+        passes = param.iter_size
+        loss = network.forward()
+        for _ in range(passes - 1):
+            network.backward()
+            loss = loss + network.forward()
+        if exchange is not None:
+            exchange.begin()
+        network.backward()
+        self._monitor.record(loss if passes == 1 else loss / passes, self._iter, displays)
+        if displays and log.enabled():
+            self._monitor.display(self._iter, param.display)
+        if exchange is not None:
+            exchange.finish()
+        self._call_back(1)
+
+    def _call_back(self, which: int) -> None:
+        if self._callbacks:
+            storage.hand_to_user()
+            for pair in self._callbacks:
+                pair[which]()
+            storage.take_from_user()
+
+    def _check_update(self) -> None:
+        with naming_the_file(self._definition):
+            check_fields(self.param)
+            policies.check_policy(self.param)
+            self._check_rule()
+
+    def _update(self) -> None:
+        param = self.param
+        drops = policies.count_drops(param, self._iter, self._drops)
+        if drops != self._drops and param.lr_policy == "multistep":
+            self._log(f"MultiStep Status: Iteration {self._iter}, step = {drops}")
+        rate = policies.learning_rate(param, self._iter, drops)
+        if self._is_due(param.display):
+            self._log(f"Iteration {self._iter}, lr = {rate:g}")
+
+        storage.take_from_user()
+        update = Update(
+            "sgd",
+            rate,
+            gradient_scale=self._optimizer.clip_factor(param.clip_gradients) / param.iter_size,
+            decay=param.weight_decay,
+            l1=param.regularization_type == "L1",
+            momentum=param.momentum,
+            delta=param.delta,
+            keep_step=not self._lean or param.snapshot_diff,
+        )
+        if type(self).compute_step is Solver.compute_step:
+            self._optimizer.apply(self._with_rule(update))
+        else:
+            self._optimizer.apply_function(update, self.compute_step)
+        self._iter, self._drops = self._iter + 1, drops
+        storage.hand_to_user()
+
+    def _test_all(self, is_last: bool = False) -> bool:
+        """Run every test net. False if a request to stop came first."""
+        self._checkpoints.note_test_start()
+        for index, network in enumerate(self._tests):
+            self._log(f"Iteration {self._iter}, Testing net (#{index})")
+            network.share_weights(self._train)
+            scores = Scores(network)
+            # The other workers go round this loop too, so a long test is not taken for a death.
+            for _ in range(self.param.test_iter[index]):
+                if not self._serve_requests(may_snapshot=not is_last):
+                    self._log("Test interrupted.")
+                    return False
+                if self._is_root:
+                    scores.add(network.forward())
+            if self.param.test_compute_loss:
+                self._log(f"Test loss: {scores.loss:g}")
+            if log.enabled():
+                for number, line in enumerate(scores.lines()):
+                    self._log(f"    Test net output #{number}: {line}")
+        return True
+
+    def _serve_requests(self, snapshot_is_due: bool = False, may_snapshot: bool = True) -> bool:
+        """Snapshot if that is due or was asked for. False if the run is to stop."""
+        stop, snapshot = self._requests.take()
+        if self._exchange is not None:
+            stop, snapshot = self._exchange.team.any_of(stop, snapshot)
+        unsaved = stop and self._checkpoints.last_iteration != self._iter
+        if may_snapshot and (snapshot_is_due or snapshot or unsaved):
+            self._checkpoints.save_together()
+        return not stop
+
+    def _is_due(self, interval: int) -> bool:
+        return interval > 0 and self._iter % interval == 0
+
+    def _log(self, text: str) -> None:
+        if self._is_root:
+            log.info(text)

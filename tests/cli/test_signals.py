@@ -1,0 +1,86 @@
+"""`caffe train` as a process: signals, kills and `-resume`."""
+
+import random
+import signal
+import time
+
+import numpy as np
+import pytest
+from support.training import saved_iterations, saved_weights, start_training, wait_for, write_run
+
+from recaffe.cli import main
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Starts training in the test's folder, and leaves no process behind."""
+    processes = []
+
+    def start(*flags):
+        processes.append(start_training(tmp_path, *flags))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def unbroken_weights(folder, steps):
+    assert main(["train", "-solver", str(write_run(folder, max_iter=steps))]) == 0
+    return saved_weights(folder, steps)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_sighup_snapshots_and_a_stop_loses_nothing(tmp_path, tmp_path_factory, train, stop):
+    write_run(tmp_path, max_iter=10**9, snapshot_after_train="false")
+    process = train()
+    wait_for(lambda: "Solving" in (tmp_path / "log").read_text(), process)
+    process.send_signal(signal.SIGHUP)
+    wait_for(lambda: saved_iterations(tmp_path), process)
+    assert process.poll() is None
+    process.send_signal(stop)
+    assert process.wait(600) == 0
+    assert "Optimization stopped early." in (tmp_path / "log").read_text()
+
+    steps = saved_iterations(tmp_path)[-1] + 3
+    assert main(["train", "-solver", str(write_run(tmp_path, max_iter=steps)), "-resume"]) == 0
+    expected = unbroken_weights(tmp_path_factory.mktemp("unbroken"), steps)
+    np.testing.assert_array_equal(saved_weights(tmp_path, steps), expected)
+
+
+def test_flags_change_what_signals_do(tmp_path, train):
+    write_run(tmp_path, max_iter=10**9)
+    process = train("-sigint_effect=snapshot", "-sigterm_effect=none", "-sighup_effect=stop")
+    wait_for(lambda: "Solving" in (tmp_path / "log").read_text(), process)
+    process.send_signal(signal.SIGTERM)
+    for count in (1, 2):
+        process.send_signal(signal.SIGINT)
+        wait_for(
+            lambda count=count: (tmp_path / "log").read_text().count("state to") == count, process
+        )
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(600) == 0
+
+
+@pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.slow)])
+def test_kills_at_random_moments_change_nothing(tmp_path, tmp_path_factory, train, kills):
+    # A snapshot at every other step takes most of the time, so most kills fall within one.
+    write_run(tmp_path, max_iter=10**9, snapshot=2)
+    moments = random.Random(kills)
+    for started in range(1, kills + 1):
+        process = train("-resume")
+        wait_for(
+            lambda count=started: (tmp_path / "log").read_text().count("Solving") == count, process
+        )
+        time.sleep(moments.uniform(0, 0.1))
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+    assert "not a whole snapshot" not in (tmp_path / "log").read_text()
+
+    steps = max(saved_iterations(tmp_path), default=0) + 4
+    path = write_run(tmp_path, max_iter=steps, snapshot=2)
+    assert main(["train", "-solver", str(path), "-resume"]) == 0
+    expected = unbroken_weights(tmp_path_factory.mktemp("unbroken"), steps)
+    np.testing.assert_array_equal(saved_weights(tmp_path, steps), expected)
+    assert not list(tmp_path.glob("snapshots/.*"))
