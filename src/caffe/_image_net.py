@@ -26,7 +26,7 @@ class ImageNetwork(Net):
         Net.__init__(self, model_file, pb.TEST, weights=pretrained_file)
         if not self.inputs or len(self.blobs[self.inputs[0]].dims) != 4:
             raise Error(
-                f"a {type(self).__name__} needs a deploy net, whose Input layer gives N x K x H x W "
+                f"a {type(self).__name__} needs a deploy net, with an input of N x K x H x W "
                 f"images, but this is {self!r}"
             )
         name = self.inputs[0]
