@@ -9,10 +9,8 @@ import numpy as np
 from recaffe.backends import Backend
 from recaffe.backends.tensor import Shape, Tensor
 from recaffe.errors import Error
+from recaffe.formats.limits import MAX_AXES, MAX_ELEMENTS
 from recaffe.settings import current_backend
-
-MAX_AXES = 32
-MAX_ELEMENTS = 2**31 - 1
 
 
 class ShapeClock:

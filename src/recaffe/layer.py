@@ -70,6 +70,8 @@ class Layer:
     """
 
     type: str = ""
+    #: The fields of `LayerParameter` that configure this type.
+    fields: tuple[str, ...] = ()
     bottom_count: Count = Count(1, 1)
     top_count: Count = Count(1, 1)
     #: Whether it is a loss: its first top weighs 1 by default, and may be left unnamed.

@@ -62,6 +62,9 @@ class Backend(Protocol):
     def matmul(self, a: Array, b: Array) -> Array:
         """The product of two matrices, either of which may be a transposed view."""
 
+    def add_rows(self, rows: Array, indices: Array, total: Tensor) -> None:
+        """total[indices[i]] += rows[i] along axis 0, repeats included. The indices are checked."""
+
     # Convolution and products
 
     def convolve(

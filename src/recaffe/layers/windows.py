@@ -6,9 +6,9 @@ from typing import Any
 
 from recaffe.backends.arguments import Window
 from recaffe.backends.tensor import Shape
-from recaffe.blob import MAX_ELEMENTS
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.limits import MAX_ELEMENTS
 
 
 def convolution_window(param: pb.ConvolutionParameter, axes: int) -> Window:

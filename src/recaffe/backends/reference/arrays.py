@@ -33,6 +33,11 @@ class NumpyArrays:
     def synchronize(self) -> None:
         """Every operation has finished by the time it returns."""
 
+    def add_rows(self, rows: np.ndarray, indices: np.ndarray, total: Tensor) -> None:
+        sums = total.read_host()
+        np.add.at(sums, indices, rows)
+        total.write_host()
+
     def require(self, condition: np.ndarray, message: Any) -> None:
         if not condition.all():
             raise Error(message())

@@ -1,0 +1,121 @@
+"""The steps of building a net that need its layers: making them, and setting them up."""
+
+from collections.abc import Mapping, Sequence
+
+from recaffe import log
+from recaffe.blob import Blob
+from recaffe.errors import Error
+from recaffe.graph import BackwardFacts, BackwardNeeds, LayerSpec, Wiring
+from recaffe.layer import Context, layer_class, registry
+from recaffe.plan import Node
+
+
+def has_implied_loss(layer_type: str) -> bool:
+    return layer_type in registry and registry[layer_type].is_loss
+
+
+def automatic_tops(spec: LayerSpec) -> int:
+    """A loss layer may leave its top unnamed."""
+    return int(has_implied_loss(spec.param.type))
+
+
+def make_nodes(
+    specs: Sequence[LayerSpec], wiring: Wiring, blobs: Sequence[Blob], context: Context
+) -> list[Node]:
+    """Make each layer from the registry, and attach its bottoms and tops."""
+    nodes = []
+    for index, spec in enumerate(specs):
+        try:
+            layer = layer_class(spec.param.type)(spec.param, context, spec.place, index)
+        except Error as error:
+            raise error if error.located else spec.place.error(error) from error.__cause__
+        bottoms = [blobs[blob] for blob in wiring.bottoms[index]]
+        nodes.append(Node(layer, bottoms, [blobs[blob] for blob in wiring.tops[index]]))
+    return nodes
+
+
+def set_up(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:
+    """Check the layer's blob counts, set it up, and shape its tops."""
+    layer, param = node.layer, node.layer.param
+    try:
+        layer.bottom_count.check(len(node.bottoms), "bottom")
+        layer.top_count.check(len(node.tops), "top")
+        if len(param.propagate_down) not in (0, len(node.bottoms)):
+            raise Error(
+                f"propagate_down is given {len(param.propagate_down)} times, but it has "
+                f"{len(node.bottoms)} bottoms; give it for all of them or for none"
+            )
+        node.loss_weights = _loss_weights(node)
+        if not node.bottoms and any(name in shapes for name in param.top):
+            _set_up_with_shapes(node, shapes)
+        else:
+            layer.setup(node.bottoms, node.tops)
+        node.reshape()
+    except Error as error:
+        raise node.located(error) from error.__cause__
+    if log.enabled():
+        _log_set_up(node)
+
+
+def backward_facts(node: Node) -> BackwardFacts:
+    layer = node.layer
+    forceable = [layer.allows_forced_backward(index) for index in range(len(node.bottoms))]
+    return BackwardFacts(
+        any(layer.learns), node.loss_weights, list(layer.param.propagate_down), forceable
+    )
+
+
+def record_backward_needs(nodes: Sequence[Node], needs: BackwardNeeds, force: bool) -> None:
+    for node, needed, bottoms in zip(nodes, needs.layers, needs.bottoms, strict=True):
+        node.needs_backward = node.layer.needs_backward = needed
+        node.propagate_down = bottoms
+        if force:
+            node.layer.learns = [True] * len(node.layer.blobs)
+    if log.enabled():
+        for node in reversed(nodes):
+            verb = "needs" if node.needs_backward else "does not need"
+            log.info(f"{node.layer.name} {verb} backward computation.")
+
+
+def _loss_weights(node: Node) -> list[float]:
+    written = list(node.layer.param.loss_weight)
+    if not written:
+        return [float(node.layer.is_loss and slot == 0) for slot in range(len(node.tops))]
+    if len(written) == 1 and node.layer.is_loss:
+        return written + [0.0] * (len(node.tops) - 1)
+    if len(written) != len(node.tops):
+        raise Error(
+            f"loss_weight is given {len(written)} times, but it has {len(node.tops)} tops; give "
+            "it for all of them or for none"
+        )
+    return written
+
+
+def _set_up_with_shapes(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:
+    """Shape a source's tops as the caller says. If it cannot be read, the others are labels."""
+    names = node.layer.param.top
+    try:
+        node.layer.setup(node.bottoms, node.tops)
+        node.layer.reshape(node.bottoms, node.tops)
+    except Error:
+        batch = next(shapes[name][:1] for name in names if name in shapes)
+        for top in node.tops:
+            top.reshape(*batch)
+    for name, top in zip(names, node.tops, strict=True):
+        if name in shapes:
+            top.reshape(*shapes[name])
+    node.shapes_given = True
+
+
+def _log_set_up(node: Node) -> None:
+    name, param = node.layer.name, node.layer.param
+    log.info(f"Creating Layer {name}")
+    for bottom in param.bottom:
+        log.info(f"{name} <- {bottom}")
+    for top, blob in zip(param.top, node.tops, strict=False):
+        log.info(f"{name} -> {top}{' (in-place)' if blob in node.bottoms else ''}")
+    log.info(f"Setting up {name}")
+    for blob, weight in zip(node.tops, node.loss_weights, strict=True):
+        log.info(f"Top shape: {''.join(f'{dim} ' for dim in blob.dims)}({blob.count})")
+        if weight:
+            log.info(f"    with loss weight {weight:g}")
