@@ -166,5 +166,5 @@ def _restore_layers(network: Network, state: Any) -> None:
     """People edit a net's data layers between runs, and Caffe resumes regardless. So do we."""
     try:
         network.restore_layers(state)
-    except Error as error:
+    except (Error, LookupError, TypeError, ValueError) as error:
         warn(f"The snapshot's data positions could not all be restored: {error}")

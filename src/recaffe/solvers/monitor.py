@@ -68,7 +68,7 @@ class Monitor:
         where = (
             "No blob is non-finite yet, but the scores have grown very large."
             if culprit is None
-            else f"The first non-finite blob is {culprit}."
+            else f"The first non-finite values are in {culprit}."
         )
         warn(
             f"The loss is {found} at iteration {iteration}. {where} Lower base_lr, set "

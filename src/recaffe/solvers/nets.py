@@ -27,14 +27,18 @@ def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Netw
     origin = "specified in" if train_source.file is None else "from"
     log.info(f"Creating training net {origin} {train_source}")
     train = _build(train_source, lean)
-    for path in weights:
-        log.info(f"Finetuning from {path}")
-        train.load_weights(path)
+    if weights:
+        log.info(f"Finetuning from {', '.join(map(str, weights))}")
+    train.initialize(*weights)
+    trained = {layer.name for layer in train.layers}
 
     tests = []
     for index, source in enumerate(test_sources):
         log.info(f"Creating test net (#{index}) specified by {source}")
         network = _build(source, lean)
+        network.initialize()
+        if weights and any(layer.blobs and layer.name not in trained for layer in network.layers):
+            network.load_weights(*weights, quiet=True)
         network.debug_info |= solver.param.debug_info
         network.share_weights(train)
         tests.append(network)
@@ -42,4 +46,5 @@ def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Netw
 
 
 def _build(source: NetSource, lean: bool) -> Network:
-    return Network(source.definition, state=source.definition.param.state, lean=lean)
+    state = source.definition.param.state
+    return Network(source.definition, state=state, lean=lean, initialize=False)

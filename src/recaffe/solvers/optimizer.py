@@ -115,11 +115,16 @@ class Optimizer:
         self._sort_out_frozen()
 
     def _follow_net(self) -> Backend:
-        """Keep the history on the net's backend, which a change of mode replaces."""
+        """Keep the history like the parameters, after a change of mode or net surgery."""
         context = self._network.context
         if context.backend is self._backend and context.clock.ticks == self._ticks:
             return context.backend
-        self._backend, self._ticks = context.backend, context.clock.ticks
+        self._ticks = context.clock.ticks
+        if context.backend is self._backend and all(
+            tensor.shape == entry.values.shape for entry in self._all for tensor in entry.history
+        ):
+            return context.backend
+        self._backend = context.backend
         earlier = self._all
         self._all = []
         for index, parameter in enumerate(self._network.learnable):

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import tempfile
-from dataclasses import asdict, dataclass
+import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,10 @@ def find_weights(learned_net: str, state_path: str) -> Path:
         raise
 
 
+def _checksum(data: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(data)
+
+
 @dataclass
 class ResumeState:
     """What makes a resumed run equal an unbroken one. Caffe 1.0 skips it."""
@@ -99,7 +104,9 @@ class ResumeState:
     weights_bytes: int
 
     def encode(self) -> bytes:
-        return json.dumps(asdict(self), separators=(",", ":")).encode()
+        """A checksum of eight hexadecimal digits, then JSON."""
+        text = json.dumps(vars(self), separators=(",", ":")).encode()
+        return _checksum(text) + text
 
     @classmethod
     def decode(cls, data: bytes) -> "ResumeState | None":
@@ -107,7 +114,9 @@ class ResumeState:
         if not data:
             return None
         try:
-            fields = json.loads(data)
+            if data[:8] != _checksum(data[8:]):
+                raise ValueError
+            fields = json.loads(data[8:])
             return cls(
                 str(fields["solver_type"]),
                 list(fields["train_nets"]),

@@ -24,9 +24,14 @@ FLAGS = [
 def run(args: Namespace) -> None:
     use_gpu_flag(args.gpu)
     network = Network(
-        args.model, pb.Phase.Value(args.phase), args.level or 0, args.stage, lean=True
+        args.model,
+        pb.Phase.Value(args.phase),
+        args.level or 0,
+        args.stage,
+        lean=True,
+        initialize=False,
     )
-    network.load_weights(args.weights)
+    network.initialize(args.weights)
     log.info(f"Running for {args.iterations} iterations.")
     scores = Scores(network)
     with progress_bar(args.iterations, "batch") as bar:
