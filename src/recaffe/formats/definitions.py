@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from recaffe.errors import Error, did_you_mean, printable
+from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import text, tokens
 from recaffe.formats.files import Buffer, PathLike, open_input
 from recaffe.formats.identify import Kind, identify, wrong_kind
 from recaffe.formats.limits import MAX_TEXT_BYTES
+from recaffe.formats.missing_types import type_hint
 from recaffe.formats.text import Fault, FieldPath
 from recaffe.formats.upgrade import NetUpgrade, upgrade_solver
 
@@ -168,7 +169,7 @@ def _raise_faults(
     causes = {"": "it has no `type`."}
     for layer, _ in unknown:
         if layer.type not in causes:
-            hint = did_you_mean(layer.type[:60], known_types or ()) if len(causes) < 100 else ""
+            hint = type_hint(layer.type, known_types or ()) if len(causes) < 100 else ""
             causes[layer.type] = f"unknown layer type {tokens.show(layer.type)}.{hint}"
     faults = faults + [Fault(line, causes[layer.type], layer) for layer, line in unknown]
     raise text.report(faults, path)
