@@ -44,7 +44,7 @@ class ImageListSource:
         skipped = turn.seed % self._rand_skip if self._rand_skip else 0
         indices: Sequence[int] = [position + skipped for position in turn.positions]
         if self._shuffler is not None:
-            indices = self._shuffler.indices(indices, len(self._images), turn.seed)
+            indices = self._shuffler.indices(indices, len(self._images), turn.seed).tolist()
         listed = [self._images[index % len(self._images)] for index in indices]
         images = decode_each(self._read, listed)
         data = self._transform.apply(images, turn, lambda index: self._name(listed[index]))

@@ -1,7 +1,7 @@
 """Which records make up a batch, and the random numbers that go with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -28,7 +28,7 @@ class Turn:
         return self.position + self.batch_size * self.workers
 
     def following(self) -> "Turn":
-        return replace(self, position=self._end)
+        return Turn(self.seed, self._end, self.batch_size, self.rank, self.workers)
 
     def draws(self) -> np.ndarray:
         """Three non-negative random integers for each record, which depend on its position only."""
@@ -55,10 +55,8 @@ class Shuffler:
             self._last = (count, seed, *key), generator.permutation(count)
         return self._last[1]
 
-    def indices(self, positions: Sequence[int], count: int, seed: int) -> list[int]:
+    def indices(self, positions: Sequence[int], count: int, seed: int) -> np.ndarray:
         """The record at each position, when every epoch visits `count` records in a new order."""
         epochs, offsets = np.divmod(np.asarray(positions), count)
-        indices = []
-        for epoch in dict.fromkeys(epochs.tolist()):
-            indices += self.order(count, seed, epoch)[offsets[epochs == epoch]].tolist()
-        return indices
+        met = dict.fromkeys(epochs.tolist())
+        return np.concatenate([self.order(count, seed, e)[offsets[epochs == e]] for e in met])

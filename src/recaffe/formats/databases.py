@@ -28,6 +28,9 @@ class Database(Protocol):
 
     def __iter__(self) -> Iterator[Record]: ...
 
+    def has_more_than(self, count: int) -> bool:
+        """Unlike `len`, this never reads the whole of a large database."""
+
     def read(self, positions: Iterable[int]) -> list[Record]:
         """The records at these positions, which wrap at the end."""
 

@@ -152,13 +152,28 @@ def _as_gray(image: "Image") -> np.ndarray:
         return (np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8)[None]
     if _is_gray(image):
         return np.asarray(image.convert("L"))[None]
-    blue, green, red = _as_color(image).astype(np.int32)
-    # Both are 0.299 R + 0.587 G + 0.114 B. OpenCV leaves PNGs to libpng, which rounds down.
+    colors = _as_color(image).astype(np.int32)
     if image.format == "PNG":
-        gray = (9797 * red + 19234 * green + 3737 * blue) >> 15
+        gray = _png_gray(colors, 0.45455 if "srgb" in image.info else image.info.get("gamma", 1))
     else:
+        blue, green, red = colors  # 0.299 R + 0.587 G + 0.114 B
         gray = (4899 * red + 9617 * green + 1868 * blue + 8192) >> 14
     return gray.astype(np.uint8)[None]
+
+
+def _png_gray(colors: np.ndarray, gamma: float) -> np.ndarray:
+    """OpenCV leaves PNGs to libpng, which mixes in linear light if the file states its gamma."""
+
+    def mixed(blue: np.ndarray, green: np.ndarray, red: np.ndarray) -> np.ndarray:
+        return 9797 * red + 19234 * green + 3737 * blue
+
+    def table(power: float) -> np.ndarray:
+        return (255 * (np.arange(256) / 255) ** power + 0.5).astype(np.int32)
+
+    if gamma <= 0 or abs(gamma - 1) <= 0.05:
+        return mixed(*colors) >> 15
+    gray = table(gamma)[(mixed(*table(1 / gamma)[colors]) + 16384) >> 15]
+    return np.where((colors == colors[0]).all(axis=0), colors[0], gray)
 
 
 def _planes(image: "Image") -> np.ndarray:

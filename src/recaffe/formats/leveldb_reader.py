@@ -50,6 +50,11 @@ class LevelDbReader:
         with self._opened() as database:
             yield from database.iterator(verify_checksums=True, fill_cache=False)
 
+    def has_more_than(self, count: int) -> bool:
+        with self._opened() as database:
+            self._find_keys(database, count + 1)
+        return len(self._keys) > count
+
     def read(self, positions: Iterable[int]) -> list[tuple[bytes, bytes]]:
         """The key and value at each position in key order. Positions wrap at the end."""
         positions = list(positions)

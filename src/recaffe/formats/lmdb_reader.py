@@ -68,6 +68,9 @@ class LmdbReader:
         for start in range(0, self._entries, 16):
             yield from self.read(range(start, min(start + 16, self._entries)))
 
+    def has_more_than(self, count: int) -> bool:
+        return self._entries > count
+
     def read(self, positions: Iterable[int]) -> list[tuple[bytes, bytes]]:
         """The key and value at each position in key order. Positions wrap at the end."""
         self._follow_writer()
