@@ -11,9 +11,10 @@ import numpy as np
 from recaffe.backends import Backend
 from recaffe.backends.tensor import Shape, Tensor
 from recaffe.blob import Blob, BlobVec, ShapeClock
-from recaffe.errors import Error, Place, did_you_mean
+from recaffe.errors import Error, Place
 from recaffe.fillers import check_filler, fill
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.missing_types import type_hint
 
 Blobs = Sequence[Blob]
 
@@ -223,5 +224,5 @@ def register(*names: str) -> Callable[[LayerClass], LayerClass]:
 
 def layer_class(name: str) -> type[Layer]:
     if name not in registry:
-        raise Error(f"there is no layer type {name!r}.{did_you_mean(name, registry)}")
+        raise Error(f"there is no layer type {name!r}.{type_hint(name, registry)}")
     return registry[name]

@@ -6,7 +6,7 @@ from recaffe import log
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.graph import BackwardFacts, BackwardNeeds, LayerSpec, Wiring
-from recaffe.layer import Context, layer_class, registry
+from recaffe.layer import Context, Layer, layer_class, registry
 from recaffe.plan import Node
 
 
@@ -20,13 +20,18 @@ def automatic_tops(spec: LayerSpec) -> int:
 
 
 def make_nodes(
-    specs: Sequence[LayerSpec], wiring: Wiring, blobs: Sequence[Blob], context: Context
+    specs: Sequence[LayerSpec],
+    wiring: Wiring,
+    blobs: Sequence[Blob],
+    context: Context,
+    types: Mapping[str, type[Layer]],
 ) -> list[Node]:
     """Make each layer from the registry, and attach its bottoms and tops."""
     nodes = []
     for index, spec in enumerate(specs):
         try:
-            layer = layer_class(spec.param.type)(spec.param, context, spec.place, index)
+            cls = types.get(spec.param.type) or layer_class(spec.param.type)
+            layer = cls(spec.param, context, spec.place, index)
         except Error as error:
             raise error if error.located else spec.place.error(error) from error.__cause__
         bottoms = [blobs[blob] for blob in wiring.bottoms[index]]

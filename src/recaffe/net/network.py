@@ -13,11 +13,11 @@ from recaffe.blob import Blob
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
-from recaffe.layer import Context, registry
+from recaffe.layer import Context, Layer, registry
 from recaffe.net import building, inspection, weights
 from recaffe.net.parameters import collect_parameters
 from recaffe.net.runner import Hook, Hooks, Runner
-from recaffe.plan import Plan, protect_overwritten_values, route_gradients
+from recaffe.plan import Plan, Step, protect_overwritten_values, route_gradients
 from recaffe.plan.buffers import intact_storages
 from recaffe.settings import current_backend, next_seed, settings
 
@@ -28,7 +28,8 @@ class Network:
     `phase`, `level` and `stages` change the definition's own state; `state` replaces it whole.
     A `lean` net keeps only its inputs, outputs and losses readable. Without a `backend` it
     follows the process's mode. With `initialize=False` it has shapes but no memory yet. `shapes`
-    gives tops of data layers their shapes by name, for when the data is not at hand.
+    gives tops of data layers their shapes by name, for when the data is not at hand. `types`
+    adds to the registry of layers, for this net alone.
     """
 
     def __init__(
@@ -44,8 +45,10 @@ class Network:
         allow_python: bool = True,
         initialize: bool = True,
         shapes: Mapping[str, Sequence[int]] | None = None,
+        types: Mapping[str, type[Layer]] | None = None,
     ) -> None:
-        self.definition = load_net(source, known_types=registry)
+        types = types or {}
+        self.definition = load_net(source, known_types={*registry, *types})
         param = self.definition.param
         self.name = param.name
         self.lean = lean
@@ -68,7 +71,9 @@ class Network:
         self.blob_names = self.wiring.blob_names
         self.inputs, self.outputs = self.wiring.inputs, self.wiring.outputs
         self.blobs = [Blob((0,), self.backend, self.context.clock) for _ in self.blob_names]
-        self.nodes = building.make_nodes(self.splits.layers, self.wiring, self.blobs, self.context)
+        self.nodes = building.make_nodes(
+            self.splits.layers, self.wiring, self.blobs, self.context, types
+        )
         self.layers = [node.layer for node in self.nodes]
         for node in self.nodes:
             building.set_up(node, shapes or {})
@@ -146,6 +151,15 @@ class Network:
         self._follow_mode()
         last = len(self.nodes) - 1 if end is None else self._layer_index(end)
         return self._runner.forward(self._layer_index(start) if start else 0, last)
+
+    def time_forward(self, end: int | None = None) -> list[tuple[Step, float]]:
+        """Run a forward pass, and return each of its steps with the seconds that it took."""
+        self._follow_mode()
+        return self._runner.time(len(self.nodes) - 1 if end is None else end, backward=False)
+
+    def time_backward(self) -> list[tuple[Step, float]]:
+        """The same for a whole backward pass. The steps are in forward order."""
+        return self._runner.time(len(self.nodes) - 1, backward=True)
 
     def backward(self, start: int | None = None, end: int = 0) -> None:
         """Run backward from layer `start` down to `end`, both included."""

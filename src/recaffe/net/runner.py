@@ -1,5 +1,6 @@
 """Running a built net: choosing the plan for a pass, and passing control to hooks and back."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from recaffe.blob import Blob, ShapeClock
 from recaffe.errors import Error, warn
 from recaffe.net import inspection
 from recaffe.net.memory import check_memory
-from recaffe.plan import Node, Plan, reshape_nodes
+from recaffe.plan import Node, Plan, Step, reshape_nodes
 
 Hook = Callable[[int], Any]
 _PLANS_KEPT = 1024
@@ -80,13 +81,29 @@ class Runner:
             self._growths = self.clock.growths
         self.active = plan
 
+    def time(self, end: int, backward: bool) -> list[tuple[Step, float]]:
+        plan = self.plan(0, end)
+        seconds = {}
+        storage.take_from_user()
+        with np.errstate(all="ignore"):
+            self.prepare(plan)
+            for step in reversed(plan.steps) if backward else plan.steps:
+                began = time.perf_counter()
+                (plan.backward_step if backward else plan.forward_step)(step)
+                step.first.layer.backend.synchronize()
+                seconds[step] = time.perf_counter() - began
+        self._ticks = self.clock.ticks
+        storage.hand_to_user()
+        return [(step, seconds[step]) for step in plan.steps]
+
     def forward(self, start: int, end: int) -> Any:
         plan = self.plan(start, end)
         storage.take_from_user()
         try:
             with np.errstate(all="ignore"):
                 self.prepare(plan)
-                return self._watch_forward(plan) if self.hooks or self.debug_info else plan.forward()
+                watched = self.hooks or self.debug_info
+                return self._watch_forward(plan) if watched else plan.forward()
         finally:
             self._ticks = self.clock.ticks
             storage.hand_to_user()

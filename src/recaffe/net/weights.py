@@ -26,7 +26,7 @@ _NAMES_SHOWN = 12
 
 
 def load_weights(layers: Sequence[Layer], sources: Sequence[Any], quiet: bool) -> set[Storage]:
-    """Copy in the weights of files or buffers by layer name: all of them, or else none.
+    """Copy in the weights of files, buffers or lists of `StoredLayer`: all of them, or none.
 
     Returns the storages that were filled.
     """
@@ -117,7 +117,7 @@ def save_hdf5(
 def _planned_copies(
     layers: Sequence[Layer], source: Any, quiet: bool
 ) -> list[tuple[Blob, StoredBlob]]:
-    stored = read_weights(source)
+    stored = source if isinstance(source, list) else read_weights(source)
     pairs = _matched(layers, stored, quiet)
     faults = [
         f"{layer.place}: {fault}"
