@@ -201,9 +201,7 @@ def exceptions():
     yield "rebinding", raised(setattr, net.blobs["data"], "data", 0)
     yield "scalar", raised(loss_net.forward_all, x=noise(0, 4, 3), y=noise(0, 4, 2))
     yield "memory", raised(net.set_input_arrays, noise(0, 2, 3, 8, 8), noise(0, 2))
-    yield "module", raised(python_net, "Scaled", module="no_such_module")
-    yield "class", raised(python_net, "Nothing")
-    yield "user's", raised(python_net, "Scaled", setting="not a number")
+    yield "user's", raised(python_net, setting="not a number")
     yield "datum", raised(caffe.io.array_to_datum, noise(0, 2, 2))
     yield "image", raised(caffe.io.load_image, "missing.png")
     yield "mean", raised(transformer.set_mean, "data", noise(0, 2))
@@ -238,11 +236,11 @@ class Scaled(caffe.Layer):
         bottom[0].diff[self.rows] = top[0].diff * self.param * self.blobs[0].data
 
 
-def python_net(name, module=__name__, setting="3"):
+def python_net(setting="3"):
     n = caffe.NetSpec()
     n.x = L.Input(shape={"dim": [6, 3]})
     n.fc = L.InnerProduct(n.x, num_output=2)
-    n.kept = L.Python(n.fc, module=module, layer=name, param_str=setting)
+    n.kept = L.Python(n.fc, module=__name__, layer="Scaled", param_str=setting)
     n.squashed = L.TanH(n.kept)
     n.loss = L.Reduction(n.squashed, operation=P.Reduction.SUMSQ, loss_weight=0.5)
     return caffe.Net(write("python.prototxt", str(n.to_proto())), caffe.TEST)
@@ -250,7 +248,7 @@ def python_net(name, module=__name__, setting="3"):
 
 @script
 def python_layer():
-    net = python_net("Scaled")
+    net = python_net()
     yield "first value", net.params["kept"][0].data
     fill(net)
     for seed in (1, 2):

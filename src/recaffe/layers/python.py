@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
+import numpy as np
+
 from recaffe import layer as core
 from recaffe.backends import storage
 from recaffe.backends.tensor import Tensor
@@ -93,6 +95,8 @@ class _Adapter(core.Layer):
     user_class: type[Layer]
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
+        # Passes silence NumPy's warnings, which the user's code should still get.
+        self.numpy_errors = np.geterr()
         definition = pb.LayerParameter()
         definition.CopyFrom(self.param)
         definition.phase = self.phase  # type: ignore[assignment]
@@ -120,7 +124,8 @@ class _Adapter(core.Layer):
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         storage.hand_to_user()
         try:
-            return function(*arguments)
+            with np.errstate(**self.numpy_errors):
+                return function(*arguments)
         except Error as error:
             # The net rewords a plain Error to name the layer. A user's own kind must stay theirs.
             error.located |= error.__class__ is not Error
@@ -162,16 +167,6 @@ def stand_in(module: str, name: str) -> Callable[[core.LayerClass], core.LayerCl
     return add
 
 
-class _ModuleNotFound(Error, ModuleNotFoundError):
-    """pycaffe's exception type, which the commands also know as a fault in the user's files."""
-
-    located = True
-
-
-class _ClassNotFound(Error, AttributeError):
-    located = True
-
-
 @core.register("Python")
 class PythonLayer(_Adapter):
     """The class that `python_param` names by `module` and `layer`, with `param_str` as settings."""
@@ -205,12 +200,12 @@ def _find_class(python: pb.PythonParameter, context: Context, place: Place) -> t
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # the module is there, but something that it imports is not
         if built_in is None:
-            message = f"{place}: there is no Python module {name!r}. {_path_hint(name, place)}"
-            raise _ModuleNotFound(message) from None
+            hint = _path_hint(name, place)
+            raise place.error(f"there is no Python module {name!r}. {hint}") from None
         return built_in
     if not hasattr(module, class_name):
         hint = did_you_mean(class_name, vars(module))
-        raise _ClassNotFound(f"{place}: the module {name!r} has no class {class_name!r}.{hint}")
+        raise place.error(f"the module {name!r} has no class {class_name!r}.{hint}")
     found = getattr(module, class_name)
     if not (isinstance(found, type) and issubclass(found, Layer)):
         raise place.error(f"{name}.{class_name} is not a subclass of caffe.Layer")

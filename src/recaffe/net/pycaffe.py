@@ -77,9 +77,10 @@ class Net:
         if hasattr(network_file, "to_proto"):
             network_file = network_file.to_proto()
         stages = [stages] if isinstance(stages, str) else list(stages or ())
-        self._network = Network(network_file, int(phase), level or 0, stages, lean=lean)
-        if weights is not None:
-            self._network.load_weights(weights)
+        self._network = Network(
+            network_file, int(phase), level or 0, stages, lean=lean, initialize=False
+        )
+        self._network.initialize(*([] if weights is None else [weights]))
 
     @classmethod
     def _wrap(cls, network: Network) -> Self:
@@ -95,13 +96,13 @@ class Net:
     @cached_property
     def params(self) -> OrderedDict[str, BlobVec]:
         """The parameters of each layer that has any, by the layer's name."""
-        layers = [node.layer for node in self._network.nodes]
+        layers = self._network.layers
         return OrderedDict((layer.name, layer.blobs) for layer in layers if layer.blobs)
 
     @cached_property
     def layers(self) -> list[Any]:
         """Every layer in the order they run, inserted splits included."""
-        return [node.layer.public for node in self._network.nodes]
+        return [layer.public for layer in self._network.layers]
 
     @cached_property
     def layer_dict(self) -> OrderedDict[str, Any]:
@@ -144,9 +145,10 @@ class Net:
         first = 0 if start is None else self._layer_index(start)
         last = None if end is None else self._layer_index(end)
         wanted = self.outputs if end is None else self.top_names[end]
-        if blobs is not None or end is not None:
+        if blobs is not None:
             wanted = wanted + self._known_blobs(blobs)
-            self._network.keep(wanted)
+            if self._network.lean:
+                self._network.keep(wanted)
         by_name = self.blobs
         if kwargs:
             _require_names(kwargs, self.inputs, "Input blob arguments do not match net inputs")
@@ -182,7 +184,7 @@ class Net:
         extra = self._known_blobs(blobs)
         data = Gatherer(self.outputs + extra, self._batch_size(kwargs))
         for batch in self._batch(kwargs):
-            data.add(self.forward(blobs=extra or None, **batch))  # type: ignore[arg-type]
+            data.add(self.forward(blobs=extra, **batch))
         return data.joined(_item_count(kwargs))
 
     def forward_backward_all(
@@ -199,7 +201,7 @@ class Net:
         inputs = {name: kwargs.pop(name) for name in self.inputs if name in kwargs}
         empty: dict[str, Any] = {}
         for up, down in zip_longest(self._batch(inputs), self._batch(kwargs), fillvalue=empty):
-            data.add(self.forward(blobs=extra_blobs or None, **up))
+            data.add(self.forward(blobs=extra_blobs, **up))
             gradients.add(self.backward(diffs=extra_diffs, **down))
         return data.joined(count), gradients.joined(count)
 
@@ -253,7 +255,7 @@ class Net:
 
     @property
     def _layer_names(self) -> list[str]:
-        return [node.layer.name for node in self._network.nodes]
+        return [layer.name for layer in self._network.layers]
 
     @property
     def _blob_names(self) -> list[str]:
@@ -282,13 +284,13 @@ class Net:
         return IntVec(self._network.wiring.tops[self._checked_index(index)])
 
     def _forward(self, start: int, end: int) -> float:
-        return float(self._network.forward(self._checked_index(start), self._checked_index(end)))
+        return float(self._network.forward(start, end))
 
     def _backward(self, start: int, end: int) -> None:
-        self._network.backward(self._checked_index(start), self._checked_index(end))
+        self._network.backward(start, end)
 
     def _set_input_arrays(self, data: np.ndarray, labels: np.ndarray) -> None:
-        first: Any = self._network.nodes[0].layer if self._network.nodes else None
+        first: Any = next(iter(self._network.layers), None)
         if not hasattr(first, "set_arrays"):
             raise Error("set_input_arrays needs a net whose first layer is a MemoryData layer")
         first.set_arrays(data, labels)

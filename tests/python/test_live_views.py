@@ -1,0 +1,163 @@
+"""Arrays from `.data` and `.diff` stay live, whatever the default backend fuses or packs."""
+
+import gc
+
+import numpy as np
+import pytest
+from support.pycaffe_scripts import noise
+
+import caffe
+from caffe import layers as L
+from caffe.proto import caffe_pb2
+from recaffe.backends import get_backend
+from recaffe.net import Network
+
+SHAPE = (2, 3, 10, 10)
+
+
+def definition():
+    n = caffe.NetSpec()
+    n.data = L.Input(shape={"dim": SHAPE})
+    n.conv = L.Convolution(n.data, num_output=16, kernel_size=3, pad=1)
+    n.norm = L.BatchNorm(n.conv, use_global_stats=True, in_place=True)
+    n.scale = L.Scale(n.norm, bias_term=True, in_place=True)
+    n.relu = L.ReLU(n.scale, in_place=True)
+    n.wide = L.Convolution(n.relu, num_output=16, kernel_size=3, pad=1)
+    n.sum = L.Eltwise(n.wide, n.relu)
+    n.narrow = L.Convolution(n.sum, num_output=8, kernel_size=1)
+    n.both = L.Concat(n.sum, n.narrow)
+    n.pool = L.Pooling(n.both, kernel_size=2, stride=2)
+    n.fc = L.InnerProduct(n.pool, num_output=4)
+    net = n.to_proto()
+    net.force_backward = True
+    return net
+
+
+def parameters(net):
+    return [blob for blobs in net.params.values() for blob in blobs]
+
+
+def randomised(net):
+    for index, blob in enumerate(parameters(net)):
+        blob.data[...] = noise(index, *blob.shape) / 8
+    for blob in net.params["norm"][1:]:
+        blob.data[...] += 1
+    net.blobs["data"].data[...] = noise(99, *SHAPE)
+    return net
+
+
+def plain_copy(net):
+    """A new net with the same numbers, after a forward pass on the reference backend."""
+    plain = caffe.Net._wrap(Network(definition(), caffe.TEST, backend=get_backend("reference")))
+    for source, target in zip(parameters(net), parameters(plain), strict=True):
+        target.data[...] = source.data
+    plain.after_forward(lambda index: None)  # a hook turns fusion off
+    plain.forward(data=net.blobs["data"].data)
+    return plain
+
+
+def assert_close(array, expected):
+    np.testing.assert_allclose(array, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.fixture
+def net():
+    return randomised(caffe.Net(definition(), caffe.TEST))
+
+
+@pytest.fixture(params=[False, True], ids=["default", "lean"])
+def either_net(request):
+    return randomised(caffe.Net(definition(), caffe.TEST, lean=request.param))
+
+
+def test_views_taken_before_any_pass_show_every_later_one(net):
+    data = {name: blob.data[1] for name, blob in net.blobs.items()}
+    diffs = {name: blob.diff[1] for name, blob in net.blobs.items()}
+    for seed in range(3):
+        data["data"][...] = noise(seed, *SHAPE[1:])
+        net.forward()
+        net.backward(fc=noise(seed, 2, 4))
+        plain = plain_copy(net)
+        plain.backward(fc=noise(seed, 2, 4))
+        for name, blob in plain.blobs.items():
+            assert_close(data[name], blob.data[1])
+            assert_close(diffs[name], blob.diff[1])
+
+
+@pytest.mark.parametrize("held", [True, False], ids=["held", "taken anew"])
+def test_a_write_to_any_parameter_reaches_the_next_pass(either_net, held):
+    net = either_net
+    views = [blob.data.reshape(-1)[::2] for blob in parameters(net) if held]
+    output = net.forward()["fc"]
+    for index, blob in enumerate(parameters(net)):
+        net.forward()
+        before = output.copy()
+        (views[index] if held else blob.data.reshape(-1)[::2])[...] += 0.125
+        net.forward()
+        assert np.abs(output - before).max() > 1e-3
+        assert_close(output, plain_copy(net).blobs["fc"].data)
+
+
+def test_a_last_write_counts_after_the_view_is_dropped(either_net):
+    view = either_net.params["conv"][0].data[3]
+    for _ in range(3):
+        either_net.forward()
+    view *= -2
+    del view
+    assert_close(either_net.forward()["fc"], plain_copy(either_net).blobs["fc"].data)
+
+
+def test_a_write_to_a_middle_blob_reaches_a_partial_pass(net):
+    view = net.blobs["sum"].data
+    net.forward()
+    plain = plain_copy(net)
+    view[:, 2] = plain.blobs["sum"].data[:, 2] = 5
+    start = next(name for name, bottoms in net.bottom_names.items() if bottoms == ["sum"])
+    assert_close(net.forward(start=start)["fc"], plain.forward(start=start)["fc"])
+
+
+def test_held_weights_show_loading_and_shared_nets_see_writes(net, tmp_path):
+    other = caffe.Net(definition(), caffe.TEST)
+    other.share_with(net)
+    net.save(tmp_path / "w.caffemodel")
+    view, data = net.params["wide"][0].data, noise(99, *SHAPE)
+    saved, first = view.copy(), other.forward(data=data)["fc"].copy()
+    view[...] = 0
+    assert_close(other.forward()["fc"], plain_copy(net).blobs["fc"].data)
+    net.copy_from(tmp_path / "w.caffemodel")
+    np.testing.assert_array_equal(view, saved)
+    assert_close(other.forward()["fc"], first)
+
+
+def test_pruning_through_a_held_view_works_between_solver_steps():
+    def train(prune):
+        net = definition()
+        net.layer.add(name="loss", type="Reduction", bottom=["fc"], top=["loss"], loss_weight=[1])
+        settings = caffe_pb2.SolverParameter(net_param=net, base_lr=1e-3, lr_policy="fixed")
+        solver = caffe.SGDSolver(settings)
+        prune(solver, randomised(solver.net).params["wide"][0])
+        return solver.net.params["conv"][0].data, solver.net.params["wide"][0].data
+
+    def in_a_callback(solver, blob):
+        view = blob.data[::2]
+        solver.add_callback(lambda: view.fill(0), lambda: None)
+        solver.step(3)
+
+    def in_a_loop(solver, blob):
+        for _ in range(3):
+            blob.data[::2] = 0
+            solver.step(1)
+
+    for got, expected in zip(train(in_a_callback), train(in_a_loop), strict=True):
+        np.testing.assert_array_equal(got, expected)
+
+
+def test_blobs_and_arrays_outlive_their_net():
+    net = randomised(caffe.Net(definition(), caffe.TEST))
+    row, plain = net.forward()["fc"][0], plain_copy(net)
+    blob, weights = net.blobs["conv"], net.params["wide"][0]
+    del net
+    gc.collect()
+    assert_close(row, plain.blobs["fc"].data[0])
+    assert_close(blob.data, plain.blobs["conv"].data)
+    np.testing.assert_array_equal(weights.data, plain.params["wide"][0].data)
