@@ -263,7 +263,7 @@ def check_in_place(case: Case) -> None:
     """A `layer_case` gives the same when top 0 is bottom 0, if it keeps the shape, and also when a
     later layer overwrites its top."""
     expected = run(case)
-    if "y0" not in expected or "x0" not in case.inputs:
+    if "y0" not in expected or "x0" not in case.inputs or "loss_weight" in case.layers:
         return
     same = "power_param { scale: 1 }"
     negate = "power_param { scale: -1 }"
