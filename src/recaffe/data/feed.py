@@ -5,7 +5,6 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Protocol, TypeVar
 
@@ -141,5 +140,7 @@ def decode_each(decode: Callable[[_Item], _Result], items: Sequence[_Item]) -> l
     threads = min((cores or 1) // 4, len(items) // 4, 8)
     if threads < 2:
         return [decode(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(threads, thread_name_prefix="caffe-decode") as pool:
         return list(pool.map(decode, items))

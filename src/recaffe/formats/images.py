@@ -25,7 +25,7 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     "webp": {"format": "WEBP", "lossless": True},
 }
 _ORIENTATION = 0x0112
-_MAX_PIXELS = 1 << 26
+_MAX_SIDE = 16384
 _WEIGHT_ONE = 2048  # OpenCV interpolates with 11-bit weights
 
 
@@ -94,8 +94,8 @@ def encode_image(pixels: np.ndarray, extension: str) -> bytes:
 
 def check_image_size(height: int, width: int) -> None:
     """Refuse a size to resize to that no image should have."""
-    if height * width > _MAX_PIXELS:
-        raise Error(f"a size of {height} by {width} is over the limit of {_MAX_PIXELS:,} pixels")
+    if max(height, width) > _MAX_SIDE:
+        raise Error(f"a size of {height} by {width} is over the limit of {_MAX_SIDE} for a side")
 
 
 def resize_image(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -124,6 +124,8 @@ def _spellings(name: str) -> Iterator[str]:
         return
     yield unicodedata.normalize("NFC", name)
     yield unicodedata.normalize("NFD", name)
+    with contextlib.suppress(UnicodeError):  # under a locale that is not UTF-8
+        yield os.fsdecode(name.encode("utf-8", "surrogateescape"))
     for encoding in _LEGACY_ENCODINGS:
         with contextlib.suppress(UnicodeError):
             yield name.encode("utf-8", "surrogateescape").decode(encoding)

@@ -59,7 +59,11 @@ class FileData(Layer):
         """Each batch brings its own shape."""
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        for blob, array in zip(top, self._feed.take(), strict=False):
+        try:
+            batch = self._feed.take()
+        except MemoryError:
+            raise Error("a batch does not fit in memory. Lower batch_size or prefetch.") from None
+        for blob, array in zip(top, batch, strict=False):
             if array.shape != blob.dims:
                 blob.reshape(array.shape)
             blob.values.assign_host(array)

@@ -53,7 +53,7 @@ _Converted = tuple[bytes, tuple[int, ...]]
 def run(args: Namespace) -> None:
     if (args.resize_height > 0) != (args.resize_width > 0):
         raise UsageError("Give both -resize_height and -resize_width, or neither.")
-    check_image_size(max(args.resize_height, 0), args.resize_width)
+    check_image_size(args.resize_height, args.resize_width)
     args.encode_type = args.encode_type.lower().removeprefix(".")
     if args.encode_type:
         check_encoding(args.encode_type)
