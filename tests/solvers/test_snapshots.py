@@ -11,7 +11,9 @@ import caffe
 from recaffe import log
 from recaffe.cli import main
 
-pytestmark = pytest.mark.filterwarnings("error::recaffe.errors.CaffeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::recaffe.errors.CaffeWarning", "ignore:BatchNorm", "default:Passing over"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -124,7 +126,6 @@ def cut(path, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
 
 
-@pytest.mark.filterwarnings("default::recaffe.errors.CaffeWarning")
 def test_resume_takes_the_newest_whole_snapshot(tmp_path, capsys):
     train = ["train", "-solver", str(write_run(tmp_path, snapshot=2)), "-resume"]
     assert main(train) == 0

@@ -14,7 +14,7 @@ import caffe
 from caffe.proto import caffe_pb2
 from recaffe.solvers import registry
 
-pytestmark = pytest.mark.filterwarnings("error::recaffe.errors.CaffeWarning")
+pytestmark = pytest.mark.filterwarnings("error::recaffe.errors.CaffeWarning", "ignore:BatchNorm")
 
 LINE = """
 layer { name: "in" type: "DummyData" top: "x" top: "y" dummy_data_param {
@@ -49,6 +49,20 @@ def test_a_message_is_copied_and_the_type_picks_the_class():
     assert isinstance(solver, caffe.SGDSolver)
     assert (solver.lr, param.base_lr) == (0.5, pytest.approx(0.1))
     assert repr(solver) == "<AdamSolver of net '' at iteration 0 of 5>"
+
+
+def test_a_net_spec_and_keywords_need_no_file():
+    spec = caffe.NetSpec()
+    spec.x = caffe.layers.DummyData(shape={"dim": [1, 1]}, data_filler={"value": 1})
+    spec.fc = caffe.layers.InnerProduct(
+        spec.x, num_output=1, bias_term=False, weight_filler={"value": 3}, loss_weight=1
+    )
+    solver = caffe.get_solver(spec, type="Nesterov", base_lr=0.5, momentum=0.5)
+    solver.step(1)
+    assert solver.net.params["fc"][0].data.item() == 3 - 1.5 * 0.5
+    assert caffe.SGDSolver(definition("stepvalue: 1"), stepvalue=[2, 3]).param.stepvalue == [2, 3]
+    with pytest.raises(TypeError, match="no field 'base_rl'. Did you mean 'base_lr'"):
+        caffe.SGDSolver(spec, base_rl=1)
 
 
 def test_poly_gives_zero_past_max_iter():

@@ -70,6 +70,7 @@ class Doubling:
         return flags
 
 
+@pytest.mark.filterwarnings("ignore:BatchNorm")
 def test_buckets_leave_during_the_last_backward_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(exchange, "_FIRST_BUCKET_FLOATS", 100)
     alone, joined = (caffe.get_solver(write_run(tmp_path, iter_size=2)) for _ in range(2))

@@ -1,12 +1,36 @@
-"""Checks on a solver's fields that need no net."""
+"""A solver's fields: reading them from what the user gave, and checking them."""
 
 import contextlib
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from recaffe.errors import Error
+from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.formats.definitions import SolverDefinition
+from recaffe.formats.definitions import SolverDefinition, load_solver
+from recaffe.net.pycaffe import HasProto
+
+SolverSource = (
+    str | os.PathLike[str] | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
+)
+
+
+def read_definition(source: SolverSource, fields: Mapping[str, Any]) -> SolverDefinition:
+    """A private copy of a solver with `fields` replaced. A net gets a solver with a fixed rate."""
+    given: Any = source.to_proto() if hasattr(source, "to_proto") else source
+    if isinstance(given, pb.NetParameter):
+        given = pb.SolverParameter(net_param=given, lr_policy="fixed", base_lr=0.01)
+    definition = load_solver(given)
+    known = definition.param.DESCRIPTOR.fields_by_name
+    for name in fields:
+        if name not in known:
+            raise TypeError(f"a solver has no field {name!r}.{did_you_mean(name, known)}")
+        definition.param.ClearField(name)  # type: ignore[arg-type]
+    if not fields:
+        return definition
+    definition.param.MergeFrom(load_solver(pb.SolverParameter(**fields)).param)
+    return definition
 
 
 @contextlib.contextmanager

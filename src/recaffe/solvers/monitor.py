@@ -33,11 +33,11 @@ class Monitor:
         self._losses = deque(maxlen=average_loss)
         self._lap = (iteration, time.perf_counter())
 
-    def record(self, loss: Array, iteration: int, shown: bool) -> None:
-        """Note the loss of the pass that has just run, and check it if that costs no wait."""
+    def record(self, loss: Array, iteration: int, may_wait: bool) -> None:
+        """Note the loss of the pass that has just run, and check it unless that adds a wait."""
         self._losses.append(loss)
-        on_host = isinstance(loss, float | np.generic | np.ndarray)
-        if (on_host or shown) and not self._has_warned and not abs(float(loss)) < self._suspect:
+        on_host = getattr(loss, "is_cpu", True)
+        if (on_host or may_wait) and not self._has_warned and not abs(float(loss)) < self._suspect:
             self._check(float(loss), iteration)
 
     def smoothed_loss(self) -> float:

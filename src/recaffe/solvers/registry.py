@@ -1,12 +1,11 @@
 """The registry that makes a solver from its `type`."""
 
 from collections.abc import Callable
-from typing import TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from recaffe.errors import Error, did_you_mean
-from recaffe.formats.definitions import load_solver
-from recaffe.solvers.fields import naming_the_file
-from recaffe.solvers.solver import Solver, SolverSource
+from recaffe.solvers.fields import SolverSource, naming_the_file, read_definition
+from recaffe.solvers.solver import Solver
 
 SolverClass = TypeVar("SolverClass", bound=type[Solver])
 
@@ -45,9 +44,9 @@ def solver_class(name: str) -> type[Solver]:
     return registry[name]
 
 
-def get_solver(source: SolverSource, *, lean: bool = False) -> Solver:
-    """A solver of the class that the definition's `type` names."""
-    definition = load_solver(source)
+def get_solver(source: SolverSource, *, lean: bool = False, **fields: Any) -> Solver:
+    """A solver of the class that the definition's `type` names. See `Solver` for the arguments."""
+    definition = read_definition(source, fields)
     with naming_the_file(definition):
         cls = solver_class(definition.param.type)
     # A user's class may have a constructor that takes only the definition.

@@ -14,11 +14,10 @@ from recaffe.backends import storage
 from recaffe.backends.arguments import Update
 from recaffe.errors import warn
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.formats.definitions import SolverDefinition, load_solver
 from recaffe.net.pycaffe import Net
 from recaffe.settings import set_random_seed, settings
 from recaffe.solvers import checkpoint, policies
-from recaffe.solvers.fields import check_fields, naming_the_file
+from recaffe.solvers.fields import SolverSource, check_fields, naming_the_file, read_definition
 from recaffe.solvers.monitor import Monitor, warn_about_zero_weights
 from recaffe.solvers.nets import build_nets
 from recaffe.solvers.optimizer import Optimizer
@@ -30,12 +29,14 @@ from recaffe.solvers.sources import check_sources
 if TYPE_CHECKING:
     from recaffe.solvers.exchange import GradientExchange
 
-SolverSource = str | os.PathLike[str] | pb.SolverParameter | SolverDefinition
 Callback = Callable[[], object]
 
 
 class Solver:
     """Trains `net` and tests `test_nets`, as a solver file or a SolverParameter describes.
+
+    Keywords replace the definition's fields. A NetSpec or NetParameter stands for a solver of that
+    net with a fixed rate of 0.01: `SGDSolver(spec, base_lr=0.1, momentum=0.9)`.
 
     The class chooses the update rule; `get_solver` chooses the class from the file's `type`. A new
     rule is a subclass with `history_count` and `compute_step`, added by `register_solver`.
@@ -49,8 +50,8 @@ class Solver:
     #: How many running arrays the rule keeps for each parameter. Snapshots hold them.
     history_count: ClassVar[int] = 1
 
-    def __init__(self, source: SolverSource, *, lean: bool = False) -> None:
-        self._definition = load_solver(source)
+    def __init__(self, source: SolverSource, *, lean: bool = False, **fields: Any) -> None:
+        self._definition = read_definition(source, fields)
         self._lean = lean
         self._is_root = settings.rank == 0
         self._iter = 0
@@ -148,7 +149,7 @@ class Solver:
         if param.snapshot_after_train and not self._is_due(param.snapshot):
             self._checkpoints.save_together()
         if self._is_due(param.display):
-            self._monitor.record(self._train.forward(), self._iter, shown=True)
+            self._monitor.record(self._train.forward(), self._iter, may_wait=True)
             self._log(f"Iteration {self._iter}, loss = {self._monitor.smoothed_loss():g}")
         if self._is_due(param.test_interval):
             self._test_all(is_last=True)
@@ -235,7 +236,9 @@ class Solver:
         if exchange is not None:
             exchange.begin()
         network.backward()
-        self._monitor.record(loss if passes == 1 else loss / passes, self._iter, displays)
+        snapshot_follows = param.snapshot > 0 and (self._iter + 1) % param.snapshot == 0
+        loss = loss if passes == 1 else loss / passes
+        self._monitor.record(loss, self._iter, may_wait=displays or snapshot_follows)
         if displays and log.enabled():
             self._monitor.display(self._iter, param.display)
         if exchange is not None:

@@ -72,7 +72,7 @@ def _train_fields(param: pb.SolverParameter) -> list[str]:
 
 
 def _load(
-    solver: SolverDefinition, field: str, index: int, phase: "pb.Phase.ValueType", last: pb.NetState
+    solver: SolverDefinition, field: str, index: int, phase: pb.Phase, last: pb.NetState
 ) -> NetSource:
     if field.endswith("_param"):
         file = None
