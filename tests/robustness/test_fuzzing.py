@@ -1,0 +1,37 @@
+import sys
+
+import pytest
+from google.protobuf import text_format
+from support.fuzzing import cases, runner, samples
+
+import caffe
+from caffe.proto import caffe_pb2 as pb
+from recaffe.layer import registry
+
+needs_rlimits = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+
+
+def test_every_built_in_layer_type_has_a_sample():
+    built_in = {name for name, cls in registry.items() if cls.__module__.startswith("recaffe.")}
+    assert {entry[0] for entry in samples.LAYERS} >= set(caffe.layer_type_list()) & built_in - {
+        "Python"
+    }
+
+
+@pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
+def test_the_samples_are_valid_before_they_are_mutated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples.write_files()
+    for text in samples.LAYER_NETS + samples.WHOLE_NETS:
+        net = caffe.Net(text_format.Parse(text, pb.NetParameter()), caffe.TRAIN)
+        if "MemoryData" not in text:
+            assert sorted(net.forward()) == net.outputs
+
+
+@needs_rlimits
+@pytest.mark.parametrize("count", [1000, pytest.param(20000, marks=pytest.mark.slow)])
+def test_mutated_inputs_give_a_result_or_an_error(count):
+    outcomes = list(runner.supervise(range(count)))
+    assert all(outcome.verdict != "FAULT" for outcome in outcomes), runner.summary(outcomes)
+    seen = {(outcome.kind, outcome.verdict) for outcome in outcomes}
+    assert seen >= {(kind.__name__, end) for kind in cases.KINDS for end in ("result", "error")}
