@@ -61,7 +61,8 @@ def test_a_net_spec_and_keywords_need_no_file():
     solver.step(1)
     assert solver.net.params["fc"][0].data.item() == 3 - 1.5 * 0.5
     assert caffe.SGDSolver(definition("stepvalue: 1"), stepvalue=[2, 3]).param.stepvalue == [2, 3]
-    with pytest.raises(TypeError, match="no field 'base_rl'. Did you mean 'base_lr'"):
+    assert caffe.get_solver(definition('train_net: "x"', net=""), net=spec).net.outputs == ["fc"]
+    with pytest.raises(TypeError, match=r"no field 'base_rl'. Did you mean 'base_lr'"):
         caffe.SGDSolver(spec, base_rl=1)
 
 

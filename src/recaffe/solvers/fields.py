@@ -1,6 +1,7 @@
 """A solver's fields: reading them from what the user gave, and checking them."""
 
 import contextlib
+import dataclasses
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition, load_solver
 from recaffe.net.pycaffe import HasProto
+from recaffe.solvers.sources import TRAIN_FIELDS
 
 SolverSource = (
     str | os.PathLike[str] | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
@@ -18,19 +20,31 @@ SolverSource = (
 
 def read_definition(source: SolverSource, fields: Mapping[str, Any]) -> SolverDefinition:
     """A private copy of a solver with `fields` replaced. A net gets a solver with a fixed rate."""
-    given: Any = source.to_proto() if hasattr(source, "to_proto") else source
+    given = _as_message(source)
     if isinstance(given, pb.NetParameter):
         given = pb.SolverParameter(net_param=given, lr_policy="fixed", base_lr=0.01)
     definition = load_solver(given)
-    known = definition.param.DESCRIPTOR.fields_by_name
-    for name in fields:
-        if name not in known:
-            raise TypeError(f"a solver has no field {name!r}.{did_you_mean(name, known)}")
-        definition.param.ClearField(name)  # type: ignore[arg-type]
     if not fields:
         return definition
-    definition.param.MergeFrom(load_solver(pb.SolverParameter(**fields)).param)
-    return definition
+    known = definition.param.DESCRIPTOR.fields_by_name
+    for name in fields.keys() - known.keys():
+        raise TypeError(f"a solver has no field {name!r}.{did_you_mean(name, known)}")
+    values = {name: _as_message(value) for name, value in fields.items()}
+    if isinstance(values.get("net"), pb.NetParameter):
+        values["net_param"] = values.pop("net")
+    replaced = set(values) | (set() if values.keys().isdisjoint(TRAIN_FIELDS) else {*TRAIN_FIELDS})
+    for name in replaced:
+        definition.param.ClearField(name)  # type: ignore[arg-type]
+    definition.param.MergeFrom(load_solver(pb.SolverParameter(**values)).param)
+    lines = {path: at for path, at in definition.lines.items() if path[0] not in replaced}
+    return dataclasses.replace(definition, lines=lines)
+
+
+def _as_message(value: Any) -> Any:
+    """A NetSpec or a Path as protobuf would take it."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.to_proto() if hasattr(value, "to_proto") else value
 
 
 @contextlib.contextmanager

@@ -58,6 +58,8 @@ def set_multiprocess(multiprocess: bool) -> None:
 class NCCL:
     """Joins a solver to those of the other workers on this machine, and waits for them."""
 
+    __module__ = "caffe"
+
     def __init__(self, solver: Solver, uid: bytes | str) -> None:
         context = solver._train.context
         if (context.rank, context.workers) != (settings.rank, settings.workers):

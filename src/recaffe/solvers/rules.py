@@ -12,10 +12,14 @@ from recaffe.solvers.solver import Solver
 class SGDSolver(Solver):
     """Gradient descent with momentum: h = momentum * h + rate * g, and the step is h."""
 
+    __module__ = "caffe"
+
 
 @register_solver("Nesterov")
 class NesterovSolver(SGDSolver):
     """Nesterov's accelerated gradient, as Sutskever et al. (2013) state it."""
+
+    __module__ = "caffe"
 
     def _with_rule(self, update: Update) -> Update:
         return update._replace(rule="nesterov")
@@ -24,6 +28,8 @@ class NesterovSolver(SGDSolver):
 @register_solver("AdaGrad")
 class AdaGradSolver(SGDSolver):
     """Divides each step by the root of all squared gradients so far (Duchi et al., 2011)."""
+
+    __module__ = "caffe"
 
     def _check_rule(self) -> None:
         _refuse_momentum(self)
@@ -35,6 +41,8 @@ class AdaGradSolver(SGDSolver):
 @register_solver("RMSProp")
 class RMSPropSolver(SGDSolver):
     """As AdaGrad, with a mean that decays by `rms_decay` (Tieleman and Hinton, 2012)."""
+
+    __module__ = "caffe"
 
     def _check_rule(self) -> None:
         _refuse_momentum(self)
@@ -48,6 +56,7 @@ class RMSPropSolver(SGDSolver):
 class AdaDeltaSolver(SGDSolver):
     """Scales by the ratio of past steps to past gradients, decayed by `momentum` (Zeiler, 2012)."""
 
+    __module__ = "caffe"
     history_count = 2
 
     def _with_rule(self, update: Update) -> Update:
@@ -61,6 +70,7 @@ class AdamSolver(SGDSolver):
     As in Caffe, `delta` is added to the root before the bias correction.
     """
 
+    __module__ = "caffe"
     history_count = 2
 
     def _check_rule(self) -> None:

@@ -35,8 +35,8 @@ Callback = Callable[[], object]
 class Solver:
     """Trains `net` and tests `test_nets`, as a solver file or a SolverParameter describes.
 
-    Keywords replace the definition's fields. A NetSpec or NetParameter stands for a solver of that
-    net with a fixed rate of 0.01: `SGDSolver(spec, base_lr=0.1, momentum=0.9)`.
+    Keywords replace the definition's fields, and `net` may also be a NetSpec or NetParameter. One
+    of those alone stands for a solver with a fixed rate of 0.01: `SGDSolver(spec, momentum=0.9)`.
 
     The class chooses the update rule; `get_solver` chooses the class from the file's `type`. A new
     rule is a subclass with `history_count` and `compute_step`, added by `register_solver`.
@@ -45,6 +45,7 @@ class Solver:
     undefined after a step. That is faster, and takes less memory.
     """
 
+    __module__ = "caffe"
     #: The name under which the class is registered.
     type: ClassVar[str] = "SGD"
     #: How many running arrays the rule keeps for each parameter. Snapshots hold them.

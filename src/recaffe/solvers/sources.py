@@ -8,7 +8,7 @@ from recaffe.formats.definitions import NetDefinition, SolverDefinition, load_ne
 from recaffe.formats.files import resolve
 from recaffe.layer import registry as layer_types
 
-_TRAIN_FIELDS = ("net", "net_param", "train_net", "train_net_param")
+TRAIN_FIELDS = ("net", "net_param", "train_net", "train_net_param")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def check_sources(param: pb.SolverParameter) -> None:
     """Raise unless there is one train net, and `test_iter` and `test_state` fit the test nets."""
     given = _train_fields(param)
     if not given:
-        raise Error(f"No train net. Name one with one of the fields {', '.join(_TRAIN_FIELDS)}.")
+        raise Error(f"No train net. Name one with one of the fields {', '.join(TRAIN_FIELDS)}.")
     if len(given) > 1:
         raise Error(f"Both {given[0]} and {given[1]} give a train net. Keep one.")
     named, count = len(param.test_net_param) + len(param.test_net), len(param.test_iter)
@@ -68,7 +68,7 @@ def find_test_nets(solver: SolverDefinition) -> list[NetSource]:
 
 def _train_fields(param: pb.SolverParameter) -> list[str]:
     present = {field.name for field, _ in param.ListFields()}
-    return [name for name in _TRAIN_FIELDS if name in present]
+    return [name for name in TRAIN_FIELDS if name in present]
 
 
 def _load(
