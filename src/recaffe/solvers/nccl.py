@@ -1,15 +1,4 @@
-"""pycaffe's interface to data-parallel training. Each worker is a process that runs:
-
-    caffe.set_solver_count(count)
-    caffe.set_solver_rank(rank)
-    solver = caffe.get_solver(path)
-    nccl = caffe.NCCL(solver, uid)  # one uid for all, from caffe.NCCL.new_uid()
-    nccl.bcast()
-    solver.add_callback(nccl)
-    solver.step(steps)
-
-Despite its name it also works on CPUs, where Gloo carries the gradients.
-"""
+"""pycaffe's interface to data-parallel training."""
 
 import operator
 import os
@@ -56,7 +45,18 @@ def set_multiprocess(multiprocess: bool) -> None:
 
 
 class NCCL:
-    """Joins a solver to those of the other workers on this machine, and waits for them."""
+    """Joins a solver to those of the other workers on this machine, and waits for them.
+
+    Despite its name it also works on CPUs. Each worker is a process that runs:
+
+        caffe.set_solver_count(count)
+        caffe.set_solver_rank(rank)
+        solver = caffe.get_solver(path)
+        nccl = caffe.NCCL(solver, uid)  # one uid for all, from caffe.NCCL.new_uid()
+        nccl.bcast()
+        solver.add_callback(nccl)
+        solver.step(steps)
+    """
 
     __module__ = "caffe"
 
