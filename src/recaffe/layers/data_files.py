@@ -27,8 +27,11 @@ class FileData(Layer):
 
     bottom_count = Count(0, 0)
     backward_reads = Reads.NOTHING
-    #: The field of `LayerParameter` that holds `source` and `batch_size`.
-    section: str
+
+    @property
+    def section(self) -> str:
+        """The field of `LayerParameter` that holds `source` and `batch_size`."""
+        return self.fields[0]
 
     def open_source(self, path: Path) -> Source:
         raise NotImplementedError
@@ -107,7 +110,7 @@ class Data(FileData):
     """
 
     top_count = Count(1, 2)
-    section = "data_param"
+    fields = ("data_param", "transform_param")
 
     def open_source(self, path: Path) -> Source:
         return DatabaseSource(path, self.transform(), self.param.data_param.shuffle)
@@ -121,7 +124,7 @@ class ImageData(FileData):
     """
 
     top_count = Count(2, 2)
-    section = "image_data_param"
+    fields = ("image_data_param", "transform_param")
 
     def open_source(self, path: Path) -> Source:
         return ImageListSource(path, self.param.image_data_param, self.transform(), self.place.path)
@@ -132,7 +135,7 @@ class Hdf5Data(FileData):
     """Reads rows from the HDF5 files that a text file lists. Each top names a dataset."""
 
     top_count = Count(1, None)
-    section = "hdf5_data_param"
+    fields = ("hdf5_data_param",)
 
     def open_source(self, path: Path) -> Source:
         if self.param.HasField("transform_param"):
@@ -151,7 +154,7 @@ class WindowData(FileData):
     """
 
     top_count = Count(2, 2)
-    section = "window_data_param"
+    fields = ("window_data_param", "transform_param")
 
     def open_source(self, path: Path) -> Source:
         # Models were trained with Caffe's choice of where each field is read from.

@@ -21,6 +21,7 @@ class DummyData(Layer):
 
     bottom_count = Count(0, 0)
     top_count = Count(1, None)
+    fields = ("dummy_data_param",)
     backward_reads = Reads.NOTHING
     keeps_blobs = True
 
@@ -75,6 +76,7 @@ class MemoryData(Layer):
 
     bottom_count = Count(0, 0)
     top_count = Count(2, 2)
+    fields = ("memory_data_param",)
     backward_reads = Reads.NOTHING
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:

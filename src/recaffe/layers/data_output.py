@@ -24,6 +24,7 @@ class Hdf5Output(Layer):
 
     bottom_count = Count(2, 2)
     top_count = Count(0, 0)
+    fields = ("hdf5_output_param",)
     backward_reads = Reads.NOTHING
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
