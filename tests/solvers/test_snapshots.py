@@ -150,3 +150,18 @@ def test_resume_does_not_overwrite_another_nets_run(tmp_path, capsys):
     assert main(["train", "-solver", str(write_run(tmp_path, noisy=False)), "-resume"]) == 1
     assert "Cannot resume from" in capsys.readouterr().err
     np.testing.assert_array_equal(saved_weights(tmp_path, 12), before)
+
+
+def test_a_full_disk_leaves_the_earlier_snapshot_to_resume_from(tmp_path):
+    resource = pytest.importorskip("resource")
+    solver = caffe.get_solver(write_run(tmp_path, snapshot=2))
+    solver.step(2)
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("snapshots/*")}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        with pytest.raises(caffe.Error, match=r"cannot write snapshots/run_iter_4.caffemodel"):
+            solver.step(2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("snapshots/*")} == before

@@ -96,12 +96,15 @@ def _apply_flags(definition: SolverDefinition, args: Namespace, is_root: bool) -
     param = definition.param
     if args.level is not None:
         param.train_state.level = args.level
-    param.train_state.stage.extend(args.stage)
+    if args.stage:
+        param.train_state.stage.extend(args.stage)
     if args.snapshot or args.weights or not is_root:
         del param.weights[:]
+    if is_root and args.snapshot and not args.resume:
+        resolve(args.snapshot)  # A misspelt name should not have to wait for the nets to build.
     if is_root:
         # A path on the command line means the working directory, never the solver's folder.
-        param.weights.extend(os.fspath(resolve(name, None)) for name in args.weights)
+        param.weights.extend(os.fspath(resolve(name)) for name in args.weights)
 
 
 def _choose_gpu(
