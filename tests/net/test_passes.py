@@ -159,7 +159,7 @@ def test_a_lean_net_refuses_to_show_a_dropped_blob_until_told_to_keep_it():
     net.forward()
     with pytest.raises(Error, match="because the net is lean"):
         _ = named_blobs(net)["b"].data
-    with pytest.raises(Error, match="no blob 'summ'. Did you mean 'sum'"):
+    with pytest.raises(Error, match=r"no blob 'summ'\. Did you mean 'sum'"):
         net.keep(["summ"])
     net.keep(["b"])
     for each in (net, full):
@@ -172,7 +172,7 @@ def test_a_lean_net_refuses_passes_that_need_dropped_blobs():
     net.forward()
     with pytest.raises(Error, match="only through all its layers"):
         net.backward(3)
-    with pytest.raises(Error, match="layer 'next'.*cannot start here"):
+    with pytest.raises(Error, match=r"layer 'next'.*cannot start here"):
         net.forward(5)
 
 
@@ -198,7 +198,7 @@ def test_a_net_goes_on_after_a_bad_shape():
     net = build(case)
     x = named_blobs(net)["x"]
     x.reshape(2, 5, 4, 4)
-    with pytest.raises(Error, match="layer 'conv'.*3 channels"):
+    with pytest.raises(Error, match=r"layer 'conv'.*3 channels"):
         net.forward()
     x.reshape(2, 3, 4, 4)
     put(net, case.inputs)
@@ -206,7 +206,7 @@ def test_a_net_goes_on_after_a_bad_shape():
 
 
 def test_a_layer_that_changes_the_shape_cannot_work_in_place():
-    with pytest.raises(Error, match="layer 'flat'.*cannot work in place on 'x'"):
+    with pytest.raises(Error, match=r"layer 'flat'.*cannot work in place on 'x'"):
         build(net_case(["flat Flatten: x -> x"], {"x": (2, 3, 4)}))
 
 

@@ -49,7 +49,8 @@ class Pooling(Layer):
         check_reach(self.window, dims, positions)
         for blob in top:
             blob.reshape(dims[:2] + positions)
-        self.winners.resize(top[0].dims)
+        if self.method != AVE:
+            self.winners.resize(top[0].dims)
         if self.method == STOCHASTIC:
             self.like_bottom.resize(dims)
             self.like_top.resize(top[0].dims)

@@ -19,24 +19,22 @@ def automatic_tops(spec: LayerSpec) -> int:
     return int(has_implied_loss(spec.param.type))
 
 
-def make_nodes(
-    specs: Sequence[LayerSpec],
+def make_node(
+    spec: LayerSpec,
+    index: int,
     wiring: Wiring,
     blobs: Sequence[Blob],
     context: Context,
     types: Mapping[str, type[Layer]],
-) -> list[Node]:
-    """Make each layer from the registry, and attach its bottoms and tops."""
-    nodes = []
-    for index, spec in enumerate(specs):
-        try:
-            cls = types.get(spec.param.type) or layer_class(spec.param.type)
-            layer = cls(spec.param, context, spec.place, index)
-        except Error as error:
-            raise error if error.located else spec.place.error(error) from error.__cause__
-        bottoms = [blobs[blob] for blob in wiring.bottoms[index]]
-        nodes.append(Node(layer, bottoms, [blobs[blob] for blob in wiring.tops[index]]))
-    return nodes
+) -> Node:
+    """Make a layer from `types` or the registry, and attach its bottoms and tops."""
+    try:
+        cls = types.get(spec.param.type) or layer_class(spec.param.type)
+        layer = cls(spec.param, context, spec.place, index)
+    except Error as error:
+        raise error if error.located else spec.place.error(error) from error.__cause__
+    bottoms = [blobs[blob] for blob in wiring.bottoms[index]]
+    return Node(layer, bottoms, [blobs[blob] for blob in wiring.tops[index]])
 
 
 def set_up(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:

@@ -41,6 +41,8 @@ def _tensors(steps: Sequence[Step]) -> Iterator[tuple[Tensor, str]]:
         for tensor in step.forward_tensors():
             yield tensor, f"{tops} of layer {step.first.layer.name!r}"
         for node in step.nodes:
+            for buffer in node.layer.buffers:
+                yield buffer, f"a buffer of layer {node.layer.name!r}"
             for index, blob in enumerate(node.layer.blobs):
                 yield blob.values, f"parameter {index} of layer {node.layer.name!r}"
                 if node.needs_backward:

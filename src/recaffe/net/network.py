@@ -17,7 +17,7 @@ from recaffe.layer import Context, Layer, registry
 from recaffe.net import building, inspection, weights
 from recaffe.net.parameters import collect_parameters
 from recaffe.net.runner import Hook, Hooks, Runner
-from recaffe.plan import Plan, Step, protect_overwritten_values, route_gradients
+from recaffe.plan import Node, Plan, Step, protect_overwritten_values, route_gradients
 from recaffe.plan.buffers import intact_storages
 from recaffe.settings import current_backend, next_seed, settings
 
@@ -71,12 +71,9 @@ class Network:
         self.blob_names = self.wiring.blob_names
         self.inputs, self.outputs = self.wiring.inputs, self.wiring.outputs
         self.blobs = [Blob((0,), self.backend, self.context.clock) for _ in self.blob_names]
-        self.nodes = building.make_nodes(
-            self.splits.layers, self.wiring, self.blobs, self.context, types
-        )
+        indices = range(len(self.splits.layers))
+        self.nodes = [self._build_node(index, shapes or {}, types) for index in indices]
         self.layers = [node.layer for node in self.nodes]
-        for node in self.nodes:
-            building.set_up(node, shapes or {})
         self.parameters = collect_parameters(self.layers)
         self.learnable = [parameter for parameter in self.parameters if parameter.owner is None]
         facts = [building.backward_facts(node) for node in self.nodes]
@@ -229,6 +226,15 @@ class Network:
         """Words for the first parameter or blob of the last pass that holds NaN or infinity."""
         plan = self._runner.active or self.plan()
         return inspection.first_non_finite(plan.nodes, intact_storages(plan.steps))
+
+    def _build_node(
+        self, index: int, shapes: Mapping[str, Sequence[int]], types: Mapping[str, type[Layer]]
+    ) -> Node:
+        """Make one layer and set it up. Those before it have shaped its bottoms."""
+        spec = self.splits.layers[index]
+        node = building.make_node(spec, index, self.wiring, self.blobs, self.context, types)
+        building.set_up(node, shapes)
+        return node
 
     def _layer_index(self, index: int) -> int:
         if not 0 <= operator.index(index) < len(self.nodes):
