@@ -18,7 +18,6 @@ import caffe
 from benchmarks.architectures import ARCHITECTURES, Builder
 from caffe.proto import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
-from recaffe.net import Network
 
 ZOO = Path(os.environ.get("CAFFE_ZOO", Path(__file__).resolve().parents[2] / "shared" / "zoo"))
 OTHER_BATCH = 8
@@ -101,14 +100,6 @@ def make_net(name: str, batch: int = 1, lean: bool = False) -> Any:
         net = caffe.Net(param, caffe.TEST, weights=weights, lean=lean)
     net.blobs["data"].data[...] = random_inputs(param)["data"]
     return net
-
-
-def blob_shapes(net: pb.NetParameter) -> dict[str, tuple[int, ...]]:
-    network = Network(net, pb.TRAIN, initialize=False)
-    return {
-        name: tuple(blob.shape)
-        for name, blob in zip(network.blob_names, network.blobs, strict=True)
-    }
 
 
 def _body(name: str, batch: int) -> tuple[pb.NetParameter, str]:

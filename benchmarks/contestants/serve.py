@@ -1,0 +1,62 @@
+"""One contestant's process: `python serve.py JOB`, where JOB is JSON.
+
+This folder runs under each peer's own Python, of which the oldest is 3.6. The job's `program` names
+a module here and its `task` a function of that module, which takes the job and returns
+`(call, answer)`: the work to time, and a function that gives the first call's result for checking.
+
+Each line of input asks for one turn of calls, and is answered with one line of JSON.
+"""
+
+import importlib
+import json
+import os
+import resource
+import sys
+import time
+
+import numpy as np
+
+
+def peak_memory():
+    """The most bytes that were ever resident. Linux's `ru_maxrss` counts the parent's too."""
+    if not os.path.exists("/proc/self/status"):
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with open("/proc/self/status") as status:
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def wait_until_idle():
+    """Thread pools spin for a while after their work, which would slow the next contestant."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - before < 0.002:
+            return
+
+
+def take_turn(call, seconds, calls):
+    times = []
+    while len(times) < calls or sum(times) < seconds:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def main():
+    job = json.loads(sys.argv[1])
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # what the libraries print is not a reply
+    call, answer = getattr(importlib.import_module(job["program"]), job["task"])(job)
+    call()
+    print(json.dumps("started"), file=replies)
+    if answer is not None:
+        np.save(job["answer"], answer())
+    for line in sys.stdin:
+        times = take_turn(call, **json.loads(line))
+        wait_until_idle()
+        print(json.dumps({"times": times, "memory": peak_memory()}), file=replies)
+
+
+if __name__ == "__main__":
+    main()
