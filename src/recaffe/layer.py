@@ -152,7 +152,10 @@ class Layer:
 
     def restore_state(self, state: Any) -> None:
         """Go on from a `state` that was not `None`."""
-        self.rng.bit_generator.state = state
+        try:
+            self.rng.bit_generator.state = state
+        except (LookupError, OverflowError, TypeError, ValueError):
+            raise Error("the saved state of its random stream is damaged") from None
 
     @property
     def public(self) -> Any:

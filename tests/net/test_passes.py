@@ -1,5 +1,6 @@
 """However a pass is planned, cut up or watched, it gives the same numbers."""
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -205,9 +206,33 @@ def test_a_net_goes_on_after_a_bad_shape():
     assert_same(both_passes(case, net), run(case), case)
 
 
-def test_a_layer_that_changes_the_shape_cannot_work_in_place():
-    with pytest.raises(Error, match=r"layer 'flat'.*cannot work in place on 'x'"):
-        build(net_case(["flat Flatten: x -> x"], {"x": (2, 3, 4)}))
+@pytest.mark.parametrize(
+    "line", ["Flatten: x -> x", "ContrastiveLoss: x y alike -> x", "Filter: x alike -> x"]
+)
+def test_a_layer_that_changes_the_shape_cannot_work_in_place(line):
+    with pytest.raises(Error, match=r"layer 'layer'.*cannot work in place"):
+        build(net_case([f"layer {line}"], {"x": (2, 3, 4), "y": (2, 3, 4), "alike": (2,)}))
+
+
+@pytest.mark.parametrize("damage", ["text", 1.5, -1, None, {"bit_generator": "PCG64"}, [[1], 2]])
+@pytest.mark.parametrize("entry", [0, 1, 2], ids=["seed", "stream", "hidden state"])
+def test_a_damaged_state_is_refused_or_passed_over(entry, damage):
+    lines = ["drop Dropout: x -> x", "rnn RNN: x cont -> y; recurrent_param { num_output: 2 }"]
+    net = build(net_case(lines, {"x": (2, 1, 3), "cont": np.ones((2, 1))}))
+    net.forward()
+    states = net.state_of_layers()
+    states[entry][2] = damage
+    with contextlib.suppress(Error):
+        net.restore_layers(states)
+    net.forward()
+    assert np.isfinite(named_blobs(net)["y"].data).all()
+
+
+def test_running_out_of_memory_in_a_pass_is_an_error(monkeypatch):
+    net = build(block())
+    monkeypatch.setattr(net.layers[6], "value", lambda x: np.empty(2**60, np.uint8))
+    with pytest.raises(Error, match="ran out of memory in a forward pass"):
+        net.forward()
 
 
 def test_the_first_blob_that_is_not_finite_is_found():

@@ -103,7 +103,7 @@ def configuration(name: str, seed: int) -> Case:
 
 @generates("AbsVal", "BNLL", "Sigmoid", "TanH")
 def _(draw, type):
-    return draw.case(type, "", [draw.between(draw.shape(1, 5), -6, 6)])
+    return draw.case(type, "", [draw.between((*draw.shape(0, 4), 7), -6, 6)])
 
 
 @generates("ELU")

@@ -128,6 +128,8 @@ class Filter(Layer):
             raise Error(
                 f"it needs a top for each bottom but the last, so {len(bottom) - 1}, not {len(top)}"
             )
+        if any(blob in bottom for blob in top):
+            raise Error("it cannot work in place. Give each top a name of its own.")
         #: The last pass's selector as booleans, or `None` if there was none for this batch size.
         self.selected: np.ndarray | None = None
 

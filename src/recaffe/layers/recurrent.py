@@ -246,9 +246,14 @@ class Recurrent(Layer):
         return None if self.exposed else [state.read_host().tolist() for state in self.carried]
 
     def restore_state(self, state: Any) -> None:
-        for carried, values in zip(self.carried, state, strict=True):
-            if np.shape(values) == carried.shape:
-                carried.assign_host(np.asarray(values))
+        try:
+            states = np.asarray(state, np.float64)
+        except (OverflowError, TypeError, ValueError):
+            raise Error("the saved hidden state is damaged") from None
+        # With another batch size the streams are other ones, and start afresh.
+        if states.shape == (len(self.carried), self.streams, self.size):
+            for carried, values in zip(self.carried, states, strict=True):
+                carried.assign_host(values)
 
     def _gate_inputs(self, bottom: Blobs) -> Array:
         """What the gates get from everything but h: (T, N, gates * H)."""

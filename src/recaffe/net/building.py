@@ -53,9 +53,12 @@ def set_up(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:
             _set_up_with_shapes(node, shapes)
         else:
             layer.setup(node.bottoms, node.tops)
+            _check_shape_is_kept(node)
         node.reshape()
     except Error as error:
         raise node.located(error) from error.__cause__
+    except MemoryError:
+        raise node.located(Error("out of memory while setting it up")) from None
     if log.enabled():
         _log_set_up(node)
 
@@ -92,6 +95,21 @@ def _loss_weights(node: Node) -> list[float]:
             "it for all of them or for none"
         )
     return written
+
+
+def _check_shape_is_kept(node: Node) -> None:
+    """Try a layer that is written in place on tops of its own, lest it reshape what it reads."""
+    layer = node.layer
+    if layer.in_place or layer.keeps_blobs or set(node.bottoms).isdisjoint(node.tops):
+        return
+    tops = [Blob(backend=layer.backend) for _ in node.tops]
+    layer.reshape(node.bottoms, tops)
+    for name, written, tried in zip(layer.param.top, node.tops, tops, strict=False):
+        if written in node.bottoms and written.dims != tried.dims:
+            raise Error(
+                f"it cannot work in place on {name!r}, because it turns the shape {written.dims} "
+                f"into {tried.dims}. Give the top a name of its own."
+            )
 
 
 def _set_up_with_shapes(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:

@@ -12,6 +12,7 @@ from recaffe.errors import Error
 from recaffe.plan import Step
 
 _BYTES_PER_NUMBER = 4
+_ADVICE = "Use a smaller batch (iter_size makes up for it) or smaller images."
 
 
 def check_memory(steps: Sequence[Step], subject: str) -> None:
@@ -27,8 +28,14 @@ def check_memory(steps: Sequence[Step], subject: str) -> None:
                 f"  {label}, {tensor.shape}: {_size(tensor.count * _BYTES_PER_NUMBER)}\n"
                 for tensor, label in largest
             )
-            + "Use a smaller batch (iter_size makes up for it) or smaller images."
+            + _ADVICE
         )
+
+
+def out_of_memory(subject: str, direction: str, error: MemoryError) -> Error:
+    """For a pass whose temporary arrays do not fit; `check_memory` cannot count those."""
+    detail = f" ({error})" if str(error) else ""
+    return Error(f"{subject} ran out of memory in a {direction} pass{detail}. {_ADVICE}")
 
 
 def _tensors(steps: Sequence[Step]) -> Iterator[tuple[Tensor, str]]:

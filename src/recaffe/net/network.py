@@ -15,6 +15,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.net import building, inspection, weights
+from recaffe.net.memory import out_of_memory
 from recaffe.net.parameters import collect_parameters
 from recaffe.net.runner import Hook, Hooks, Runner
 from recaffe.plan import Node, Plan, Step, protect_overwritten_values, route_gradients
@@ -110,6 +111,8 @@ class Network:
                     layer.initialize(node.bottoms, node.tops)
             except Error as error:
                 raise node.located(error) from error.__cause__
+            except MemoryError:
+                raise node.located(Error("out of memory while filling its parameters")) from None
             for loss in node.losses:
                 loss.fill_diff()
         log.info("Network initialization done.")
@@ -147,7 +150,10 @@ class Network:
         """Run the layers from `start` to `end`, both included, and return their loss."""
         self._follow_mode()
         last = len(self.nodes) - 1 if end is None else self._layer_index(end)
-        return self._runner.forward(self._layer_index(start) if start else 0, last)
+        try:
+            return self._runner.forward(self._layer_index(start) if start else 0, last)
+        except MemoryError as error:
+            raise out_of_memory(self._runner.subject, "forward", error) from None
 
     def time_forward(self, end: int | None = None) -> list[tuple[Step, float]]:
         """Run a forward pass, and return each of its steps with the seconds that it took."""
@@ -162,7 +168,10 @@ class Network:
         """Run backward from layer `start` down to `end`, both included."""
         self._follow_mode()
         first = len(self.nodes) - 1 if start is None else self._layer_index(start)
-        self._runner.backward(first, self._layer_index(end) if end else 0)
+        try:
+            self._runner.backward(first, self._layer_index(end) if end else 0)
+        except MemoryError as error:
+            raise out_of_memory(self._runner.subject, "backward", error) from None
         if self.debug_info and start is None and not end:
             blobs = [parameter.blob for parameter in self.learnable]
             inspection.log_norms([blob.values for blob in blobs], [blob.gradient for blob in blobs])
@@ -211,7 +220,10 @@ class Network:
 
     def restore_layers(self, states: Sequence[Sequence[Any]]) -> None:
         """Go on from `state_of_layers`. Layers that it does not mention stay as they are."""
-        self.context.seed = states[0][2]
+        seed = states[0][2]
+        if type(seed) is not int or not 0 <= seed < 2**64:
+            raise Error("the saved random seed is damaged")
+        self.context.seed = seed
         waiting: dict[tuple[str, str], list[Any]] = {}
         for name, layer_type, state in states[1:]:
             waiting.setdefault((name, layer_type), []).append(state)
