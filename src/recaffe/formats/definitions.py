@@ -166,7 +166,7 @@ def _raise_faults(
     ]
     if not faults and all(layer.include or layer.exclude for layer, _ in unknown):
         return
-    causes = {"": "it has no `type`."}
+    causes = {"": "a layer needs a `type`."}
     for layer, _ in unknown:
         if layer.type not in causes:
             hint = type_hint(layer.type, known_types or ()) if len(causes) < 100 else ""

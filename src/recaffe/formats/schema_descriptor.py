@@ -626,7 +626,7 @@ COMMENTS = {
     'DropoutParameter.dropout_ratio': 'Chance that a value is zeroed in TRAIN.',
     'EltwiseParameter.operation': 'How the bottoms are combined.',
     'EltwiseParameter.coeff': 'For SUM: one factor for each bottom.',
-    'EltwiseParameter.stable_prod_grad': 'For PROD: multiply the other bottoms, rather than divide the top.',
+    'EltwiseParameter.stable_prod_grad': 'Accepted and ignored.',
     'ConcatParameter.axis': 'The axis along which bottoms are joined.',
     'ConcatParameter.concat_dim': 'Old form of `axis`.',
     'SliceParameter.axis': 'The axis that is cut.',

@@ -51,11 +51,16 @@ def layer_parameters(rng: Random, note: Note) -> None:
         for each in inputs if rng.random() < 0.6 else [rng.choice(inputs)]:
             dims = each.input_param.shape[0].dim
             axis = min(axis, len(dims) - 1)
-            dims[:] = [dims[:axis], [*dims, size], [*dims[:axis], size, *dims[axis + 1 :]]][
-                min(change, 2)
-            ]
+            if change == 0:
+                del dims[axis:]
+            elif change == 1:
+                dims.append(size)
+            else:
+                dims[axis] = size
     if layer.bottom and layer.top and rng.random() < 0.1:
         layer.top[0] = layer.bottom[0]
+    if layer.hdf5_output_param.file_name:  # It must not replace a file that later cases read.
+        layer.hdf5_output_param.file_name += ".out"
     note(net)
     _use_net(rng, note, net)
 

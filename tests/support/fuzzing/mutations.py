@@ -13,69 +13,12 @@ SMALL = [0, 0, 1, 1, 2, 2, 3, 4, 5, 7, 33]
 HUGE = [255, 65536, 2**24 + 1, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1]
 NEGATIVE = [-1, -1, -2, -5, -(2**31)]
 FLOATS = [0, 0.5, 1, -1, 2, 1e-30, -1e-3, 1e6, 3e38, -3e38, math.inf, -math.inf, math.nan]
+_NAMES = """x x0 x1 y0 y1 c label conv db mean images.txt rows.h5 train.prototxt L1 square
+    constant uniform gaussian positive_unitball xavier msra bilinear fixed step exp inv multistep
+    poly sigmoid cosine SGD Nesterov AdaGrad RMSProp AdaDelta"""
 #: No string that names a file outside the working folder, or a module.
-WORDS = [
-    *[
-        "x",
-        "x0",
-        "x1",
-        "y0",
-        "y1",
-        "c",
-        "label",
-        "conv",
-        "db",
-        "mean",
-        "images.txt",
-        "rows.h5",
-        "train.prototxt",
-        "L1",
-        "square",
-    ],
-    *["constant", "uniform", "gaussian", "positive_unitball", "xavier", "msra", "bilinear"],
-    *[
-        "fixed",
-        "step",
-        "exp",
-        "inv",
-        "multistep",
-        "poly",
-        "sigmoid",
-        "cosine",
-        "SGD",
-        "Nesterov",
-        "AdaGrad",
-        "RMSProp",
-    ],
-    *["AdaDelta", "", ".", "a/b", "a\nb", "a\0b", "\u5c42", "{0}%s", "n" * 300],
-]
-_TOKENS = [
-    *[
-        "{",
-        "}",
-        "[",
-        "]",
-        "<",
-        ">",
-        ":",
-        ",",
-        ";",
-        "#",
-        '"',
-        "'",
-        "\\",
-        "-",
-        "0x",
-        "1e",
-        "true",
-        "TEST",
-        "layer",
-        "layers",
-        "“",
-        "\xa0",
-    ],
-    "\n",
-]
+WORDS = [*_NAMES.split(), "", ".", "a/b", "a\nb", "a\0b", "\u5c42", "{0}%s", "n" * 300]
+_TOKENS = [*"{}[]<>:,;#\"'\\-\n\u201c\xa0", "0x", "1e", "true", "TEST", "layer", "layers"]
 
 
 def number(rng: Random) -> int:

@@ -21,70 +21,18 @@ _CONVOLUTION = f"convolution_param {{ num_output: 4 kernel_size: 3 pad: 1 {_FILL
 _RECURRENT = f"recurrent_param {{ num_output: 3 {_FILLER} }}"
 _TRANSFORM = 'transform_param { crop_size: 4 mirror: true mean_file: "mean" }'
 
+_UNARY = """AbsVal BN BNLL BatchNorm Bias Dropout ELU Exp Flatten Log LRN MVN Normalize
+    NormalizeBBox PReLU Power ReLU ReLU6 Reduction Sigmoid Softmax Swish TanH Threshold Upsample"""
+_WINDOWED = "Convolution ConvolutionDepthwise Deconvolution DepthwiseConvolution Im2col"
+_BINARY = "Concat Crop Eltwise EuclideanLoss SigmoidCrossEntropyLoss SmoothL1Loss"
+_LABELLED = "Accuracy BatchReindex Filter HingeLoss MultinomialLogisticLoss SoftmaxWithLoss"
+
 #: Type, fields, bottoms' shapes and, if it is not 1, the number of tops.
 LAYERS = [
-    *(
-        (name, "", [X])
-        for name in [
-            "AbsVal",
-            "BN",
-            "BNLL",
-            "BatchNorm",
-            "Bias",
-            "Dropout",
-            "ELU",
-            "Exp",
-            "Flatten",
-            "Log",
-            "LRN",
-            "MVN",
-            "Normalize",
-            "NormalizeBBox",
-            "PReLU",
-            "Power",
-            "ReLU",
-            "ReLU6",
-            "Reduction",
-            "Sigmoid",
-            "Softmax",
-            "Swish",
-            "TanH",
-            "Threshold",
-            "Upsample",
-        ]
-    ),
-    *(
-        (name, _CONVOLUTION, [X])
-        for name in [
-            "Convolution",
-            "ConvolutionDepthwise",
-            "Deconvolution",
-            "DepthwiseConvolution",
-            "Im2col",
-        ]
-    ),
-    *(
-        (name, "", [X, X])
-        for name in [
-            "Concat",
-            "Crop",
-            "Eltwise",
-            "EuclideanLoss",
-            "SigmoidCrossEntropyLoss",
-            "SmoothL1Loss",
-        ]
-    ),
-    *(
-        (name, "", [SCORES, LABELS])
-        for name in [
-            "Accuracy",
-            "BatchReindex",
-            "Filter",
-            "HingeLoss",
-            "MultinomialLogisticLoss",
-            "SoftmaxWithLoss",
-        ]
-    ),
+    *((name, "", [X]) for name in _UNARY.split()),
+    *((name, _CONVOLUTION, [X]) for name in _WINDOWED.split()),
+    *((name, "", [X, X]) for name in _BINARY.split()),
+    *((name, "", [SCORES, LABELS]) for name in _LABELLED.split()),
     ("ArgMax", "argmax_param { top_k: 2 }", [X]),
     ("Axpy", "", [(2, 4, 1, 1), X, X]),
     ("Bias", "", [X, (4, 5)]),
@@ -135,7 +83,7 @@ LAYERS = [
     ("Upsample", "", [X, X]),
     (
         "WindowData",
-        'window_data_param { source: "windows.txt" batch_size: 4 } transform_param { crop_size: 4 }',
+        f'window_data_param {{ source: "windows.txt" batch_size: 4 }} {_TRANSFORM}',
         [],
         2,
     ),
@@ -205,7 +153,7 @@ def write_database(name: str, records: list[bytes]) -> None:
 
 
 def write_files() -> None:
-    """Put everything that the samples name, and a snapshot in each format, in the working folder."""
+    """Write all that the samples name, and a snapshot in each format, in the working folder."""
     write_database("db", DATUMS[:1] * 3)
     Path("mean").write_bytes(blob_to_proto(StoredBlob(_PIXELS, legacy=True)).SerializeToString())
     Path("image.png").write_bytes(_image("PNG"))
