@@ -155,8 +155,8 @@ def test_a_label_out_of_range(capsys):
 @pytest.mark.parametrize(
     ("value", "pattern"),
     [
-        ("nan", "The loss is NaN at iteration 0. The first non-finite blob is .*'x'"),
-        ("inf", "The loss is .* at iteration 0. The first non-finite blob is .*'x'"),
+        ("nan", "The loss is NaN at iteration 0. The first non-finite .*blob 'x'"),
+        ("inf", "The loss is .* at iteration 0. The first non-finite .*blob 'x'"),
     ],
 )
 def test_a_loss_that_is_not_finite(value, pattern, capsys):
@@ -227,7 +227,7 @@ def test_gpu_mode_in_a_solver_file_falls_back_to_the_cpu(capsys):
     Path("solver.prototxt").write_text(SOLVER + "solver_mode: GPU")
     assert main(TRAIN) == 0
     printed = capsys.readouterr().err
-    assert len(re.findall("^.*GPU.*", printed, re.MULTILINE)) == 1
+    assert len(re.findall("^W.*GPU.*on the CPU", printed, re.MULTILINE)) == 1
     assert "Optimization Done" in printed
 
 
