@@ -40,6 +40,7 @@ if _typing.TYPE_CHECKING:
     from recaffe.graph import insert_splits
     from recaffe.layers.python import Layer, layer_type_list, register_layer
     from recaffe.net.pycaffe import Net
+    from recaffe.report.explanation import explain
     from recaffe.settings import set_random_seed
 
 #: The version of Caffe whose interface this is. Scripts compare it; ours is in the distribution.
@@ -64,6 +65,7 @@ __all__ = [
     "SGDSolver",
     "Solver",
     "Timer",
+    "explain",
     "get_solver",
     "has_nccl",
     "init_log",
@@ -111,6 +113,7 @@ _NAMES_BY_MODULE = {
     "recaffe.graph": "insert_splits",
     "recaffe.layers.python": "Layer layer_type_list register_layer",
     "recaffe.net.pycaffe": "Net",
+    "recaffe.report.explanation": "explain",
     "recaffe.settings": "set_random_seed",
     "recaffe.solvers": (
         "Solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver AdaDeltaSolver AdamSolver "

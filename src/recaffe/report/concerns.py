@@ -1,0 +1,75 @@
+"""Warnings that a run would give later, as far as the definition already shows them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.net import Network
+from recaffe.plan import Node
+from recaffe.report.survey import Gap, Placeholder, Survey
+from recaffe.roles import BatchNormalizer
+
+
+def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
+    """`gets_weights`: the parameters come from a file or another net, not from the fillers."""
+    if isinstance(network, Survey):
+        yield from filter(None, map(about_gap, network.gaps))
+        if network.too_big is not None:
+            yield str(network.too_big)
+
+    names = Counter(layer.name for layer in network.layers if layer.blobs)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        yield f"Several layers share the name {_listed(repeated)}. They get weights in order."
+
+    trains = network.state.phase == pb.TRAIN
+    is_whole = not any(
+        isinstance(node.layer, Placeholder) and node.bottoms for node in network.nodes
+    )
+    if trains and is_whole and not any(network.marks.layers):
+        yield (
+            "backward does nothing in this net: no layer that learns feeds a loss. To get "
+            "gradients all the same, put `force_backward: true` in its definition."
+        )
+
+    unfilled = [] if gets_weights else [n for n in network.nodes if not n.layer.param.blobs]
+    if zero := [node.layer.name for node in unfilled if trains and _learns_from_zeros(node)]:
+        yield (
+            f"Unless weights are loaded, training starts from all-zero weights in {_listed(zero)}. "
+            'Add weight_filler { type: "xavier" }.'
+        )
+    if empty := [node.layer.name for node in unfilled if _uses_stored_statistics(node)]:
+        yield (
+            f"Until weights are loaded, the stored statistics of {_listed(empty)} are empty, and "
+            "BatchNorm multiplies its input by 1/sqrt(eps)."
+        )
+
+
+def about_gap(gap: Gap) -> str | None:
+    """Why the shapes end at a layer, and how to go on. Nothing if the caller has given them all."""
+    if gap.is_fault:
+        return str(gap.error)
+    if not gap.tops:
+        return None
+    return (
+        f"{gap.error}\nSo the shapes of {_listed(gap.tops)} and all that follows are unknown. "
+        f"Supply them as in -shape {gap.tops[0]}=N,C,H,W (in Python, with `shapes`)."
+    )
+
+
+def _learns_from_zeros(node: Node) -> bool:
+    """A constant filler that is written out is taken at its word."""
+    layer = node.layer
+    if not (layer.blobs and len(layer.blobs[0].dims) > 1 and layer.learns[0]):
+        return False
+    filler = layer.fillers.get(0)
+    is_product = layer.multiply_adds(node.bottoms, node.tops) > 0
+    return node.needs_backward and is_product and (filler is None or not filler.ListFields())
+
+
+def _uses_stored_statistics(node: Node) -> bool:
+    return isinstance(node.layer, BatchNormalizer) and not node.layer.uses_batch
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - 4} more" if len(names) > 4 else ""
+    return ", ".join(map(repr, names[:4])) + rest
