@@ -68,7 +68,7 @@ class Detector(ImageNetwork):
         canvas = np.ones(self.crop_dims, np.float32) * self.crop_mean
         target = canvas[target_rows, target_columns]
         if im[rows, columns].size == 0:
-            raise Error(f"the window {window} lies outside the image, which is {im.shape[:2]}")
+            raise Error(f"the window {window!s} lies outside the image, which is {im.shape[:2]}")
         target[...] = io.resize_image(im[rows, columns], target.shape[:2])
         return canvas
 
