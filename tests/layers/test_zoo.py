@@ -26,8 +26,9 @@ READERS = {"Data", "HDF5Data", "ImageData", "WindowData"}
 STOCK = READERS | {"DummyData", "Input", "MemoryData"} | {n.partition("/")[0] for n in GENERATORS}
 #: Values of each blob that are compared with Caffe's.
 SAMPLE = 3000
-#: Its input has no shape, which Caffe 1.0 cannot load.
 WITHOUT_SHAPE = "reshape_and_slice_routines.prototxt"
+#: Caffe 1.0 cannot load these: one has an input without a shape, the other a fork's `ceil_mode`.
+NOT_IN_CAFFE = {WITHOUT_SHAPE, "deploy_densenet121.prototxt"}
 
 
 def types_in(path: Path) -> set[str]:
@@ -119,7 +120,8 @@ def plausible_inputs(net: Network) -> dict[str, np.ndarray]:
         if recurrent and "sentence" in name:
             inputs[name] = rng.integers(2 if "cont" in name else 1000, size=dims)
         else:
-            inputs[name] = rng.standard_normal((min(dims[0], 2), *dims[1:]), np.float32)
+            batch = dims[0] if recurrent else min(dims[0], 2)
+            inputs[name] = rng.standard_normal((batch, *dims[1:]), np.float32)
     return inputs
 
 
@@ -143,7 +145,7 @@ json.dump([[name, list(blob.shape)] for name, blob in net.blobs.items()], open("
 
 @pytest.mark.live
 @needs_caffe
-@pytest.mark.parametrize("path", [p for p in DEPLOYED if p.name != WITHOUT_SHAPE], ids=zoo_id)
+@pytest.mark.parametrize("path", [p for p in DEPLOYED if p.name not in NOT_IN_CAFFE], ids=zoo_id)
 def test_deploy_nets_give_caffes_blobs(path, tmp_path):
     definition, stages, model = load_net(path), stages_of(path), path
     for layer in definition.param.layer:

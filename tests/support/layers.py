@@ -189,22 +189,27 @@ def assert_close(actual, expected, tolerance: float = FLOAT32_TOLERANCE, what: s
     """Equal shapes, and values within `tolerance` of the largest expected one, or of `floor`."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert actual.shape == expected.shape, f"{what}: shape {actual.shape}, not {expected.shape}"
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=floor))
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * largest, err_msg=what)
+    allowed = tolerance * max(largest(expected), floor)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=allowed, err_msg=what)
 
 
 def assert_same(actual: Arrays, expected: Arrays, case: Case, tolerance=FLOAT32_TOLERANCE) -> None:
     """Compare the results of two runs.
 
-    A gradient that cancels to zero, such as that of a bias before BatchNorm, is rounding noise. So
-    no array is held to a scale below a hundredth of the largest gradient.
+    A diff that cancels, such as that of a bias before BatchNorm, is rounding noise, and has no
+    scale of its own. If it is known to be zero it is measured against the net's largest diff. A
+    float32 expectation cannot tell, so no diff is held to a scale below a hundredth of that.
     """
     assert sorted(actual) == sorted(expected), case.text
-    diffs = [values for key, values in expected.items() if key.endswith(".diff")]
-    floor = max((np.abs(diff[np.isfinite(diff)]).max(initial=0) for diff in diffs), default=0) / 100
+    diffs = {key: largest(values) for key, values in expected.items() if key.endswith(".diff")}
+    scale = max(diffs.values(), default=0.0)
+    floors = {key: scale if size < 1e-12 * scale else scale / 100 for key, size in diffs.items()}
     for key, values in expected.items():
-        what = f"{key} of\n{case.text}"
-        assert_close(actual[key], values, tolerance, what, floor if key.endswith(".diff") else 0.0)
+        assert_close(actual[key], values, tolerance, f"{key} of\n{case.text}", floors.get(key, 0.0))
+
+
+def largest(values: np.ndarray) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
 def check_gradients(case: Case, tolerance: float = GRADIENT_TOLERANCE, **options) -> None:
