@@ -17,11 +17,7 @@ layers["conv"].param.add(lr_mult=0)  # their biases
 layers["score"].name = "slanted"
 layers["score"].inner_product_param.num_output = 2
 
-solver = caffe.SGDSolver(
-    caffe_pb2.SolverParameter(
-        net_param=definition, base_lr=0.02, lr_policy="fixed", momentum=0.9, random_seed=1
-    )
-)
+solver = caffe.SGDSolver(definition, base_lr=0.02, momentum=0.9, random_seed=1)
 net = solver.net
 net.copy_from("stripes.caffemodel")
 filters = net.params["conv"][0].data.copy()

@@ -4,7 +4,6 @@ import numpy as np
 
 import caffe
 from caffe import layers as L
-from caffe.proto import caffe_pb2
 
 
 @caffe.register_layer("HuberLoss")
@@ -34,9 +33,7 @@ n.line = L.InnerProduct(n.x, num_output=1, weight_filler={"type": "constant", "v
 # A Python layer counts as a loss only if it has a loss_weight.
 n.loss = L.HuberLoss(n.line, n.y, python_param={"param_str": "0.1"}, loss_weight=1)
 
-solver = caffe.SGDSolver(
-    caffe_pb2.SolverParameter(net_param=n.to_proto(), base_lr=0.3, lr_policy="fixed", momentum=0.8)
-)
+solver = caffe.SGDSolver(n, base_lr=0.3, momentum=0.8)
 x = np.linspace(-1, 1, 50)[:, None]
 solver.net.blobs["x"].data[...] = x
 solver.net.blobs["y"].data[...] = 2 * x + 1

@@ -9,7 +9,6 @@ from PIL import Image
 import caffe
 from caffe import layers as L
 from caffe import params as P
-from caffe.proto import caffe_pb2
 
 
 def stripes_net(training):
@@ -32,10 +31,7 @@ def stripes_net(training):
 Path("train.prototxt").write_text(str(stripes_net(training=True)))
 Path("deploy.prototxt").write_text(str(stripes_net(training=False)))
 
-settings = caffe_pb2.SolverParameter(
-    net="train.prototxt", base_lr=0.05, lr_policy="fixed", momentum=0.9, random_seed=1
-)
-solver = caffe.get_solver(settings)
+solver = caffe.SGDSolver(stripes_net(training=True), base_lr=0.05, momentum=0.9, random_seed=1)
 labels = np.arange(256) % 4
 solver.net.set_input_arrays(stripes.pictures(labels), labels.astype(np.float32))
 solver.step(60)

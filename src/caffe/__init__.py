@@ -10,7 +10,8 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from recaffe.solvers import (
+    from caffe import io, proto
+    from caffe._caffe import (
         NCCL,
         AdaDeltaSolver,
         AdaGradSolver,
@@ -28,8 +29,7 @@ if _typing.TYPE_CHECKING:
         solver_count,
         solver_rank,
     )
-
-    from caffe import io, proto
+    from caffe._notebook import Net
     from caffe._process import Timer, init_log, log
     from caffe.classifier import Classifier
     from caffe.detector import Detector
@@ -39,7 +39,6 @@ if _typing.TYPE_CHECKING:
     from recaffe.formats.caffe_pb2 import TEST, TRAIN
     from recaffe.graph import insert_splits
     from recaffe.layers.python import Layer, layer_type_list, register_layer
-    from recaffe.net.pycaffe import Net
     from recaffe.report.explanation import explain
     from recaffe.settings import set_random_seed
 
@@ -112,10 +111,10 @@ _NAMES_BY_MODULE = {
     "recaffe.formats.caffe_pb2": "TEST TRAIN",
     "recaffe.graph": "insert_splits",
     "recaffe.layers.python": "Layer layer_type_list register_layer",
-    "recaffe.net.pycaffe": "Net",
+    "caffe._notebook": "Net",
     "recaffe.report.explanation": "explain",
     "recaffe.settings": "set_random_seed",
-    "recaffe.solvers": (
+    "caffe._caffe": (
         "Solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver AdaDeltaSolver AdamSolver "
         "get_solver register_solver NCCL has_nccl solver_count set_solver_count solver_rank "
         "set_solver_rank set_multiprocess"

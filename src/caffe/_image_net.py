@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from caffe._notebook import Net
 from caffe.io import Transformer
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.net.pycaffe import FilePath, Net, NetSource
+from recaffe.net.pycaffe import FilePath, NetSource
 
 
 class ImageNetwork(Net):

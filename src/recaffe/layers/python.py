@@ -171,6 +171,8 @@ def stand_in(module: str, name: str) -> Callable[[core.LayerClass], core.LayerCl
 class PythonLayer(_Adapter):
     """The class that `python_param` names by `module` and `layer`, with `param_str` as settings."""
 
+    fields = ("python_param",)
+
     def __new__(cls, param: pb.LayerParameter, context: Context, place: Place, index: int) -> Any:
         found = _find_class(param.python_param, context, place)
         if issubclass(found, core.Layer):

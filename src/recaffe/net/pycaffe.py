@@ -249,7 +249,9 @@ class Net:
         self._network.hooks.before_backward.append(hook)
 
     def after_backward(self, hook: Hook) -> None:
-        self._network.hooks.after_backward.append(hook)
+        # Old scripts pass their NCCL object. Solvers send gradients early without such a hook.
+        if not hasattr(hook, "_exchange"):
+            self._network.hooks.after_backward.append(hook)
 
     # pycaffe's members with an underscore, which scripts use all the same.
 
