@@ -126,9 +126,10 @@ class _Adapter(core.Layer):
         try:
             with np.errstate(**self.numpy_errors):
                 return function(*arguments)
-        except Error as error:
-            # The net rewords a plain Error to name the layer. A user's own kind must stay theirs.
-            error.located |= error.__class__ is not Error
+        except (Error, MemoryError) as error:
+            # The net rewords these to name the layer. That suits only a plain Error.
+            if error.__class__ is not Error:
+                error.located = True  # type: ignore[union-attr]
             raise
         finally:
             storage.take_from_user()
