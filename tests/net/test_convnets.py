@@ -1,0 +1,60 @@
+"""Random nets of the usual blocks give the reference's numbers, and Caffe's, under every plan."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.caffe_cases import ask_caffe, check_against
+from support.layers import (
+    assert_close,
+    assert_same,
+    both_passes,
+    build,
+    exact_backend,
+    forward,
+    named_blobs,
+    put,
+    run,
+)
+from support.peers import needs_caffe
+from support.random_convnets import convnet
+
+from recaffe.formats import caffe_pb2 as pb
+
+on_random_nets = pytest.mark.parametrize(
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 60))]
+)
+
+
+@on_random_nets
+def test_inference_from_image_to_image(seed):
+    first = convnet(seed, pb.TEST)
+    nets = [build(first, lean=lean) for lean in (False, True)]
+    shape = first.inputs["data"].shape
+    # Later passes of one shape may be replayed, and a larger batch needs new memory.
+    for number, batch in enumerate([shape[0]] * 3 + [4, 1]):
+        case = replace(first, inputs={"data": first.random(str(number), (batch, *shape[1:]))})
+        (expected,) = forward(case, exact_backend())
+        for net in nets:
+            named_blobs(net)["data"].reshape(batch, *shape[1:])
+            put(net, case.inputs)
+            net.forward()
+            assert_close(net.blobs[net.outputs[0]].data, expected, what=case.text)
+
+
+@on_random_nets
+def test_training(seed):
+    case = convnet(seed, pb.TRAIN)
+    expected = run(case, exact_backend())
+    assert np.isfinite(expected["(loss)"])
+    for lean in (False, True):
+        assert_same(both_passes(case, build(case, lean=lean)), expected, case)
+
+
+@pytest.mark.live
+@pytest.mark.filterwarnings("ignore:backward does nothing")
+@needs_caffe
+def test_inference_equals_caffes():
+    cases = [convnet(seed, pb.TEST) for seed in range(30)]
+    for case, answer in zip(cases, ask_caffe(cases), strict=True):
+        check_against(case, answer)
