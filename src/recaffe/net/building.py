@@ -7,6 +7,7 @@ from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.graph import BackwardFacts, BackwardNeeds, LayerSpec, Wiring
 from recaffe.layer import Context, Layer, layer_class, registry
+from recaffe.net.memory import out_of_memory
 from recaffe.plan import Node
 
 
@@ -57,8 +58,8 @@ def set_up(node: Node, shapes: Mapping[str, Sequence[int]]) -> None:
         node.reshape()
     except Error as error:
         raise node.located(error) from error.__cause__
-    except MemoryError:
-        raise node.located(Error("out of memory while setting it up")) from None
+    except MemoryError as error:
+        raise out_of_memory(error, layer.place, "its set-up") from error.__cause__
     if log.enabled():
         _log_set_up(node)
 

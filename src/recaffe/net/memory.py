@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -32,10 +33,27 @@ def check_memory(steps: Sequence[Step], subject: str) -> None:
         )
 
 
-def out_of_memory(subject: str, direction: str, error: MemoryError) -> Error:
-    """For a pass whose temporary arrays do not fit; `check_memory` cannot count those."""
+def out_of_memory(error: MemoryError, subject: object, activity: str) -> Exception:
+    """What to raise when temporary arrays do not fit; `check_memory` cannot count those."""
+    if getattr(error, "located", False):  # It came from a user's layer, and stays as it is.
+        return error
     detail = f" ({error})" if str(error) else ""
-    return Error(f"{subject} ran out of memory in a {direction} pass{detail}. {_ADVICE}")
+    worded = Error(f"{subject} ran out of memory in {activity}{detail}. {_ADVICE}")
+    worded.located = True
+    return worded
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Building makes many objects and no garbage. With Python's cyclic collector walking them again
+    and again, ten times as many layers took nineteen times as long."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _tensors(steps: Sequence[Step]) -> Iterator[tuple[Tensor, str]]:

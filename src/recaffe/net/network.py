@@ -15,7 +15,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.net import building, inspection, weights
-from recaffe.net.memory import out_of_memory
+from recaffe.net.memory import collector_paused, out_of_memory
 from recaffe.net.parameters import collect_parameters
 from recaffe.net.runner import Hook, Hooks, Runner
 from recaffe.plan import Node, Plan, Step, protect_overwritten_values, route_gradients
@@ -33,6 +33,7 @@ class Network:
     adds to the registry of layers, for this net alone.
     """
 
+    @collector_paused()
     def __init__(
         self,
         source: Any,
@@ -93,6 +94,7 @@ class Network:
         if initialize:
             self.initialize()
 
+    @collector_paused()
     def initialize(self, *weight_sources: Any) -> None:
         """Check that the net fits in memory, and fill its parameters from files or fillers."""
         self._runner.prepare(self.plan())
@@ -111,8 +113,8 @@ class Network:
                     layer.initialize(node.bottoms, node.tops)
             except Error as error:
                 raise node.located(error) from error.__cause__
-            except MemoryError:
-                raise node.located(Error("out of memory while filling its parameters")) from None
+            except MemoryError as error:
+                raise out_of_memory(error, layer.place, "its fillers") from error.__cause__
             for loss in node.losses:
                 loss.fill_diff()
         log.info("Network initialization done.")
@@ -153,7 +155,7 @@ class Network:
         try:
             return self._runner.forward(self._layer_index(start) if start else 0, last)
         except MemoryError as error:
-            raise out_of_memory(self._runner.subject, "forward", error) from None
+            raise out_of_memory(error, self._runner.subject, "a forward pass") from error.__cause__
 
     def time_forward(self, end: int | None = None) -> list[tuple[Step, float]]:
         """Run a forward pass, and return each of its steps with the seconds that it took."""
@@ -171,7 +173,7 @@ class Network:
         try:
             self._runner.backward(first, self._layer_index(end) if end else 0)
         except MemoryError as error:
-            raise out_of_memory(self._runner.subject, "backward", error) from None
+            raise out_of_memory(error, self._runner.subject, "a backward pass") from error.__cause__
         if self.debug_info and start is None and not end:
             blobs = [parameter.blob for parameter in self.learnable]
             inspection.log_norms([blob.values for blob in blobs], [blob.gradient for blob in blobs])
