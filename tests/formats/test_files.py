@@ -34,6 +34,12 @@ def test_a_missing_file_lists_both_places_and_the_nearest_name():
     assert "Did you mean 'train.txt'?" in str(caught.value)
 
 
+def test_a_path_from_another_root_points_to_the_file_beside():
+    Path("net.prototxt").touch()
+    with pytest.raises(Error, match=r"There is a 'net\.prototxt' beside solver"):
+        resolve("models/alexnet/net.prototxt", "solver")
+
+
 @pytest.mark.parametrize("name", ["", "a\0b", "x" * 5000, ".", "missing/file"], ids=range(5))
 def test_impossible_paths_are_errors(name):
     with pytest.raises(Error), open_input(name):

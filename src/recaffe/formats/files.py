@@ -28,10 +28,10 @@ def resolve(name: PathLike, named_in: PathLike | None = None) -> Path:
     for candidate in candidates:
         if os.path.exists(candidate):
             return candidate
-    raise _not_found(candidates)
+    raise _not_found(candidates, named_in)
 
 
-def _not_found(candidates: list[Path]) -> Error:
+def _not_found(candidates: list[Path], named_in: PathLike | None) -> Error:
     wanted = candidates[0]
     tried = dict.fromkeys(printable(os.path.abspath(candidate)) for candidate in candidates)
     where = "" if wanted.is_absolute() else f" Tried {' and '.join(tried)}."
@@ -40,6 +40,11 @@ def _not_found(candidates: list[Path]) -> Error:
         with contextlib.suppress(OSError, ValueError):
             neighbours += os.listdir(candidate.parent)[:1000]
     hint = did_you_mean(wanted.name, neighbours)
+    if named_in is not None and wanted.name and os.path.exists(Path(named_in).parent / wanted.name):
+        hint = (
+            f" There is a {wanted.name!r} beside {printable(str(named_in))}: run from the folder "
+            "that the path is relative to, or shorten the path."
+        )
     return Error(f"{printable(str(wanted))}: no such file or folder.{where}{hint}")
 
 

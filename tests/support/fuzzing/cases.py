@@ -15,6 +15,7 @@ from caffe.proto import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net, load_solver
 from recaffe.layer import registry
 from recaffe.net import Network
+from recaffe.report.drawing import Style, draw_definition, draw_net
 from recaffe.solvers.snapshots import ResumeState
 from support.fuzzing import samples
 from support.fuzzing.mutations import (
@@ -27,6 +28,7 @@ from support.fuzzing.mutations import (
 )
 
 Note = Callable[[object], None]
+Source = str | pb.NetParameter
 
 # Sound requests for much work are not faults, and would take all the time.
 _MOST_VALUES = 2**19
@@ -146,18 +148,51 @@ def datum(rng: Random, note: Note) -> None:
     net.forward()
 
 
+def data_file(rng: Random, note: Note) -> None:
+    """The other files that data layers read: a database's pages, a mean, lists and HDF5 rows."""
+    name = rng.choice(["db", "mean", "images.txt", "windows.txt", "hdf5.txt"])
+    text = rng.choice([text for text in samples.LAYER_NETS if f'"{name}"' in text])
+    original = {"db": "db/data.mdb", "hdf5.txt": "rows.h5"}.get(name, name)
+    mutant = _written(note, mutate_bytes(rng, Path(original).read_bytes()))
+    if name == "hdf5.txt":
+        Path("mutant.txt").write_text(mutant)
+        mutant = "mutant.txt"
+    net = caffe.Net(_parsed(text.replace(f'"{name}"', f'"{mutant}"')), caffe.TRAIN)
+    net.forward()
+    net.forward()
+
+
 #: Case n is of kind n modulo the length of this list.
 KINDS = [
     *[layer_parameters] * 9,
     *[net_text, caffemodel] * 2,
     *[net_fields, solverstate] * 2,
-    *[solver, hdf5_snapshot, datum],
+    *[solver, hdf5_snapshot, datum, data_file],
 ]
 
 
-def _use_net(rng: Random, note: Note, source: str | pb.NetParameter) -> None:
-    phase, lean = rng.choice([caffe.TRAIN, caffe.TEST]), rng.random() < 0.3
-    note(f"phase {phase}, lean={lean}")
+def _use_net(rng: Random, note: Note, source: Source) -> None:
+    phase = rng.choice([caffe.TRAIN, caffe.TEST])
+    use = rng.choice([_train_or_test] * 8 + [_explain, _draw])
+    note(f"{use.__name__.lstrip('_')} in phase {phase}")
+    use(rng, note, source, phase)
+
+
+def _explain(rng: Random, note: Note, source: Source, phase: int) -> None:
+    explanation = caffe.explain(source, phase)
+    explanation.to_text(splits=True)
+    explanation.to_json()
+    explanation.to_prototxt()
+
+
+def _draw(rng: Random, note: Note, source: Source, phase: int) -> None:
+    draw_definition(source, Style()).render("dot")
+    draw_net(source, Style(splits=True), phase).render("dot")
+
+
+def _train_or_test(rng: Random, note: Note, source: Source, phase: int) -> None:
+    lean = rng.random() < 0.3
+    note(f"{lean=}")
     definition = load_net(source)
     _check_work(Network(definition, phase, initialize=False))
     net = caffe.Net(definition, phase, lean=lean)
@@ -221,5 +256,6 @@ def _mutated_message(rng: Random, message_class: type, content: bytes) -> bytes:
 
 def _written(note: Note, content: bytes) -> str:
     note(content)
+    Path("mutant").unlink(missing_ok=True)  # An earlier case's reader may still have it open.
     Path("mutant").write_bytes(content)
     return "mutant"
