@@ -44,8 +44,7 @@ def layer_parameters(rng: Random, note: Note) -> None:
     """One layer, with odd settings, odd bottoms, or another number of blobs."""
     net = _parsed(rng.choice(samples.LAYER_NETS))
     *inputs, layer = net.layer
-    layer_class = registry[layer.type]
-    sections = [*getattr(layer_class, "fields", ()), *getattr(layer_class, "section", "").split()]
+    sections = registry[layer.type].fields
     for _ in range(rng.choice([0, 1, 1, 1, 2, 3])):
         mutate_message(rng, layer, sections)
     if inputs and rng.random() < 0.35:
