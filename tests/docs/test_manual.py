@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -75,6 +76,15 @@ def test_the_page_runs(page, slow, readers_folder, environment, tmp_path):
     done = run_page(page, tmp_path, environment, slow)
     if done.returncode:
         pytest.fail(done.stderr[-6000:], pytrace=False)
+    for drawn in tmp_path.glob("*.svg"):
+        if (shown := ROOT / "docs" / "pictures" / drawn.name).exists():
+            assert _words(shown) == _words(drawn), f"copy {drawn} over {shown}"
+
+
+def _words(svg):
+    return sorted(
+        word for text in ElementTree.parse(svg).getroot().itertext() for word in text.split()
+    )
 
 
 @each_page

@@ -116,7 +116,7 @@ def test_names_stay_text(name):
     net = spec.to_proto()
     net.name = name
     svg = draw_definition(net, Style()).render("svg")
-    assert texts(svg).count(name) == 2
+    assert texts(svg)[:2] == [f"{name} (TEST)", name]
     assert r"line\nbreak\x00\uffff" in texts(svg)
     tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(svg).iter()}
     assert tags <= {"svg", "g", "title", "text", "polygon", "path"}

@@ -58,12 +58,16 @@ def layers_of(explanation):
 
 
 def wiring(facts):
-    return [[layer[key] for key in ("name", "type", "bottoms", "tops")] for layer in facts["layers"]]
+    return [
+        [layer[key] for key in ("name", "type", "bottoms", "tops")] for layer in facts["layers"]
+    ]
 
 
 def wiring_of(net):
-    names = [[[net._blob_names[blob] for blob in ids(index)] for ids in (net._bottom_ids, net._top_ids)]
-             for index in range(len(net.layers))]
+    names = [
+        [[net._blob_names[blob] for blob in ids(index)] for ids in (net._bottom_ids, net._top_ids)]
+        for index in range(len(net.layers))
+    ]
     return [
         [name, layer.type, *ends]
         for name, layer, ends in zip(net._layer_names, net.layers, names, strict=True)

@@ -9,6 +9,7 @@ import importlib
 import importlib.util
 import io
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -49,7 +50,8 @@ class Block:
 
     def runs(self, slow: bool) -> bool:
         needed = self.marks.get("needs", "").split()
-        if "skip" in self.marks or not all(map(importlib.util.find_spec, needed)):
+        is_there = (importlib.util.find_spec(name) or shutil.which(name) for name in needed)
+        if "skip" in self.marks or not all(is_there):
             return False
         return self.is_code and (slow or "slow" not in self.marks)
 
