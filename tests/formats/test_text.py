@@ -48,7 +48,7 @@ def test_agrees_with_protobuf_on_published_files(path):
     "content",
     [
         "name: 'a' \"b\"  'c'; type: 'x\\'y\"#', top: ['a', \"b\"] bottom: []",
-        r'name: "\a\t\n\\\101\x41\303\251\u00e9"',
+        r'name: "\a\t\n\\\101\x41\303\251"',
         "loss_weight: [1, -2., .5, 1e-3, 1E+2, 1.5f, 2f, inf, -Infinity, 1e50]",
         "convolution_param: < num_output: 0x1F pad: 010 axis: -1 bias_term: f >",
         "param: [{ lr_mult: 1 }, < share_mode: 1 >] phase: TEST propagate_down: [True, 0, t]",
@@ -98,6 +98,10 @@ def test_files_as_people_save_them_read_like_clean_ones(content):
     net = parse_net(content)
     assert net.param == parse_net(NET).param
     assert list(net.layer_lines) == [2, 4]
+
+
+def test_unicode_escapes():
+    assert parse_net(r'name: "\u00e9\U0001F600"').param.name == "\xe9\U0001f600"
 
 
 def test_curly_quotes_within_a_string_are_kept():
