@@ -6,70 +6,13 @@ every check in tests/layers/test_configurations.py.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from random import Random
+from dataclasses import dataclass
 
 import numpy as np
 
 from recaffe.formats import caffe_pb2 as pb
-from support.layers import GRADIENT_TOLERANCE, Case, labels, layer_case, layer_text
-
-
-class Draw(Random):
-    """The random choices of one case."""
-
-    def chance(self, probability: float = 0.5) -> bool:
-        return self.random() < probability
-
-    def shape(self, least: int = 1, most: int = 4, sizes=(1, 2, 3, 5)) -> tuple[int, ...]:
-        return tuple(self.choice(sizes) for _ in range(self.randint(least, most)))
-
-    def image(self, least: int = 3, most: int = 8) -> tuple[int, ...]:
-        sides = [self.randint(least, most) for _ in "hw"]
-        return self.randint(1, 2), self.choice((1, 2, 3, 9)), *sides
-
-    def number(self, low: float = -2, high: float = 2) -> float:
-        return round(self.uniform(low, high), 2)
-
-    def axis(self, shape: tuple) -> int:
-        return self.randrange(-len(shape), len(shape))
-
-    def maybe(self, value):
-        return value if self.chance() else None
-
-    def labels(self, shape: tuple, classes: int) -> np.ndarray:
-        return labels(shape, classes, self.getrandbits(30))
-
-    def between(self, shape: tuple, low: float, high: float) -> np.ndarray:
-        rng = np.random.default_rng(self.getrandbits(30))
-        return rng.uniform(low, high, shape).astype(np.float32)
-
-    def case(self, type: str, fields: str, bottoms: list, tops: int = 1, **options) -> Case:
-        return layer_case(type, fields, bottoms, tops, seed=self.getrandbits(30), **options)
-
-    def unforced(self, type: str, fields: str, bottoms: list, tops: int = 1) -> Case:
-        """For layers in which `force_backward` aborts Caffe 1.0: shapes become learned blobs."""
-        case = self.case(type, fields + " loss_weight: 1" * tops, bottoms, tops)
-        learned = [name for name, values in case.inputs.items() if values.dtype.kind == "f"]
-        sources = [
-            layer_text(name, "Parameter", [], [name], parameter_fields(case.inputs.pop(name).shape))
-            for name in learned
-        ]
-        return replace(case, layers="\n".join([*sources, case.layers]), force_backward=False)
-
-
-def parameter_fields(shape: tuple) -> str:
-    return f"parameter_param {{ {message('shape', dim=[*shape])} }}"
-
-
-def message(name: str, **fields) -> str:
-    """A message in prototxt. A list repeats a field, and `None` leaves it out."""
-    parts = []
-    for field, given in fields.items():
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None:
-                parts.append(f"{field}: {str(value).lower() if isinstance(value, bool) else value}")
-    return f"{name} {{ {' '.join(parts)} }}"
+from support.draws import Draw, message, parameter_fields, resized
+from support.layers import GRADIENT_TOLERANCE, Case
 
 
 @dataclass(frozen=True)
@@ -226,6 +169,40 @@ def _(draw, type):
     return draw.case(type, fields, [draw.image(4)], 2 if pool == "MAX" else 1)
 
 
+@generates("Convolution/oversized kernel", "Pooling/oversized kernel")
+def _(draw, type):
+    stride, size = draw.randint(2, 4), draw.randint(1, 4)
+    window = {"kernel_size": size + draw.randrange(1, stride), "stride": stride}
+    fields = message("convolution_param", num_output=2, **window)
+    fields += message("pooling_param", pool=draw.maybe("AVE"), **window)
+    return draw.case(type, fields, [(2, 3, size, draw.choice([size, window["kernel_size"]]))])
+
+
+@generates("Convolution/no spatial axes")
+def _(draw, type):
+    fields = message("convolution_param", num_output=3, kernel_size=1, axis=-1)
+    return draw.case(type, fields, [draw.shape(2, 3)])
+
+
+@generates("Pooling/gaps between windows")
+def _(draw, type):
+    window = {"kernel_size": 2, "stride": draw.randint(3, 4), "pad": 1}
+    return draw.case(
+        type, message("pooling_param", pool=draw.maybe("AVE"), **window), [draw.image()]
+    )
+
+
+@generates("AbsVal/ties", "Eltwise/ties", "Pooling/ties", "PReLU/ties", "ReLU/ties", tolerance=None)
+def _(draw, type):
+    shape = draw.image(4)
+    bottoms = [draw.labels(shape, 3).astype(np.float32) - 1 for _ in range(3)]
+    if type == "Eltwise":
+        return draw.case(type, "eltwise_param { operation: MAX }", bottoms)
+    fields = message("pooling_param", **pooling_window(draw))
+    fields += message("relu_param", negative_slope=draw.maybe(0.5))
+    return draw.case(type, fields, bottoms[:1], 2 if type == "Pooling" else 1)
+
+
 @generates("Pooling/floor and 3-D", in_caffe=False)
 def _(draw, type):
     window = {"kernel_size": draw.randint(2, 3), "stride": draw.randint(1, 2), "pad": draw.maybe(1)}
@@ -330,11 +307,6 @@ def _(draw, type):
 
 
 # Shapes and selections
-
-
-def resized(shape: tuple, axis: int, size: int) -> tuple:
-    axis %= len(shape)
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 @generates("Concat")

@@ -3,7 +3,7 @@
 import math
 
 from recaffe.formats import caffe_pb2 as pb
-from support.configurations import Draw, message, resized
+from support.draws import Draw, message, resized
 from support.layers import Case, net_case
 
 WIDTHS = (1, 3, 8, 12, 16, 19, 24, 32, 48, 70)

@@ -3,7 +3,7 @@
 import math
 
 from recaffe.formats import caffe_pb2 as pb
-from support.configurations import Draw, message, parameter_fields, resized
+from support.draws import Draw, message, parameter_fields, resized
 from support.layers import Case, net_case
 
 #: Layers that keep the shape, whatever it is.
