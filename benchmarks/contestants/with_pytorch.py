@@ -9,7 +9,6 @@ import torch
 def train(job):
     torch.set_num_threads(job["threads"])
     torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
     device = "cpu"
     if job.get("gpu") is not None:
         device = f"cuda:{job['gpu']}" if torch.cuda.is_available() else "mps"
