@@ -82,7 +82,10 @@ def test_splits_show_the_inserted_layer_and_its_branch_to_the_loss():
 
 
 def test_all_phases_show_both_writers_of_a_blob():
-    assert {("train", "conv"), ("test", "conv")} < set(arrows("-phase", "ALL"))
+    peek = 'layer { name: "peek" type: "Silence" bottom: "data" include { phase: TEST } }'
+    Path("net.prototxt").write_text(NET + peek)
+    drawn = {pair for pair in arrows("-phase", "ALL") if pair[0] in ("train", "test")}
+    assert drawn == {("train", "conv"), ("test", "conv"), ("test", "peek")}
 
 
 def test_an_in_place_layer_is_not_folded_past_an_earlier_reader():

@@ -106,6 +106,15 @@ def test_losses_share_a_panel_and_each_score_has_its_own():
     }
 
 
+def test_the_parts_of_a_loss_have_panels_of_their_own():
+    parts = [f"Train net output #0: {name} = 1 (* 0.5 = 0.5 loss)" for name in ("side", "main")]
+    assert list(_panels([parse_log(["Iteration 0, loss = 1", *parts], "")]).items()) == [
+        ("loss", [(0, LOSS)]),
+        ("side", [(0, Series("train", "side"))]),
+        ("main", [(0, Series("train", "main"))]),
+    ]
+
+
 def our_log(capsys):
     assert main(["train", "-solver", "solver.prototxt"]) == 0
     Path("ours.log").write_text(capsys.readouterr().err)

@@ -2,14 +2,15 @@
 
 import io
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
 from recaffe.errors import Error, printable, warn
-from recaffe.report.logs import LOSS, RATE, Run, Series, title_of
+from recaffe.report.logs import LOSS, RATE, TOTAL, Run, Series, title_of
 
-_MOST_SCORES = 7
+_MOST_SCORES = 13
 _MOST_ELEMENTS = 10
 _LOSS_PANEL, _RATE_PANEL = "loss", "learning rate"
 #: Each panel's curves: the index of the run, and which of its series.
@@ -48,13 +49,13 @@ def _panels(runs: Sequence[Run]) -> Panels:
     losses, rates = [], []
     scores: Panels = {}
     for index, run in enumerate(runs):
+        parts = Counter(series.net for series in run.losses)
         for series, values in run.values.items():
-            parts = [other for other in run.losses if other.net == series.net]
             if not values or series.element >= _MOST_ELEMENTS:
                 continue
             if series == RATE:
                 rates.append((index, series))
-            elif series not in run.losses or (len(parts) > 1 and series.name != "(total loss)"):
+            elif series not in run.losses or (parts[series.net] > 1 and series.name != TOTAL):
                 scores.setdefault(printable(series.name), []).append((index, series))
             elif series.net != "train" or LOSS not in run.values:
                 # A train net's only loss is the solver's over again, unsmoothed.

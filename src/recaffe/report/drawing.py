@@ -103,6 +103,10 @@ def _may_be_in(param: pb.LayerParameter, phase: int) -> bool:
     return not phases or phase in phases
 
 
+def _may_meet(*params: pb.LayerParameter) -> bool:
+    return any(all(_may_be_in(param, phase) for param in params) for phase in (pb.TRAIN, pb.TEST))
+
+
 class _Drawing:
     """Works from names alone, so a bottom may have no writer, or one for each phase."""
 
@@ -130,7 +134,7 @@ class _Drawing:
                 "labelloc": "t",
                 "fontname": _FONT,
                 "nodesep": "0.3",
-                "ranksep": "0.22" if self.style.label_edges else "0.35",
+                "ranksep": "0.22" if self.shapes and self.style.label_edges else "0.4",
                 "pad": "0.15",
             },
             {"shape": "plain", "fontname": _FONT, "fontsize": "11", "fontcolor": _INK},
@@ -205,7 +209,13 @@ def _sources(specs: Sequence[LayerSpec]) -> list[list[list[Port]]]:
     sources = []
     for index, spec in enumerate(specs):
         param = spec.param
-        sources.append([writers.get(name, []) for name in param.bottom])
+        candidates = (writers.get(name, []) for name in param.bottom)
+        sources.append(
+            [
+                [port for port in ports if _may_meet(specs[port.layer].param, param)] or ports
+                for ports in candidates
+            ]
+        )
         for slot, name in enumerate(param.top):
             is_alternative = (param.include or param.exclude) and name not in param.bottom
             others = writers.get(name, []) if is_alternative else []

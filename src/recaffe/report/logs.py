@@ -36,6 +36,8 @@ class Series(NamedTuple):
 
 
 LOSS, RATE = Series("solver", "loss"), Series("solver", "lr")
+#: The name of a test net's whole loss, which `test_compute_loss` logs.
+TOTAL = "(total loss)"
 
 
 @dataclass
@@ -87,7 +89,7 @@ def parse_log(lines: Iterable[str], path: str) -> Run:
         elif score := _OLD_SCORE.match(message):
             found = Series(test_net, f"score #{score[1]}"), score[2]
         elif number := _TEST_LOSS.match(message):
-            found = Series(test_net, "(total loss)"), number[1]
+            found = Series(test_net, TOTAL), number[1]
             run.losses.add(found[0])
         if found is not None and iteration is not None:
             run.values.setdefault(found[0], {})[iteration] = float(found[1])
