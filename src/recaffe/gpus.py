@@ -1,5 +1,6 @@
 """Finding this machine's GPUs, and choosing one. PyTorch is imported only if it is installed."""
 
+import os
 from importlib.util import find_spec
 
 from recaffe.backends import Backend, get_backend
@@ -36,7 +37,8 @@ def gpu_device(device_id: int) -> str:
 
 def gpu_backend(device_id: int) -> Backend:
     """The backend that computes on this GPU, for `settings.backend`."""
-    return get_backend("torch", device=gpu_device(device_id))
+    tf32 = os.environ.get("CAFFE_TF32") == "1"
+    return get_backend("torch", device=gpu_device(device_id), tf32=tf32)
 
 
 def describe_gpu(device_id: int) -> dict[str, object]:
