@@ -10,7 +10,7 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from caffe import io, proto
+    from caffe import dnn, io, proto
     from caffe._caffe import (
         NCCL,
         AdaDeltaSolver,
@@ -36,6 +36,8 @@ if _typing.TYPE_CHECKING:
     from caffe.net_spec import NetSpec, layers, params, to_proto
     from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
     from recaffe.errors import CaffeWarning, Error
+    from recaffe.export import export_onnx
+    from recaffe.formats.arrays import read_weights
     from recaffe.formats.caffe_pb2 import TEST, TRAIN
     from recaffe.graph import insert_splits
     from recaffe.layers.python import Layer, layer_type_list, register_layer
@@ -64,7 +66,9 @@ __all__ = [
     "SGDSolver",
     "Solver",
     "Timer",
+    "dnn",
     "explain",
+    "export_onnx",
     "get_solver",
     "has_nccl",
     "init_log",
@@ -75,6 +79,7 @@ __all__ = [
     "log",
     "params",
     "proto",
+    "read_weights",
     "register_layer",
     "register_solver",
     "set_device",
@@ -108,6 +113,8 @@ _NAMES_BY_MODULE = {
     "caffe.net_spec": "NetSpec layers params to_proto",
     "recaffe.devices": "set_device set_mode_cpu set_mode_gpu",
     "recaffe.errors": "CaffeWarning Error",
+    "recaffe.export": "export_onnx",
+    "recaffe.formats.arrays": "read_weights",
     "recaffe.formats.caffe_pb2": "TEST TRAIN",
     "recaffe.graph": "insert_splits",
     "recaffe.layers.python": "Layer layer_type_list register_layer",

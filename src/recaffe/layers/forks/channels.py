@@ -9,6 +9,7 @@ from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
+from recaffe.roles import ChannelAffine
 
 _ONES = pb.FillerParameter(type="constant", value=1)
 
@@ -64,7 +65,7 @@ class Normalize(Layer):
 
 
 @register("BN")
-class BN(Layer):
+class BN(Layer, ChannelAffine):
     """Batch normalisation with its own scale and shift: y = scale (x - mean) / std + shift.
 
     Two forks use the name, and the fields tell them apart. Each parameter is (1, C, 1, 1).
@@ -99,10 +100,10 @@ class BN(Layer):
             self.uses_batch = param.bn_mode == pb.BNParameter.LEARN
             fillers = [param.scale_filler, param.shift_filler]
         self.in_place = not self.uses_batch
+        self.fusable = not self.uses_batch and len(top) == 1
         for filler in fillers:
             self.add_parameter(shape, filler)
         self.mean, self.variance, self.factor, self.offset = (self.add_buffer() for _ in range(4))
-        self._folded_versions: list[int] = []
 
     def param_specs(self) -> Sequence[pb.ParamSpec]:
         if not self.stores_statistics:
@@ -124,7 +125,7 @@ class BN(Layer):
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         if not self.uses_batch:
-            self.backend.apply(bottom[0].values, top[0].values, self.affine())
+            self.backend.apply(bottom[0].values, top[0].values, self._folded())
             for blob in top[1:]:
                 blob.values.clear()
             return
@@ -154,17 +155,16 @@ class BN(Layer):
         if dshift is not None:
             self.backend.sum_channels(dy, None, dshift)
         if propagate_down[0]:
-            self.backend.apply(dy, bottom[0].gradient, Finish(scale=self.affine().scale))
+            self.backend.apply(dy, bottom[0].gradient, Finish(scale=self._folded().scale))
 
-    def affine(self) -> Finish:
-        """What the layer does when it does not use the batch's statistics."""
-        versions = [blob.values.version for blob in self.blobs]
-        if versions != self._folded_versions:
-            scale, shift = (self._flat(blob.values).read() for blob in self.blobs[:2])
-            mean, std = self._stored_statistics()
-            self.factor.assign(scale / std)
-            self.offset.assign(shift - mean * scale / std)
-            self._folded_versions = versions
+    def channel_terms(self) -> tuple[Array, Array]:
+        scale, shift = (self._flat(blob.values).read() for blob in self.blobs[:2])
+        mean, std = self._stored_statistics()
+        return scale / std, shift - mean * scale / std
+
+    def _folded(self) -> Finish:
+        for buffer, term in zip((self.factor, self.offset), self.channel_terms(), strict=True):
+            buffer.assign(term)
         return Finish(self.factor, self.offset)
 
     def _stored_statistics(self) -> tuple[Array, Array]:

@@ -182,7 +182,7 @@ def _round(values: np.ndarray) -> np.ndarray:
 
 
 def _edges(starts: np.ndarray, sizes: np.ndarray, bins: int) -> np.ndarray:
-    """[start, end) of equal bins, as (region, bin, 2). Single precision decides, as in the forks."""
+    """[start, end) of equal bins, as (region, bin, 2). The forks too use single precision."""
     cuts = np.arange(bins + 1, dtype=np.float32) * (sizes / np.float32(bins))[:, None]
     cuts += starts[:, None]
     return np.stack([np.floor(cuts[:, :-1]), np.ceil(cuts[:, 1:])], axis=-1)

@@ -37,7 +37,9 @@ class PriorBox(Layer):
         sizes = _box_sizes(param)
         #: For each box of a cell, its centre within the cell, and its corners about that centre.
         self.centres = np.tile(offsets, (len(sizes), 2))
-        self.corners = np.repeat([(-w / 2, -h / 2, w / 2, h / 2) for w, h in sizes], len(offsets), 0)
+        self.corners = np.repeat(
+            [(-w / 2, -h / 2, w / 2, h / 2) for w, h in sizes], len(offsets), 0
+        )
         if len(param.variance) not in (0, 1, 4):
             raise Error(f"it takes 1 or 4 variances, not {len(param.variance)}")
         for variance in param.variance:

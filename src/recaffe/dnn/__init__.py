@@ -1,0 +1,1 @@
+"""The reader shaped like OpenCV 4's, which users know as `caffe.dnn`."""

@@ -1,0 +1,111 @@
+"""Feeding a model's network and running it for the outputs of some layers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recaffe.blob import Blob
+from recaffe.dnn.model import Model
+from recaffe.errors import Error
+from recaffe.layers.forks.ssd import DetectionOutput
+from recaffe.net import Network
+from recaffe.plan import Node
+
+
+class Passes:
+    """Keeps the inputs from one pass to the next, and the times of the last."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        #: Inputs that are yet to be copied in, and those that a layer overwrites in every pass.
+        self._waiting: dict[str, np.ndarray] = {}
+        #: The input blobs that can be written at once, since no pass changes them.
+        self._steady: dict[str, Blob] = {}
+        self._input_blobs: dict[str, Blob] = {}
+        self._last_writers: dict[Blob, int] = {}
+        self._last_end: int | None = None
+        #: The seconds of each layer in the last pass. Passes are timed once they are asked for.
+        self._seconds: dict[str, float] | None = None
+
+    def set_input(self, name: str, array: np.ndarray) -> None:
+        if name in self._steady:
+            self._waiting.pop(name, None)
+            _put(self._steady[name], array)
+        else:
+            self._waiting[name] = np.array(array, np.float32, order="C")
+
+    def run(self, names: Sequence[str]) -> list[list[np.ndarray]]:
+        """Copies of all the tops of each of these layers."""
+        network = self.model.network or self._build()
+        indices = [self.model.indices[name] for name in names]
+        end = max(indices)
+        results = {}
+        # A top that a later layer overwrites in place needs a pass that stops before that.
+        early = {i for i in indices if i < end and self._is_overwritten(network.nodes[i], i)}
+        for stop, wanted in [*((i, {i}) for i in sorted(early)), (end, set(indices) - early)]:
+            for index in wanted:
+                wiring = network.wiring
+                blobs = wiring.tops[index] or wiring.bottoms[index]
+                network.keep(network.blob_names[blob] for blob in blobs)
+            self._forward(network, stop)
+            results.update((index, _results(network.nodes[index])) for index in wanted)
+        return [results[index] for index in indices]
+
+    def seconds(self) -> dict[str, float]:
+        """The time of the last pass by layer. Fused layers are booked to the first of them."""
+        network = self.model.network
+        if self._seconds is None:
+            self._seconds = {}
+            if network is not None and self._last_end is not None:
+                state = network.state_of_layers()
+                self._forward(network, self._last_end)
+                network.restore_layers(state)
+        return self._seconds
+
+    def _build(self) -> Network:
+        for name in self.model.inputs:
+            if name not in self._waiting:
+                raise Error(f"the input {name!r} has not been set. Call setInput(blob, {name!r}).")
+        network = self.model.build({name: array.shape for name, array in self._waiting.items()})
+        for index, node in enumerate(network.nodes):
+            self._last_writers.update(dict.fromkeys(node.tops, index))
+        for index in network.inputs:
+            name, blob = network.blob_names[index], network.blobs[index]
+            self._input_blobs[name] = blob
+            if not network.nodes[self._last_writers[blob]].bottoms:
+                self._steady[name] = blob
+        return network
+
+    def _forward(self, network: Network, end: int) -> None:
+        for name, array in list(self._waiting.items()):
+            _put(self._input_blobs[name], array)
+            if name in self._steady:
+                del self._waiting[name]
+        if self._seconds is None:
+            network.forward(0, end)
+        else:
+            steps = network.time_forward(end)
+            self._seconds = {step.first.layer.name: seconds for step, seconds in steps}
+        self._last_end = end
+
+    def _is_overwritten(self, node: Node, index: int) -> bool:
+        return any(self._last_writers[blob] > index for blob in node.tops)
+
+
+def _put(blob: Blob, array: np.ndarray) -> None:
+    blob.reshape(array.shape)
+    blob.values.assign_host(array)
+
+
+def _results(node: Node) -> list[np.ndarray]:
+    # OpenCV's Silence passes its bottoms on, and scripts for colorization nets rely on that.
+    arrays = [np.array(blob.values.read_host(), np.float32) for blob in node.tops or node.bottoms]
+    if not isinstance(node.layer, DetectionOutput):
+        return arrays
+    # OpenCV fills the detections up with rows of zeros to `keep_top_k` for each image.
+    rows = arrays[0][0, 0]
+    rows = rows[rows[:, 1] >= 0]
+    most = min(node.layer.keep_top_k or 1, max(node.bottoms[1].count, 1000))
+    padded = np.zeros((1, 1, max(len(rows), most * node.bottoms[0].dims[0]), 7), np.float32)
+    padded[0, 0, : len(rows)] = rows
+    return [padded]
