@@ -7,6 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from support.configurations import GENERATORS, configuration
+from support.fork_cases import DETECTORS, DIFFERENTIABLE
+from support.layers import assert_close, build, forward, layer_case, net_case
 
 import caffe
 import recaffe.export.rules  # noqa: F401 (registers them)
@@ -14,9 +17,6 @@ from recaffe.export.rule import rules
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import registry
 from recaffe.net.pycaffe import Net
-from support.configurations import GENERATORS, configuration
-from support.fork_cases import DETECTORS, DIFFERENTIABLE
-from support.layers import assert_close, build, forward, layer_case, net_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
 
@@ -32,7 +32,9 @@ FORKS = {name: case for name, case in (DIFFERENTIABLE | DETECTORS).items() if ex
 
 def check_export(case, path, others=(), **options):
     """Export the case, then compare the file on the case's own inputs and on `others` shapes."""
-    case = dataclasses.replace(case, phase=pb.TEST, layers=case.layers.replace("loss_weight: 1", ""))
+    case = dataclasses.replace(
+        case, phase=pb.TEST, layers=case.layers.replace("loss_weight: 1", "")
+    )
     report = caffe.export_onnx(Net._wrap(build(case)), None, path, **options)
     model = onnx.load(path)
     onnx.checker.check_model(model, full_check=True)

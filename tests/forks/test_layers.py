@@ -4,11 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import caffe
-from recaffe.formats import caffe_pb2 as pb
-from recaffe.formats.definitions import parse_net
-from recaffe.net import Network
 from support.fork_cases import DETECTORS, DIFFERENTIABLE, IMAGE, IN_OPENCV, REGIONS, detector
 from support.layers import (
     assert_close,
@@ -20,6 +15,11 @@ from support.layers import (
     layer_case,
     named_blobs,
 )
+
+import caffe
+from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.definitions import parse_net
+from recaffe.net import Network
 
 
 def array(values, shape=None):
@@ -54,13 +54,29 @@ def test_permute_appends_the_axes_left_out():
     assert_close(forward(case)[0], case.bottoms[0].transpose(2, 0, 1, 3), 0)
 
 
+def test_axpy_gates_its_second_bottom():
+    a, x, y = DIFFERENTIABLE["Axpy"].bottoms
+    assert_close(forward(DIFFERENTIABLE["Axpy"])[0], a * x + y)
+
+
+def test_proposals_are_clipped_and_small_ones_dropped():
+    # Three cells, with anchors of 32 pixels. The image is so narrow that 6 are left of the last.
+    bottoms = [array([0, 0, 0, 0.1, 0.2, 0.9], (1, 2, 1, 3)), array([0] * 12, (1, 4, 1, 3))]
+    fields = "proposal_param { ratio: 1 scale: 2 min_size: 4 }"
+    regions, scores = forward(layer_case("Proposal", fields, [*bottoms, array([[20, 30, 2]])], 2))
+    assert regions.tolist() == [[0, 8, 0, 29, 19], [0, 0, 0, 24, 19]]
+    assert_close(scores, [[0.2], [0.1]])
+
+
 def test_crop_center_cuts_both_ends():
     case = DIFFERENTIABLE["CropCenter"]
     assert_close(forward(case)[0], case.bottoms[0][:, 1:3, 2:3, 1:5], 0)
 
 
 def test_reverse_reorg_spreads_channels_over_squares():
-    case = layer_case("Reorg", "reorg_param { stride: 2 reverse: true }", [array(range(8), (1, 4, 1, 2))])
+    case = layer_case(
+        "Reorg", "reorg_param { stride: 2 reverse: true }", [array(range(8), (1, 4, 1, 2))]
+    )
     assert forward(case)[0].tolist() == [[[[0, 2, 1, 3], [4, 6, 5, 7]]]]
 
 
@@ -173,15 +189,21 @@ def test_no_detection_gives_one_row_of_minus_ones_for_each_image():
 def test_eta_tightens_the_suppression(eta, scores):
     boxes = [0, 0, 0.4, 0.4, 0.1, 0, 0.5, 0.4, 0.6, 0.6, 0.9, 0.9]  # The first two overlap by 0.6.
     bottoms = [array([[0] * 12]), array([[0, 0.9, 0, 0.8, 0, 0.7]]), array([[boxes, [1] * 12]])]
-    fields = f"detection_output_param {{ num_classes: 2 nms_param {{ nms_threshold: 0.7 eta: {eta} }} }}"
+    fields = (
+        f"detection_output_param {{ num_classes: 2 nms_param {{ nms_threshold: 0.7 eta: {eta} }} }}"
+    )
     assert_close(forward(layer_case("DetectionOutput", fields, bottoms))[0][0, 0, :, 2], scores)
 
 
-def test_corner_size_offsets_scale_with_the_prior():
+@pytest.mark.parametrize(
+    ("encoded", "box"), [("false", [0.3, 0.4, 0.3, 1.0]), ("true", [0.4, 0.6, 0.2, 1.4])]
+)
+def test_corner_size_offsets_scale_with_the_prior(encoded, box):
     bottoms = [array([[1, 1, -1, 2]]), array([[0, 1]]), array([[[0.2, 0.2, 0.4, 0.6], [0.5] * 4]])]
-    fields = "detection_output_param { num_classes: 2 code_type: CORNER_SIZE }"
+    fields = "detection_output_param { num_classes: 2 code_type: CORNER_SIZE "
+    fields += f"variance_encoded_in_target: {encoded} }}"
     (y,) = forward(layer_case("DetectionOutput", fields, bottoms))
-    assert_close(y[0, 0], [[0, 1, 1, 0.3, 0.4, 0.3, 1.0]])
+    assert_close(y[0, 0], [[0, 1, 1, *box]])
 
 
 @pytest.mark.parametrize(

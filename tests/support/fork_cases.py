@@ -15,16 +15,26 @@ _VARIANCE = {"layer/3": _RANDOM.uniform(0.5, 2, (1, 4, 1, 1)).astype(np.float32)
 _VARIANCES = "variance: 0.1 variance: 0.1 variance: 0.2 variance: 0.2"
 
 
+def _spelled_out(fields: str, **defaults: str) -> str:
+    """The fields with SSD's defaults written out, where OpenCV has others or none."""
+    missing = (f" {name}: {value}" for name, value in defaults.items() if name not in fields)
+    return fields + "".join(missing)
+
+
 def _priors(fields: str) -> Case:
+    fields = _spelled_out(fields, flip="true", clip="false")
     return layer_case("PriorBox", f"prior_box_param {{ {fields} }}", [(1, 2, 3, 4), (1, 3, 30, 50)])
 
 
-def detector(fields: str, classes: int = 3, boxes: int = 1, priors: str = "") -> Case:
+def detector(fields: str, classes: int = 3, boxes: int = 1) -> Case:
     """Priors, Softmax and DetectionOutput for two images of 5 by 6 cells."""
     count = 5 * 6 * 4
+    fields = _spelled_out(
+        fields, share_location="true", background_label_id="0", code_type="CORNER"
+    )
     lines = [
         "priors PriorBox: map image -> priors; prior_box_param { min_size: 14 max_size: 25 "
-        f"aspect_ratio: 2 {_VARIANCES} {priors} }}",
+        f"aspect_ratio: 2 flip: true clip: false {_VARIANCES} }}",
         "softmax Softmax: logits -> scores; softmax_param { axis: 2 }",
         "flat Flatten: scores -> flat",
         "layer DetectionOutput: offsets flat priors -> y0; "
@@ -42,10 +52,12 @@ def _unpooling(shape: tuple, fields: str) -> Case:
     return net_case(lines, {"x": shape})
 
 
-def _proposals(fields: str, anchors: int) -> Case:
-    offsets = (_RANDOM.standard_normal((1, 4 * anchors, 6, 8)) / 3).astype(np.float32)
+def _proposals(fields: str, anchors: int, inside: bool = True) -> Case:
+    """OpenCV clips boxes only after suppressing them, so it agrees on those `inside` the image."""
+    offsets = (_RANDOM.standard_normal((1, 4 * anchors, 6, 8)) / 9).astype(np.float32)
+    offsets += np.resize([inside, inside, 0, 0], (1, 4 * anchors, 1, 1))
     scores = _RANDOM.random((1, 2 * anchors, 6, 8), np.float32)
-    bottoms = [scores, offsets, np.array([[96, 128, 1]])]
+    bottoms = [scores, offsets, np.array([[9000, 9000, 1] if inside else [96, 128, 2]])]
     return layer_case("Proposal", f"proposal_param {{ {fields} }}", bottoms, 2, forced=False)
 
 
@@ -65,10 +77,11 @@ _SHARED = {
     ),
     "Interp/size": layer_case("Interp", "interp_param { height: 8 width: 4 }", [IMAGE]),
     "Interp/zoom": layer_case("Interp", "interp_param { zoom_factor: 3 }", [IMAGE]),
-    "Axpy": layer_case("Axpy", "", [(1, 4, 1, 1), (1, 4, 5, 6), (1, 4, 5, 6)]),
     "ReLU6": layer_case("ReLU6", "", [_RANDOM.uniform(-9, 9, IMAGE).astype(np.float32)]),
     "ConvolutionDepthwise": layer_case(
-        "ConvolutionDepthwise", "convolution_param { num_output: 4 group: 4 kernel_size: 3 }", [IMAGE]
+        "ConvolutionDepthwise",
+        "convolution_param { num_output: 4 group: 4 kernel_size: 3 }",
+        [IMAGE],
     ),
     "Pooling/ceil_mode": layer_case(
         "Pooling", "pooling_param { kernel_size: 2 stride: 2 ceil_mode: false }", [IMAGE]
@@ -89,7 +102,9 @@ _SHARED = {
 DIFFERENTIABLE = _SHARED | {
     "Permute/partial": layer_case("Permute", "permute_param { order: [2, 0] }", [IMAGE]),
     "Reorg/reverse": layer_case("Reorg", "reorg_param { stride: 2 reverse: true }", [(2, 8, 3, 2)]),
-    "CropCenter": layer_case("CropCenter", "crop_center_param { crop_size: [0, 1, 2, 1] }", [IMAGE]),
+    "CropCenter": layer_case(
+        "CropCenter", "crop_center_param { crop_size: [0, 1, 2, 1] }", [IMAGE]
+    ),
     "Normalize/two axes": layer_case("Normalize", "norm_param { channel_shared: false }", [(3, 4)]),
     "Interp/shrink": layer_case("Interp", "interp_param { shrink_factor: 2 }", [IMAGE]),
     "Interp/cropped": layer_case(
@@ -102,12 +117,15 @@ DIFFERENTIABLE = _SHARED | {
     "Upsample/unpool": _unpooling((2, 3, 4, 6), "scale: 2"),
     "Upsample/odd": _unpooling((2, 3, 5, 6), "scale: 2 pad_out_h: true"),
     "Upsample/sized": _unpooling((2, 3, 5, 7), "upsample_h: 5 upsample_w: 7"),
+    "Axpy": layer_case("Axpy", "", [(2, 4, 1, 1), IMAGE, IMAGE]),
     "Axpy/flat gate": layer_case("Axpy", "", [(2, 4), IMAGE, IMAGE]),
     "BN/SegNet": layer_case("BN", "bn_param { bn_mode: LEARN }", [IMAGE], phase=pb.TEST),
     "BN/SegNet inference": layer_case("BN", "bn_param { bn_mode: INFERENCE }", [IMAGE]),
     "BN/PSPNet": layer_case("BN", "bn_param { eps: 0.01 }", [IMAGE], parameters=_VARIANCE),
     "BN/PSPNet test": layer_case("BN", "", [IMAGE], parameters=_VARIANCE, phase=pb.TEST),
-    "BN/PSPNet frozen": layer_case("BN", "bn_param { frozen: true }", [IMAGE], parameters=_VARIANCE),
+    "BN/PSPNet frozen": layer_case(
+        "BN", "bn_param { frozen: true }", [IMAGE], parameters=_VARIANCE
+    ),
     "SmoothL1Loss": layer_case("SmoothL1Loss", "", [IMAGE, IMAGE]),
     "SmoothL1Loss/weighted": layer_case(
         "SmoothL1Loss",
@@ -124,9 +142,7 @@ _BOXES = {
         "min_size: [8, 30] max_size: [20, 40] aspect_ratio: [2, 0.5] flip: false clip: true "
         "variance: 0.1"
     ),
-    "PriorBox/steps": _priors(
-        "min_size: 9 step_h: 7 step_w: 11 offset: 0.25 img_h: 20 img_w: 40 variance: 0.3"
-    ),
+    "PriorBox/steps": _priors("min_size: 9 step_h: 7 step_w: 11 offset: 0.25 variance: 0.3"),
     "PriorBox/listed": _priors(
         "width: [4, 9] height: [6, 2] offset_w: [0.2, 0.7] offset_h: [0.5, 0.1] variance: 0.1"
     ),
@@ -137,16 +153,20 @@ _BOXES = {
         f"nms_threshold: 0.2 top_k: 9 {_CENTRED} keep_top_k: 99 background_label_id: 1 clip: true"
     ),
     "DetectionOutput/own boxes": detector(
-        f"{_NMS} {_CENTRED} keep_top_k: 60 share_location: false variance_encoded_in_target: true",
+        f"{_NMS} {_CENTRED} keep_top_k: 60 share_location: false",
         boxes=3,
     ),
-    "Proposal": _proposals("pre_nms_topn: 200 post_nms_topn: 12 min_size: 0", 9),
+    "Proposal": _proposals(
+        "ratio: [0.5, 1, 2] scale: [8, 16, 32] pre_nms_topn: 200 post_nms_topn: 12", 9
+    ),
     "Proposal/anchors": _proposals("ratio: 1 ratio: 2 scale: [1, 2, 4] post_nms_topn: 20", 6),
 }
 
 #: Layers without one.
 DETECTORS = _BOXES | {
     "DetectionOutput/unlimited": detector("background_label_id: -1 code_type: CORNER_SIZE"),
+    "DetectionOutput/encoded": detector(f"{_CENTRED} variance_encoded_in_target: true"),
+    "Proposal/clipped": _proposals("scale: [1, 3] nms_thresh: 0.4", 6, inside=False),
     "DetectionOutput/nothing": detector("confidence_threshold: 2"),
 }
 
