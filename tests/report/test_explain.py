@@ -142,7 +142,8 @@ def test_without_its_database_a_net_has_structure_and_takes_shapes(capsys):
     assert main(["explain", "-model", path, "-shape", "data=2,1,5,5", "-json"]) == 0
     given = json.loads(capsys.readouterr().out)
     assert (given["layers"][1:], given["totals"]) == (whole["layers"][1:], whole["totals"])
-    assert given["warnings"] == []
+    assert "gone_lmdb" in given["warnings"][0]
+    assert "-shape" not in given["warnings"][0]
 
 
 def test_python_modules_are_imported_only_when_allowed(monkeypatch, tmp_path):

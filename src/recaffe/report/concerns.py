@@ -13,7 +13,7 @@ from recaffe.roles import BatchNormalizer
 def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
     """`gets_weights`: the parameters come from a file or another net, not from the fillers."""
     if isinstance(network, Survey):
-        yield from filter(None, map(about_gap, network.gaps))
+        yield from map(about_gap, network.gaps)
         if network.too_big is not None:
             yield str(network.too_big)
 
@@ -44,12 +44,12 @@ def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
         )
 
 
-def about_gap(gap: Gap) -> str | None:
-    """Why the shapes end at a layer, and how to go on. Nothing if the caller has given them all."""
+def about_gap(gap: Gap) -> str:
+    """Why a layer was not set up, and how to go on."""
     if gap.is_fault:
         return str(gap.error)
     if not gap.tops:
-        return None
+        return f"{gap.error}\nThe other layers have their shapes all the same."
     return (
         f"{gap.error}\nSo the shapes of {_listed(gap.tops)} and all that follows are unknown. "
         f"Supply them as in -shape {gap.tops[0]}=N,C,H,W (in Python, with `shapes`)."

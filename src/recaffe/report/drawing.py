@@ -50,8 +50,9 @@ def draw_net(
     state = choose_state(definition, phase, level, stages)
     survey = Survey(definition, state, shapes or {}, allow_python)
     check_shape_names(shapes or {}, [survey])
-    for message in filter(None, map(about_gap, survey.gaps)):
-        warn(message)
+    for gap in survey.gaps:
+        if gap.is_fault or gap.tops:
+            warn(about_gap(gap))
     return draw_network(survey, style)
 
 

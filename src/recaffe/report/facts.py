@@ -150,7 +150,10 @@ def _top_bytes(network: Network, node: Node) -> int | None:
 
 
 def _backward(network: Network) -> list[bool | None]:
-    """A placeholder may stand for a layer that learns, so a "no" at or above one is unsure."""
+    """A placeholder may stand for a layer that learns, so a "no" at or above one is unsure.
+
+    That leaves out a layer without bottoms, which is taken to read data.
+    """
     unsure: list[bool] = []
     for node, sources in zip(network.nodes, network.wiring.sources, strict=True):
         may_learn = isinstance(node.layer, Placeholder) and node.layer.type != "Split"

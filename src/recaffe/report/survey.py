@@ -41,7 +41,7 @@ class _LossPlaceholder(Placeholder):
 
 @dataclasses.dataclass(frozen=True)
 class Gap:
-    """A layer at which the shapes end."""
+    """A layer that could not be set up, or an input without a shape."""
 
     error: Error
     #: Its tops of unknown shape, which the caller can supply.
@@ -115,7 +115,8 @@ class Survey(Network):
         if error is not None:
             pairs = zip(param.top, tops, strict=False)
             missing = [name for name, top in pairs if top in self.unshaped]
-            self.gaps.append(Gap(error, missing, not self._is_only_absent(node)))
+            if missing or isinstance(node.layer, Placeholder):
+                self.gaps.append(Gap(error, missing, not self._is_only_absent(node)))
         return node
 
     def _placeholder(self, index: int, bottoms: list[Blob], tops: list[Blob]) -> Node:
