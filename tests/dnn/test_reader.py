@@ -163,13 +163,14 @@ def test_layers_of_one_name_are_numbered_and_get_their_own_weights(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["DetectionOutput/few", "DetectionOutput/nothing"])
-def test_detections_are_filled_up_with_zeros(name):
+def test_detections_are_sorted_and_filled_up_with_zeros(name):
     case = DETECTORS[name]
     net = caffe.dnn.readNetFromCaffe(case.text.encode())
     for key, values in case.inputs.items():
         net.setInput(values, key)
     rows, found = net.forward()[0, 0], forward(case)[0][0, 0]
     found = found[found[:, 1] >= 0]
+    found = np.reshape(sorted(found, key=lambda row: (row[0], -row[2])), (-1, 7))
     assert len(rows) == (100 if "few" in name else 2) > len(found)
     assert_close(rows[: len(found)], found)
     assert not rows[len(found) :].any()

@@ -21,6 +21,8 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import parse_net
 from recaffe.net import Network
 
+_PROPOSAL = 'python_param { module: "rpn.proposal_layer" layer: "ProposalLayer" param_str: "%s" }'
+
 
 def array(values, shape=None):
     values = np.array(values, np.float32)
@@ -44,7 +46,9 @@ def test_the_answer_is_opencvs(name):
     with np.load(Path(__file__).with_name("opencv4.npz")) as answers:
         expected = answers[name]
     if name.startswith("DetectionOutput"):
-        expected = expected[:, :, expected[0, 0].any(axis=1)]
+        # OpenCV sorts by score alone, and adds rows of zeros.
+        rows = sorted(filter(np.any, expected[0, 0]), key=lambda row: (row[0], row[1]))
+        expected = np.array([[rows]])
         assert set(expected[0, 0, :, 0]) == {0, 1}
     assert_close(forward(IN_OPENCV[name])[0], expected, 1e-5)
 
@@ -209,19 +213,19 @@ def test_corner_size_offsets_scale_with_the_prior(encoded, box):
 @pytest.mark.parametrize(
     "text",
     [
-        "{'feat_stride': 16, 'scales': [1, 2, 4], 'ratios': [1, 2], 'post_nms_topN': 20}",
-        "'feat_stride': 16 \\n'scales': !!python/tuple [1, 2, 4]\\nratios: [1, 2]\\npost_nms_topn: 20",
+        "{'min_size': 0, 'scales': [1, 2, 4], 'ratios': [1, 2], 'post_nms_topN': 20}",
+        "'feat_stride': 16 \\n'scales': !!python/tuple [1, 2, 4]\\nratios: [1, 2]\\n"
+        "post_nms_topn: 20\\nmin_size: 0",
     ],
 )
 def test_the_proposal_layer_stands_in_for_the_python_one(text):
     native = DETECTORS["Proposal/anchors"]
-    fields = f'python_param {{ module: "rpn.proposal_layer" layer: "ProposalLayer" param_str: "{text}" }}'
+    fields = _PROPOSAL % text
     case = layer_case("Python", fields, native.bottoms, 2, phase=pb.TEST)
     for ours, expected in zip(forward(case), forward(native), strict=True):
         assert_close(ours, expected, 0)
 
 
-_PROPOSAL = 'python_param { module: "rpn.proposal_layer" layer: "ProposalLayer" param_str: "%s" }'
 _RPN = [(1, 18, 2, 2), (1, 36, 2, 2), (1, 3)]
 _POOLED = "roi_pooling_param { pooled_h: 1 pooled_w: 1 }"
 

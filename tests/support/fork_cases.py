@@ -1,4 +1,4 @@
-"""Small nets of the forks' layers, for the tests of gradients, of OpenCV's answers and of export."""
+"""Small nets of the forks' layers, for tests of gradients, OpenCV's answers and export."""
 
 import numpy as np
 
@@ -159,7 +159,9 @@ _BOXES = {
     "Proposal": _proposals(
         "ratio: [0.5, 1, 2] scale: [8, 16, 32] pre_nms_topn: 200 post_nms_topn: 12", 9
     ),
-    "Proposal/anchors": _proposals("ratio: 1 ratio: 2 scale: [1, 2, 4] post_nms_topn: 20", 6),
+    "Proposal/anchors": _proposals(
+        "ratio: 1 ratio: 2 scale: [1, 2, 4] post_nms_topn: 20 min_size: 0", 6
+    ),
 }
 
 #: Layers without one.

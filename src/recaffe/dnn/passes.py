@@ -102,9 +102,10 @@ def _results(node: Node) -> list[np.ndarray]:
     arrays = [np.array(blob.values.read_host(), np.float32) for blob in node.tops or node.bottoms]
     if not isinstance(node.layer, DetectionOutput):
         return arrays
-    # OpenCV fills the detections up with rows of zeros to `keep_top_k` for each image.
+    # OpenCV sorts each image's detections by score, and adds rows of zeros up to `keep_top_k`.
     rows = arrays[0][0, 0]
     rows = rows[rows[:, 1] >= 0]
+    rows = rows[np.lexsort((-rows[:, 2], rows[:, 0]))]
     most = min(node.layer.keep_top_k or 1, max(node.bottoms[1].count, 1000))
     padded = np.zeros((1, 1, max(len(rows), most * node.bottoms[0].dims[0]), 7), np.float32)
     padded[0, 0, : len(rows)] = rows
