@@ -19,7 +19,7 @@ from recaffe.net import Network
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
 
 #: The folders whose nets OpenCV 4.14 cannot read or run.
-NOT_IN_OPENCV = set()
+NOT_IN_OPENCV = {"lrcn", "lstm_language_model", "waifu2x_upresnet10"}
 
 
 class Published:
@@ -28,6 +28,7 @@ class Published:
     def __init__(self, model, folder):
         self.model, self.folder = model, folder
         self.inputs = small_inputs(model)
+        self.shapes = {name: values.shape for name, values in self.inputs.items()}
         self.weights = trained_weights(model)
         if self.weights is None:
             self.weights = folder / "random.caffemodel"
@@ -38,7 +39,7 @@ class Published:
         net = caffe.dnn.readNetFromCaffe(self.model, self.weights)
         for name, values in self.inputs.items():
             net.setInput(values, name)
-        outline = Network(self.model, pb.TEST, initialize=False, allow_python=False)
+        outline = Network(self.model, pb.TEST, initialize=False, shapes=self.shapes)
         logits = [
             outline.layers[port.layer]
             for layer, sources in zip(outline.layers, outline.wiring.sources, strict=True)
@@ -66,11 +67,33 @@ def test_it_runs(published):
 
 @pytest.mark.slow
 def test_it_exports(published):
-    shapes = {name: values.shape for name, values in published.inputs.items()}
-    output = published.folder / "net.onnx"
+    shapes, output = published.shapes, published.folder / "net.onnx"
     report = caffe.export_onnx(published.model, published.weights, output, shapes=shapes)
     print(f"\n{zoo_id(published.model)}: {report.inputs}, export error {report.error:.0e}")
     assert report.error < 1e-3 and list(report.inputs) == list(shapes)
+
+
+def for_opencv(published):
+    """The net as OpenCV must be given it to compute what the net's own fork does."""
+    definition = load_net(published.model).param
+    # OpenCV ignores `include`, and its Axpy computes a y + x instead of a x + y.
+    training = [
+        layer for layer in definition.layer if pb.NetStateRule(phase=pb.TRAIN) in layer.include
+    ]
+    gates = [layer for layer in definition.layer if layer.type == "Axpy"]
+    if not training and not gates:
+        return published.model
+    for layer in training:
+        definition.layer.remove(layer)
+    for layer in gates:
+        layer.bottom[1:] = layer.bottom[:0:-1]
+    (published.folder / "edited.prototxt").write_text(str(definition))
+    return published.folder / "edited.prototxt"
+
+
+def by_position(detections):
+    """Rounding can swap two detections whose scores are nearly equal."""
+    return np.array(sorted(detections[0, 0], key=lambda row: (row[0], row[1], row[3:].sum())))
 
 
 @pytest.mark.live
@@ -79,18 +102,16 @@ def test_it_agrees_with_opencv(published):
     if published.model.parent.name in NOT_IN_OPENCV:
         pytest.skip("OpenCV 4 cannot run this net")
     ours = published.results()
-    # OpenCV's Axpy computes a y + x where the fork's computes a x + y, so swap the two for it.
-    model, definition = published.model, load_net(published.model).param
-    if gates := [layer for layer in definition.layer if layer.type == "Axpy"]:
-        for layer in gates:
-            layer.bottom[1:] = layer.bottom[:0:-1]
-        model = published.folder / "swapped.prototxt"
-        model.write_text(str(definition))
-    files = (model, published.weights)
+    files = (for_opencv(published), published.weights)
     theirs = opencv_outputs(*files, published.inputs, list(ours), published.folder)
     errors = {}
     for (name, values), expected in zip(ours.items(), theirs, strict=True):
         assert values.shape == expected.shape and np.ptp(expected) > 0, name
+        if name.startswith("detection_out"):
+            values, expected = by_position(values), by_position(expected)
+        if published.model.name == "layer_mvn.prototxt":  # OpenCV puts eps under the root.
+            deviation = published.inputs["input"].std(axis=(2, 3), keepdims=True)
+            expected = expected * np.sqrt(deviation**2 + 0.1) / (deviation + 0.1)
         errors[name] = np.abs(values - expected).max() / np.abs(expected).max()
     print(f"\n{zoo_id(published.model)}: OpenCV error {max(errors.values()):.0e}")
     assert max(errors.values()) < 1e-3, errors

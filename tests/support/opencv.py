@@ -1,6 +1,5 @@
 """Running a net in OpenCV 4, and the published nets with inputs and weights to compare on."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,9 @@ def trained_weights(model: Path) -> Path | None:
 
 def small_inputs(model: Path) -> dict[str, np.ndarray]:
     """Seeded inputs of the net's own sizes, with at most two items in a batch."""
-    outline = Network(model, pb.TEST, initialize=False, allow_python=False)
+    unshaped = model.name == "reshape_and_slice_routines.prototxt"
+    shapes = {"input": (1, 4, 3, 5)} if unshaped else None
+    outline = Network(model, pb.TEST, initialize=False, allow_python=False, shapes=shapes)
     recurrent = any(layer.type == "LSTM" for layer in outline.layers)
     for index in outline.inputs:
         dims = outline.blobs[index].dims
@@ -75,8 +76,23 @@ def write_random_weights(model: Path, inputs: dict, path: Path) -> None:
             else:
                 noise = noise / 4
             blob.values.assign_host(noise)
-    with warnings.catch_warnings(action="ignore"):
-        net.save(path)
+    net.save(path)
+    if any(layer.type == "DetectionOutput" for layer in net.layers):
+        _calibrate_heads(model, inputs, path)
+
+
+def _calibrate_heads(model: Path, inputs: dict, path: Path) -> None:
+    """Scale an SSD's predictions, so that it finds boxes and their scores are not all 1."""
+    net = Network(model, pb.TEST, shapes={name: x.shape for name, x in inputs.items()})
+    net.load_weights(path)
+    net.blobs[net.inputs[0]].data[...] = inputs["data"]
+    net.forward()
+    for node in net.nodes:
+        if node.layer.type == "Convolution" and "_mbox_" in node.layer.name:
+            spread = 1.5 if "conf" in node.layer.name else 0.5
+            for blob in node.layer.blobs:
+                blob.data[...] *= spread / node.tops[0].data.std()
+    net.save(path)
 
 
 _NEAR_ONE = {("BatchNorm", 1), ("BatchNorm", 2), ("Scale", 0), ("BN", 0), ("BN", 3)}

@@ -90,7 +90,8 @@ def _params(layer: pb.LayerParameter) -> dict[str, Any]:
 def _flatten(message: Message, params: dict[str, Any]) -> None:
     """OpenCV's form: enums are names, booleans are numbers, and a lone value is not a tuple."""
     for field, value in message.ListFields():
-        values = [value] if isinstance(value, Message | str | bytes | int | float) else list(value)
+        single = isinstance(value, Message | str | bytes | int | float)
+        values: list[Any] = [value] if single else list(value)
         if isinstance(values[0], Message):
             _flatten(values[0], params)
             continue

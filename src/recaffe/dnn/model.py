@@ -69,7 +69,7 @@ class Model:
     def unconnected(self) -> list[pb.LayerParameter]:
         """The layers none of whose tops is read."""
         writers: dict[str, str] = {}
-        read = set()
+        read: set[str | None] = set()
         for layer in self.layers:
             read.update(writers.get(name) for name in layer.bottom)
             writers.update(dict.fromkeys(layer.top, layer.name))

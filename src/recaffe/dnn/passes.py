@@ -39,7 +39,7 @@ class Passes:
         network = self.model.network or self._build()
         indices = [self.model.indices[name] for name in names]
         end = max(indices)
-        results = {}
+        results: dict[int, list[np.ndarray]] = {}
         # A top that a later layer overwrites in place needs a pass that stops before that.
         early = {i for i in indices if i < end and self._is_overwritten(network.nodes[i], i)}
         for stop, wanted in [*((i, {i}) for i in sorted(early)), (end, set(indices) - early)]:
