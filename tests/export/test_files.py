@@ -163,6 +163,8 @@ def test_bad_options(export, tmp_path):
         export(CLASSIFIER, opset=9)
     with pytest.raises(caffe.Error, match="Did you mean 'data'"):
         export(CLASSIFIER, shapes={"date": (1, 3, 8, 8)})
+    with pytest.raises(caffe.Error, match="'data' is empty"):
+        export(CLASSIFIER, shapes={"data": (0, 3, 8, 8)})
     weights = tmp_path / "net.caffemodel"
     with pytest.raises(caffe.Error, match="would overwrite"):
         caffe.export_onnx(tmp_path / "net.prototxt", weights, weights)

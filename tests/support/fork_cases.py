@@ -22,7 +22,7 @@ def _spelled_out(fields: str, **defaults: str) -> str:
 
 
 def _priors(fields: str) -> Case:
-    fields = _spelled_out(fields, flip="true", clip="false")
+    fields = _spelled_out(fields, clip="false")
     return layer_case("PriorBox", f"prior_box_param {{ {fields} }}", [(1, 2, 3, 4), (1, 3, 30, 50)])
 
 

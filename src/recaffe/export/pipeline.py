@@ -9,7 +9,7 @@ from recaffe.export.check import check
 from recaffe.export.report import ExportReport
 from recaffe.export.rule import rule_for
 from recaffe.export.sizes import find_sizes
-from recaffe.export.source import Source
+from recaffe.export.source import Source, input_shapes
 from recaffe.export.translate import translate
 from recaffe.formats.files import PathLike, atomic_file
 
@@ -22,6 +22,9 @@ def export(source: Source, output: PathLike, opset: int, static: bool) -> Export
             if isinstance(given, str | os.PathLike) and _same_file(given, output):
                 raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
         outline = source.outline()
+        for name, shape in input_shapes(outline).items():
+            if 0 in shape:
+                raise Error(f"the input {name!r} is empty: {shape}. Give the shape option.")
         for layer in (node.layer for node in outline.nodes if node.layer.type != "Input"):
             try:
                 rule_for(layer)

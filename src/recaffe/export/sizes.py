@@ -58,10 +58,15 @@ def find_sizes(network: Network, static: bool) -> Sizes:
     tops = _trace(network, inputs)
     assert tops is not None
     sizes = Sizes(inputs, tops, other_inputs=inputs)
-    if recounted := _trace(network, inputs, extra_count=1):
+    if not static:
+        _find_dynamic_axes(network, sizes)
+    if recounted := _trace(network, inputs, recount=True):
         sizes.changed["count"] = recounted
-    if static:
-        return sizes
+    return sizes
+
+
+def _find_dynamic_axes(network: Network, sizes: Sizes) -> None:
+    inputs = sizes.inputs
     recurrent = any(isinstance(node.layer, Recurrent) for node in network.nodes)
     for group in itertools.islice(_groups(inputs, recurrent, sizes.names), _MOST_GROUPS_TRIED):
         key, axis = group[0]
@@ -76,7 +81,6 @@ def find_sizes(network: Network, static: bool) -> Sizes:
                 fitting = (shapes for shapes in options if _attempt(network, shapes))
                 sizes.other_inputs = next(fitting, sizes.other_inputs)
                 break
-    return sizes
 
 
 def _groups(inputs: Shapes, recurrent: bool, done: dict[Axis, str]) -> Iterator[tuple[Axis, ...]]:
@@ -141,10 +145,10 @@ def _attempt(network: Network, inputs: Shapes) -> Trace | None:
     return trace
 
 
-def _trace(network: Network, inputs: Shapes, extra_count: int = 0) -> Trace | None:
+def _trace(network: Network, inputs: Shapes, recount: bool = False) -> Trace | None:
     """The tops' shapes for these inputs, or `None` if a layer refuses them.
 
-    `extra_count` lengthens each axis that counts what a layer has found.
+    `recount` lengthens each axis that counts what a layer has found.
     """
     trace = []
     try:
@@ -154,9 +158,8 @@ def _trace(network: Network, inputs: Shapes, extra_count: int = 0) -> Trace | No
             for node in network.nodes:
                 node.layer.reshape(node.bottoms, node.tops)
                 axis = None if node.layer.type == "Input" else rule_for(node.layer).counted_axis
-                for blob in node.tops if axis is not None else ():
-                    counted = enumerate(blob.dims)
-                    blob.reshape([1 + extra_count if i == axis else n for i, n in counted])
+                for blob in node.tops if recount and axis is not None else ():
+                    blob.reshape([n + (i == axis) for i, n in enumerate(blob.dims)])
                 trace.append([blob.dims for blob in node.tops])
     except Error:
         return None

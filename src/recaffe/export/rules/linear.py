@@ -47,7 +47,8 @@ def _slide(kind: str, x: Value, images: Value, weights: Values, layer: Any, grou
     """`images` is the bottom x with one batch axis and one channel axis."""
     window, first = layer.window, layer.axis + 1
     if not window.kernel:
-        raise Error("a convolution without spatial axes cannot be exported. Use InnerProduct.")
+        filters = weights[0].unsqueeze(2)
+        return images.unsqueeze(2).op(kind, filters, *weights[1:], group=groups).squeeze(2)
     if kind == "Conv":
         shortfalls = [_shortfall(x, first, window, i) for i in range(len(window.kernel))]
         images = images.pad([0] * len(shortfalls), shortfalls)
