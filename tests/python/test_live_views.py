@@ -4,12 +4,13 @@ import gc
 
 import numpy as np
 import pytest
-from support.pycaffe_scripts import noise
+from support.pycaffe_scripts import fill, noise
 
 import caffe
 from caffe import layers as L
 from caffe.proto import caffe_pb2
 from recaffe.backends import get_backend
+from recaffe.layer import registry
 from recaffe.net import Network
 
 SHAPE = (2, 3, 10, 10)
@@ -105,6 +106,53 @@ def test_a_last_write_counts_after_the_view_is_dropped(either_net):
     view *= -2
     del view
     assert_close(either_net.forward()["fc"], plain_copy(either_net).blobs["fc"].data)
+
+
+def test_a_blob_put_in_a_parameters_place_is_used(either_net):
+    other = randomised(caffe.Net(definition(), caffe.TEST))
+    other.params["wide"][0].data[...] *= -1
+    for _ in range(3):
+        either_net.forward()
+    either_net.params["wide"][0] = other.params["wide"][0]
+    assert_close(either_net.forward()["fc"], plain_copy(other).blobs["fc"].data)
+
+
+def test_python_layers_and_hooks_see_and_change_the_same_numbers(monkeypatch):
+    class Negate(caffe.Layer):
+        def setup(self, bottom, top):
+            top[0].reshape(*bottom[0].shape)
+            self.views = bottom[0].data, top[0].data, bottom[0].diff, top[0].diff
+
+        def forward(self, bottom, top):
+            self.views[1][...] = -self.views[0]
+
+        def backward(self, top, propagate_down, bottom):
+            self.views[2][...] = -self.views[3]
+
+    def negate_after_identity(net):
+        view = net.blobs["odd"].data
+        net.after_forward(lambda index: index == 2 and np.negative(view, out=view))
+        return net
+
+    def build(layer):
+        n = caffe.NetSpec()
+        n.data = L.Input(shape={"dim": SHAPE})
+        n.odd = layer(L.Convolution(n.data, num_output=16, kernel_size=3))
+        n.out = L.Convolution(n.odd, num_output=16, kernel_size=1)
+        net = n.to_proto()
+        net.force_backward = True
+        return fill(caffe.Net(net, caffe.TEST))
+
+    monkeypatch.setitem(registry, "Negate", None)
+    del registry["Negate"]
+    caffe.register_layer("Negate", Negate)
+    python, built_in = build(L.Negate), build(lambda bottom: L.Power(bottom, scale=-1))
+    hooked = negate_after_identity(build(L.Power))
+    for seed in range(3):
+        data, diff = noise(seed, *SHAPE), noise(seed, 2, 16, 8, 8)
+        for net in (python, hooked):
+            assert_close(net.forward(data=data)["out"], built_in.forward(data=data)["out"])
+        assert_close(python.backward(out=diff)["data"], built_in.backward(out=diff)["data"])
 
 
 def test_a_write_to_a_middle_blob_reaches_a_partial_pass(net):

@@ -144,7 +144,7 @@ class Net:
         """
         first = 0 if start is None else self._layer_index(start)
         last = None if end is None else self._layer_index(end)
-        wanted = self.outputs if end is None else self.top_names[end]
+        wanted = self.outputs if last is None else self._names_of(self._top_ids(last))
         if blobs is not None:
             wanted = wanted + self._known_blobs(blobs)
             if self._network.lean:
@@ -171,7 +171,8 @@ class Net:
         """
         first = None if start is None else self._layer_index(start)
         last = 0 if end is None else self._layer_index(end)
-        wanted = (self.inputs if end is None else self.bottom_names[end]) + self._known_blobs(diffs)
+        wanted = self.inputs if end is None else self._names_of(self._bottom_ids(last))
+        wanted = wanted + self._known_blobs(diffs)
         if kwargs:
             _require_names(kwargs, self.outputs, "Top diff arguments do not match net outputs")
             for name, array in kwargs.items():
