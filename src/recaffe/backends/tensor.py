@@ -28,13 +28,15 @@ class Tensor:
     they are for what cannot be done there: reading files, sorting boxes.
     """
 
-    __slots__ = ("backend", "count", "part_of", "shape", "storage")
+    __slots__ = ("backend", "count", "in_training", "part_of", "shape", "storage")
 
     def __init__(self, backend: Backend, shape: Shape = (0,), parameter: bool = False) -> None:
         self.backend = backend
         self.shape = shape
         self.count = math.prod(shape)
         self.storage = Storage(self.count, backend.dtype, parameter)
+        #: A plan's hint: these weights change at every step, so nothing is worth keeping for them.
+        self.in_training = False
         #: A plan's hint: these values will be copied to that tensor, from that channel on.
         self.part_of: tuple[Tensor, int] | None = None
 
@@ -52,7 +54,7 @@ class Tensor:
         assert math.prod(shape) == self.count
         view = Tensor.__new__(Tensor)
         view.backend, view.storage, view.count = self.backend, self.storage, self.count
-        view.shape, view.part_of = shape, None
+        view.shape, view.in_training, view.part_of = shape, self.in_training, None
         return view
 
     @property

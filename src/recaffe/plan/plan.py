@@ -10,6 +10,8 @@ from recaffe.plan.fusion import fused_steps, unfused_steps
 from recaffe.plan.node import Node
 from recaffe.plan.steps import Step
 
+_TRAIN = 0
+
 
 class Plan:
     """`droppable` holds the blobs that nobody will read afterwards: none, unless it is lean."""
@@ -21,6 +23,9 @@ class Plan:
         self.clock = clock
         self.droppable = droppable
         self.steps = fused_steps(nodes, droppable) if fuse else unfused_steps(nodes)
+        for node in nodes:
+            for blob in node.layer.blobs:
+                blob.values.in_training = node.needs_backward and node.layer.phase == _TRAIN
         self._backward_steps = [
             step
             for step in reversed(self.steps)

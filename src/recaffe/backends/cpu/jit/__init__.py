@@ -1,0 +1,13 @@
+"""Turning kernels written in Python into machine code, and running them on all cores.
+
+A kernel is an ordinary function that is *traced*: it is called once with symbolic arguments, and
+each operation on them emits an LLVM instruction. Python's own `for` and `if` therefore happen at
+compile time (they unroll and specialise), while `loop` and `when` happen at run time.
+
+    language     the symbolic values and control flow that kernels are written in
+    kernel       the decorator, and how arguments reach a kernel
+    target       the instruction set, which fixes the vector width and the register tile
+    compiler     LLVM, and the cache of object code on disk
+    program      a list of kernel launches for one operation on one set of shapes
+    dispatcher   the workers that run a program's tasks
+"""

@@ -1,0 +1,134 @@
+"""Program: the kernel launches of one operation on one set of shapes.
+
+A program is a list of stages. The tasks of a stage run in parallel, and each stage waits for the
+one before. Everything about them is worked out once; a run supplies only the *operands*: the
+addresses of the tensors, and any numbers that change from call to call.
+"""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recaffe.backends.cpu.jit.compiler import address_of
+from recaffe.backends.cpu.jit.kernel import Kernel, flattened
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.jit.values import Float, Floats, Offsets, Words
+from recaffe.errors import Error
+
+#: Operand 0 is always 0, for constants, and operand 1 is the address of the scratch memory.
+FIRST_OPERAND = 2
+#: A stage is: tasks, parts, the address of those, and the address of its operands (0: the run's).
+STAGE_WORDS = 4
+#: A part is: a kernel's address, that of its arguments, and how many of its tasks one task does.
+PART_WORDS = 3
+_LINE = 16
+_TABLE_TYPES: dict[type, Any] = {Offsets: np.int32, Words: np.int64, Floats: np.float32}
+
+
+class Ref(NamedTuple):
+    """An operand. If it is an address, `ref.at(n)` is n floats further on."""
+
+    slot: int
+    offset: int = 0
+    per_worker: int = 0
+
+    def at(self, offset: int) -> "Ref":
+        return Ref(self.slot, self.offset + int(offset), self.per_worker)
+
+
+def operands(count: int) -> list[Ref]:
+    return [Ref(FIRST_OPERAND + index) for index in range(count)]
+
+
+def float_bits(value: float) -> int:
+    """A float as an operand."""
+    try:
+        return int.from_bytes(struct.pack("<f", value), "little")
+    except OverflowError:
+        return float_bits(value * float("inf"))
+
+
+class Part(NamedTuple):
+    function: int
+    arguments: int
+    repeats: int
+
+
+class Program:
+    def __init__(self, target: Target, threads: int) -> None:
+        self.target = target
+        self.threads = threads
+        self.scratch_floats = 0
+        self.stages: list[tuple[int, int, int]] = []
+        #: The size of the tables that the program keeps alive.
+        self.nbytes = 0
+        self.address = 0
+        self._tables: list[np.ndarray] = []
+        self._uploaded: dict[tuple[int, type], tuple[Any, int]] = {}
+
+    def scratch(self, count: int) -> Ref:
+        """Room for `count` floats, with undefined contents, for the length of a run."""
+        start = self.scratch_floats
+        self.scratch_floats += -(-int(count) // _LINE) * _LINE
+        return Ref(1, start)
+
+    def worker_scratch(self, count: int) -> Ref:
+        """The same, once for each worker."""
+        stride = -(-int(count) // _LINE) * _LINE
+        return self.scratch(stride * self.threads)._replace(per_worker=stride)
+
+    def launch(self, kernel: Kernel, tasks: int, /, **arguments: Any) -> None:
+        """Add a stage. An argument is a number, a `Ref`, an array for a table, or `None`."""
+        self.launch_together(tasks, [self.part(kernel, 1, **arguments)])
+
+    def part(self, kernel: Kernel, repeats: int, /, **arguments: Any) -> Part:
+        words = [self._words(*pair) for pair in flattened(kernel.parameters, arguments)]
+        function = address_of(kernel.name, kernel.trace, self.target)
+        return Part(function, self._keep(np.array(words, np.int64)), repeats)
+
+    def launch_together(self, tasks: int, parts: Sequence[Part]) -> None:
+        """Add a stage whose task t does, for each part in turn, that part's t-th run of tasks."""
+        if tasks:
+            self.stages.append((int(tasks), len(parts), self._keep(np.array(parts, np.int64))))
+
+    def seal(self) -> None:
+        self.address = self._keep(np.array([(*stage, 0) for stage in self.stages], np.int64))
+        self._uploaded.clear()
+
+    def task_count(self, work: float, most: int) -> int:
+        """How many tasks to cut `work` into, which is about one unit for each float moved.
+
+        Several for each thread even out their speeds; tiny ones cost more than they save.
+        """
+        wanted = min(int(work) // 8192, 8 * self.threads) if self.threads > 1 else 1
+        if wanted > self.threads:
+            wanted -= wanted % self.threads
+        return min(max(wanted, 1), most)
+
+    def _keep(self, table: np.ndarray) -> int:
+        self._tables.append(table)
+        self.nbytes += table.nbytes + 128
+        return table.ctypes.data
+
+    def _words(self, kind: type, value: Any) -> tuple[int, int, int]:
+        if isinstance(value, Ref):
+            return value.slot, value.offset * 4, value.per_worker * 4
+        if value is None:
+            return 0, 0, 0
+        if kind not in _TABLE_TYPES:
+            return 0, float_bits(value) if kind is Float else int(value), 0
+        if (id(value), kind) not in self._uploaded:
+            if kind is Offsets and value.size and np.abs(value).max() >= 2**31:
+                raise Error("with its padding, a blob is too large for 32-bit offsets")
+            table = np.ascontiguousarray(value, _TABLE_TYPES[kind])
+            self._uploaded[id(value), kind] = value, self._keep(table)
+        return 0, self._uploaded[id(value), kind][1], 0
+
+
+def even_cuts(total: int, parts: int, unit: int = 1) -> np.ndarray:
+    """The boundaries of at most `parts` near-equal pieces, inner ones at multiples of `unit`."""
+    units = -(-total // unit)
+    parts = max(min(parts, units), 1)
+    return np.minimum(np.arange(parts + 1) * units // parts * unit, total)

@@ -1,0 +1,48 @@
+"""The instruction set that kernels are compiled for.
+
+It is a level such as x86-64-v3, never a CPU model, so one cache serves every host of that level.
+"""
+
+import functools
+import platform
+from typing import NamedTuple
+
+_X86_LEVELS = (
+    ("x86-64-v2", 4, 16, "sse3 ssse3 sse4.1 sse4.2 popcnt cx16"),
+    ("x86-64-v3", 8, 16, "avx avx2 fma bmi bmi2 f16c lzcnt movbe"),
+    ("x86-64-v4", 16, 32, "avx512f avx512bw avx512cd avx512dq avx512vl"),
+)
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    #: Floats in a vector.
+    width: int
+    registers: int
+
+    @property
+    def tile_vectors(self) -> int:
+        """The vectors in one row of a product's register tile."""
+        return 4 if self.registers >= 32 else 2
+
+    @property
+    def panel(self) -> int:
+        """The columns of that tile, and so of the panels that weights are packed in."""
+        return self.width * self.tile_vectors
+
+
+@functools.cache
+def host_target() -> Target:
+    import llvmlite.binding as llvm
+
+    triple = llvm.get_process_triple()
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return Target(triple, "generic", 4, 32)
+    features = llvm.get_host_cpu_features()
+    target = Target(triple, "x86-64", 4, 16)
+    for cpu, width, registers, needed in _X86_LEVELS:
+        if not all(features.get(feature) for feature in needed.split()):
+            break
+        target = Target(triple, cpu, width, registers)
+    return target

@@ -1,0 +1,201 @@
+"""Kernels over a matrix of pixels by channels, with numbers of their own for each channel."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from recaffe.backends.cpu.jit.kernel import kernel
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    blocks,
+    either,
+    fma,
+    loop,
+    maximum,
+    minimum,
+    select,
+    sqrt,
+    vector_groups,
+    vectors,
+    when,
+    zero_floats,
+)
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float
+from recaffe.backends.cpu.kernels.finish import NO_RECTIFIER, Finishing
+
+
+class Rows(NamedTuple):
+    """Task t has the elements from `cuts[t]` to `cuts[t + 1]`. Only the last row may be short."""
+
+    cuts: Words
+    channels: Int
+
+    def groups(self, task: Int, size: int) -> Iterator[tuple[list[Lanes], list[Lanes]]]:
+        """A few vectors of channels, and their places in one row."""
+        for start in loop(self.cuts[task], self.cuts[task + 1], self.channels):
+            length = minimum(self.cuts[task + 1] - start, self.channels)
+            for group in vector_groups(0, length, size):
+                yield group, [Lanes(start + lanes.start, lanes.mask) for lanes in group]
+
+    def sum_up(
+        self,
+        task: Int,
+        shares: Floats,
+        count: int,
+        terms: Callable[[Lanes, Lanes], Sequence[Float]],
+    ) -> None:
+        """Sum the `count` vectors of `terms(channels, place)` over this task's whole rows."""
+        share = shares + task * count * self.channels
+        zero_floats(share, count * self.channels)
+        rows = (self.cuts[task + 1] - self.cuts[task]) // self.channels
+        for first, height in blocks(0, rows, 4):
+            for lanes in vectors(self.channels):
+                starts = [self.cuts[task] + (first + row) * self.channels for row in range(height)]
+                values = [terms(lanes, Lanes(start + lanes.start, lanes.mask)) for start in starts]
+                for index, column in enumerate(zip(*values, strict=True)):
+                    (share + index * self.channels)[lanes] += sum(column[1:], column[0])
+
+
+@kernel()
+def apply(task: Int, rows: Rows, x: Floats, y: Floats, finish: Finishing) -> None:
+    for channels, places in rows.groups(task, 4):
+        values = [Variable(x[place]) for place in places]
+        finish.apply([values], channels, [places])
+        for value, place in zip(values, places, strict=True):
+            y[place] = value.value
+
+
+def _unrectified(x: Float, dy: Float, slope: Float, ceiling: Float) -> Float:
+    return select(x > 0, select(x > ceiling, 0, dy), dy * slope)
+
+
+@kernel()
+def rectify_backward(
+    task: Int, rows: Rows, x: Floats, dy: Floats, dx: Floats, finish: Finishing
+) -> None:
+    """`finish.ceiling` is the last float that passes a gradient."""
+    for channels, places in rows.groups(task, 2):
+        for lanes, place in zip(channels, places, strict=True):
+            dx[place] = _unrectified(x[place], dy[place], finish.slope_of(lanes), finish.ceiling)
+
+
+@kernel(term=("plain", "product", "negative"))
+def sum_channels(
+    task: Int, rows: Rows, x: Floats, factor: Floats, shares: Floats, *, term: str
+) -> None:
+    """The sums of x, of x * factor, or of x * min(factor, 0)."""
+
+    def terms(_: Lanes, place: Lanes) -> list[Float]:
+        if term == "plain":
+            return [x[place]]
+        return [x[place] * (factor[place] if term == "product" else minimum(factor[place], 0))]
+
+    rows.sum_up(task, shares, 1, terms)
+
+
+@kernel()
+def sum_moments(task: Int, rows: Rows, x: Floats, shares: Floats) -> None:
+    """The sums of d and d², where d is x less its first pixel. That keeps a large mean harmless."""
+
+    def terms(channels: Lanes, place: Lanes) -> list[Float]:
+        d = x[place] - x[channels]
+        return [d, d * d]
+
+    rows.sum_up(task, shares, 2, terms)
+
+
+class Norm(NamedTuple):
+    """y = rectifier((x - mean) * gain + offset). The last two are scratch that `prepare` fills."""
+
+    mean: Floats
+    variance: Floats
+    eps: Float
+    scale: Floats
+    shift: Floats
+    rectifier: Int
+    ceiling: Float
+    gain: Floats
+    offset: Floats
+
+    def prepare(self, channels: Lanes) -> None:
+        self.gain[channels] = 1 / sqrt(self.variance[channels] + self.eps)
+        self.offset[channels] = 0
+        with when(self.scale != 0):
+            self.gain[channels] *= self.scale[channels]
+        with when(self.shift != 0):
+            self.offset[channels] = self.shift[channels]
+
+    def before_rectifier(self, centred: Float, channels: Lanes) -> Float:
+        return fma(centred, self.gain[channels], self.offset[channels])
+
+    def passed(self, centred: Float, dy: Float, channels: Lanes, rectifies: bool) -> Float:
+        """What is left of dy below the rectifier."""
+        if not rectifies:
+            return dy
+        z = self.before_rectifier(centred, channels)
+        return select((z > 0) & (z < self.ceiling), dy, 0)
+
+
+@kernel()
+def finish_moments(task: Int, channels: Int, x: Floats, sums: Floats, count: Float, n: Norm) -> None:
+    for lanes in vectors(channels):
+        mean = sums[lanes] / count
+        n.mean[lanes] = x[lanes] + mean
+        n.variance[lanes] = maximum((sums + channels)[lanes] / count - mean * mean, 0)
+        n.prepare(lanes)
+
+
+@kernel()
+def prepare_norm(task: Int, channels: Int, n: Norm) -> None:
+    for lanes in vectors(channels):
+        n.prepare(lanes)
+
+
+@kernel()
+def normalize(task: Int, rows: Rows, x: Floats, y: Floats, n: Norm) -> None:
+    floor = select(n.rectifier == NO_RECTIFIER, as_float(float("-inf")), 0)
+    for channels, places in rows.groups(task, 2):
+        for lanes, place in zip(channels, places, strict=True):
+            z = n.before_rectifier(x[place] - n.mean[lanes], lanes)
+            y[place] = minimum(maximum(z, floor), n.ceiling)
+
+
+@kernel()
+def sum_norm_gradients(task: Int, rows: Rows, x: Floats, dy: Floats, shares: Floats, n: Norm) -> None:
+    """The sums of g and of g * (x - mean), where g is the gradient below the rectifier."""
+    for rectifies in either(n.rectifier != NO_RECTIFIER):
+
+        def terms(channels: Lanes, place: Lanes, rectifies: bool = rectifies) -> list[Float]:
+            centred = x[place] - n.mean[channels]
+            g = n.passed(centred, dy[place], channels, rectifies)
+            return [g, g * centred]
+
+        rows.sum_up(task, shares, 2, terms)
+
+
+@kernel()
+def finish_norm_gradients(
+    task: Int, channels: Int, sums: Floats, count: Float, dscale: Floats, dshift: Floats, n: Norm
+) -> None:
+    """Add to the parameters' gradients, and turn the sums into what `normalize_backward` needs."""
+    for lanes in vectors(channels):
+        of_g, of_product = sums[lanes], (sums + channels)[lanes]
+        variance = n.variance[lanes] + n.eps
+        with when(dscale != 0):
+            dscale[lanes] += of_product / sqrt(variance)
+        with when(dshift != 0):
+            dshift[lanes] += of_g
+        sums[lanes] = of_g / count
+        (sums + channels)[lanes] = of_product / count / variance
+
+
+@kernel()
+def normalize_backward(
+    task: Int, rows: Rows, x: Floats, dy: Floats, dx: Floats, means: Floats, n: Norm
+) -> None:
+    """dx = gain * (g - mean(g) - (x - mean) * mean(g * (x - mean)) / (variance + eps))."""
+    for rectifies in either(n.rectifier != NO_RECTIFIER):
+        for channels, places in rows.groups(task, 2):
+            for lanes, place in zip(channels, places, strict=True):
+                centred = x[place] - n.mean[lanes]
+                g = n.passed(centred, dy[place], lanes, rectifies) - means[lanes]
+                dx[place] = (g - centred * (means + rows.channels)[lanes]) * n.gain[lanes]

@@ -1,0 +1,81 @@
+"""Kernels that only move numbers: copies, padding and transposition."""
+
+from recaffe.backends.cpu.jit.kernel import kernel
+from recaffe.backends.cpu.jit.language import (
+    copy_floats,
+    either,
+    first_lanes,
+    loop,
+    minimum,
+    transposed,
+    when,
+    zero_floats,
+)
+from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Words, as_int, width
+
+
+@kernel()
+def copy(task: Int, cuts: Words, x: Floats, y: Floats) -> None:
+    copy_floats(x + cuts[task], y + cuts[task], cuts[task + 1] - cuts[task])
+
+
+@kernel()
+def copy_rows(
+    task: Int, cuts: Words, x: Floats, x_stride: Int, y: Floats, y_stride: Int, length: Int
+) -> None:
+    for row in loop(cuts[task], cuts[task + 1]):
+        copy_floats(x + row * x_stride, y + row * y_stride, length)
+
+
+@kernel()
+def pad_rows(
+    task: Int,
+    cuts: Words,
+    origins: Words,
+    x: Floats,
+    y: Floats,
+    row_length: Int,
+    before: Int,
+    pieces: Int,
+    piece_length: Int,
+    piece_stride: Int,
+) -> None:
+    """Fill each row of y with zeros around the pieces at `origins[row]` of x, if that is not -1."""
+    for row in loop(cuts[task], cuts[task + 1]):
+        target, origin = y + row * row_length, origins[row]
+        for inside in either(origin >= 0):
+            if not inside:
+                zero_floats(target, row_length)
+                continue
+            end = before + pieces * piece_stride
+            zero_floats(target, before)
+            for piece in loop(pieces):
+                source = x + (origin + piece * piece_length)
+                copy_floats(source, target + (before + piece * piece_stride), piece_length)
+            zero_floats(target + end, row_length - end)
+
+
+@kernel()
+def transpose(
+    task: Int, cuts: Words, matrices: Words, x: Floats, x_stride: Int, y: Floats, y_stride: Int
+) -> None:
+    """y[j, i] = x[i, j] for matrices given as: offset in x, offset in y, rows and columns of x."""
+    size = width()
+    for index in loop(cuts[task], cuts[task + 1]):
+        x_offset, y_offset, rows, columns = matrices.row(index, 4)
+        for i in loop(0, rows, size):
+            for j in loop(0, columns, size):
+                source = x + (x_offset + i * x_stride + j)
+                target = y + (y_offset + j * y_stride + i)
+                for whole in either((i + size <= rows) & (j + size <= columns)):
+                    if whole:
+                        square = [source[Lanes(row * x_stride)] for row in range(size)]
+                        for row, vector in enumerate(transposed(square)):
+                            target[Lanes(row * y_stride)] = vector
+                        continue
+                    across, down = first_lanes(columns - j), first_lanes(rows - i)
+                    starts = [minimum(as_int(row), rows - i - 1) * x_stride for row in range(size)]
+                    square = [source[Lanes(start, across)] for start in starts]
+                    for row, vector in enumerate(transposed(square)):
+                        with when(j + row < columns):
+                            target[Lanes(row * y_stride, down)] = vector

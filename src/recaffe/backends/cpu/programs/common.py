@@ -1,0 +1,122 @@
+"""Small things that many programs need."""
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts
+from recaffe.backends.cpu.kernels import elementwise, moves
+from recaffe.backends.cpu.kernels.finish import NO_RECTIFIER
+from recaffe.backends.tensor import Shape
+
+#: Floats in a cache line.
+LINE = 16
+
+
+class Ending(NamedTuple):
+    """The part of a `Finish` that a program depends on. Its arrays are operands."""
+
+    rectifier: int = NO_RECTIFIER
+    slope: float = 0.0
+    ceiling: float = math.inf
+
+
+#: The operands of a `Finish`: scale, shift, residual and slopes, each 0 if absent.
+FINISH_OPERANDS = 4
+
+
+def finishing(ending: Ending, refs: Iterable[Ref | None]) -> dict[str, Any]:
+    """The arguments of a kernel's `Finishing`."""
+    arrays = dict(zip(("scale", "shift", "residual", "slopes"), refs, strict=True))
+    return arrays | ending._asdict()
+
+
+NO_FINISHING = finishing(Ending(), [None] * FINISH_OPERANDS)
+
+
+def round_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def skewed(stride: int) -> int:
+    """At least `stride`, and an odd number of cache lines, so that steps of it use every set."""
+    return round_up(stride, LINE) | LINE
+
+
+def outer_sum(terms: Iterable[Any]) -> np.ndarray:
+    """Every sum of one entry from each array, flat, with the last array varying fastest."""
+    return functools.reduce(np.add.outer, terms, np.zeros((), np.int64)).ravel()
+
+
+def table(*columns: Any) -> np.ndarray:
+    """A table whose rows are all the entries of its columns, once those are broadcast."""
+    return np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, len(columns))
+
+
+def dense_strides(sizes: Shape, innermost: int = 1) -> Shape:
+    return tuple(innermost * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+
+
+def cuts_for(program: Program, count: int, work_each: float, unit: int = 1) -> np.ndarray:
+    return even_cuts(count, program.task_count(count * work_each, count), unit)
+
+
+def copy_rows(
+    program: Program, x: Ref, x_stride: int, y: Ref, y_stride: int, rows: int, length: int
+) -> None:
+    if rows == 1 or x_stride == y_stride == length:
+        copy_flat(program, x, y, rows * length)
+        return
+    cuts = cuts_for(program, rows, length)
+    strides = {"x_stride": x_stride, "y_stride": y_stride}
+    program.launch(moves.copy_rows(), len(cuts) - 1, cuts=cuts, x=x, y=y, length=length, **strides)
+
+
+def copy_flat(program: Program, x: Ref, y: Ref, count: int) -> None:
+    cuts = cuts_for(program, count, 1, LINE)
+    program.launch(moves.copy(), len(cuts) - 1, cuts=cuts, x=x, y=y)
+
+
+def add_shares(program: Program, shares: Ref, count: int, size: int, y: Ref, adds: bool) -> None:
+    """y = the sum of `count` arrays of `size` floats, plus y itself if it `adds`."""
+    cuts = cuts_for(program, size, count, 4 * LINE)
+    program.launch(
+        elementwise.add_shares(),
+        len(cuts) - 1,
+        cuts=cuts,
+        shares=shares,
+        count=count,
+        stride=size,
+        y=y,
+        accumulates=adds,
+    )
+
+
+def transpose_matrices(
+    program: Program, x: Ref, x_stride: int, y: Ref, y_stride: int, matrices: np.ndarray
+) -> None:
+    """Each row of `matrices` is an offset in x, one in y, and the rows and columns in x."""
+    cuts = cuts_for(program, len(matrices), matrices[:1, 2:].prod())
+    strides = {"x_stride": x_stride, "y_stride": y_stride}
+    program.launch(
+        moves.transpose(), len(cuts) - 1, cuts=cuts, matrices=matrices, x=x, y=y, **strides
+    )
+
+
+def transpose(
+    program: Program, x: Ref, x_stride: int, y: Ref, batch: int, rows: int, columns: int
+) -> None:
+    """Transpose a batch of matrices into dense ones, in pieces that stay in the cache."""
+    tall = min(rows, max(64, round_up(8192 // columns, LINE)))
+    wide = min(columns, max(64, round_up(8192 // tall, LINE)))
+    n, i, j = np.ix_(np.arange(batch), np.arange(0, rows, tall), np.arange(0, columns, wide))
+    pieces = table(
+        (n * rows + i) * x_stride + j,
+        (n * columns + j) * rows + i,
+        np.minimum(rows - i, tall),
+        np.minimum(columns - j, wide),
+    )
+    transpose_matrices(program, x, x_stride, y, rows, pieces)

@@ -1,0 +1,240 @@
+"""Convolution and both its gradients as one product each, over any number of spatial axes.
+
+Images are channels-last, except that a first layer may read Caffe's planar order as it is. Filters
+are in panels: (group, panel of outputs, tap, channel, output within the panel).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recaffe.backends.cpu.jit.program import Program, Ref, operands
+from recaffe.backends.cpu.kernels import moves
+from recaffe.backends.cpu.programs import winograd
+from recaffe.backends.cpu.programs.common import (
+    FINISH_OPERANDS,
+    Ending,
+    cuts_for,
+    dense_strides,
+    finishing,
+    outer_sum,
+    round_up,
+    skewed,
+    table,
+    transpose_matrices,
+)
+from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
+from recaffe.backends.cpu.programs.product import Product, launch_product
+from recaffe.backends.tensor import Shape
+
+
+class _Source(NamedTuple):
+    """An image that is padded as far as its windows reach. `ref` is at its first real pixel."""
+
+    ref: Ref
+    images: np.ndarray
+    spatial_strides: Shape
+    channel_stride: int
+
+    def windows(self, walks: Sequence[Walk]) -> np.ndarray:
+        axes = zip(walks, self.spatial_strides, strict=True)
+        return outer_sum([self.images, *(np.arange(w.count) * w.source_step * s for w, s in axes)])
+
+    def within_window(self, walks: Sequence[Walk], channels: int) -> np.ndarray:
+        axes = zip(walks, self.spatial_strides, strict=True)
+        taps = (walk.offsets * stride for walk, stride in axes)
+        return outer_sum([*taps, np.arange(channels) * self.channel_stride])
+
+
+def forward(
+    program: Program, geometry: Geometry, planar: bool, y_stride: int, ending: Ending
+) -> None:
+    """Operands: x, filters, y, and those of the finish."""
+    x, filters, y, *finish = operands(3 + FINISH_OPERANDS)
+    walks = forward_walks(geometry)
+    source = _padded(program, x, geometry.x, planar, [walks])
+    target = (y, geometry.y, y_stride, finishing(ending, finish))
+    _correlate(program, source, geometry.channels, walks, filters, *target, geometry.groups)
+
+
+def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Ending) -> None:
+    """From y to x. Operands: y, filters, x, and those of the finish."""
+    y, filters, x, *finish = operands(3 + FINISH_OPERANDS)
+    phases = transposed_phases(geometry)
+    flipped = _transposed_filters(program, geometry, filters, phases)
+    target = (x, geometry.x, x_stride, finishing(ending, finish))
+    if reverse := winograd.transposed_geometry(geometry):
+        if scheme := winograd.choose(program.target, reverse, steady=False):
+            spectra = program.scratch(winograd.filter_floats(program.target, reverse, scheme))
+            winograd.transform_filters(program, reverse, scheme, flipped[0], spectra)
+            winograd.convolve(program, reverse, scheme, y, spectra, x, x_stride, target[3])
+            return
+    source = _padded(program, y, geometry.y, False, phases)
+    for walks, panels in zip(phases, flipped, strict=True):
+        _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
+
+
+def filter_gradient(program: Program, geometry: Geometry, planar: bool, adds: bool) -> None:
+    """Operands: x, dy, and the filters' gradient."""
+    x, dy, gradient = operands(3)
+    if not planar and (scheme := winograd.choose_for_gradient(program.target, geometry)):
+        winograd.filter_gradient(program, geometry, scheme, x, dy, gradient, adds)
+        return
+    walks, panel = forward_walks(geometry), program.target.panel
+    # Here a tile reads a few channels of many pixels, so those must not all fall in one cache set.
+    pointwise = geometry.taps == 1 and not planar
+    skew = not (planar or pointwise) and geometry.x[1] % 128 == 0
+    source = _padded(program, x, geometry.x, planar, [walks], skew)
+    rows = source.within_window(walks, geometry.channels)
+    size = round_up(geometry.outputs, panel) * len(rows)
+    group = np.arange(geometry.groups)
+    product = Product(
+        source.ref,
+        rows,
+        source.windows(walks),
+        dy,
+        geometry.y[1],
+        gradient,
+        np.arange(len(rows)) * panel,
+        len(rows) * panel,
+        geometry.outputs,
+        b_is_plain=True,
+        a_is_transposed=pointwise and geometry.x[1] > 64,
+        accumulates=adds,
+        batches=table(
+            group * geometry.channels * source.channel_stride,
+            group * geometry.outputs,
+            group * size,
+            0,
+        ),
+        a_overlap=_overlap(walks),
+        c_size=geometry.groups * size,
+    )
+    launch_product(program, product)
+
+
+def _correlate(
+    program: Program,
+    source: _Source,
+    channels: int,
+    walks: Sequence[Walk],
+    filters: Ref,
+    target: Ref,
+    shape: Shape,
+    pixel_stride: int,
+    finish: dict[str, Any],
+    groups: int,
+) -> None:
+    panel, outputs = program.target.panel, shape[1] // groups
+    image_stride, *strides = dense_strides((shape[0], *shape[2:]), pixel_stride)
+    places = (
+        (walk.start + np.arange(walk.count) * walk.target_step) * stride
+        for walk, stride in zip(walks, strides, strict=True)
+    )
+    columns = source.within_window(walks, channels)
+    group = np.arange(groups)
+    product = Product(
+        source.ref,
+        source.windows(walks),
+        columns,
+        filters,
+        len(columns) * panel,
+        target,
+        outer_sum([np.arange(shape[0]) * image_stride, *places]),
+        panel,
+        outputs,
+        finish=finish,
+        batches=table(
+            group * channels * source.channel_stride,
+            group * round_up(outputs, panel) * len(columns),
+            group * outputs,
+            group * outputs,
+        ),
+        a_overlap=_overlap(walks),
+    )
+    launch_product(program, product)
+
+
+def _overlap(walks: Sequence[Walk]) -> float:
+    return math.prod(max(len(walk.taps) / walk.source_step, 1) for walk in walks)
+
+
+def _padded(
+    program: Program,
+    x: Ref,
+    shape: Shape,
+    planar: bool,
+    phases: Sequence[Sequence[Walk]],
+    skew: bool = False,
+) -> _Source:
+    """x itself if no window leaves it, and otherwise a copy with a border of zeros."""
+    batch, channels, *sizes = shape
+    before, padded = [], []
+    for size, walks in zip(sizes, zip(*phases, strict=True), strict=True):
+        reading = [walk for walk in walks if len(walk.offsets)]
+        low = min([0, *(int(walk.offsets[0]) for walk in reading)])
+        ends = ((walk.count - 1) * walk.source_step + int(walk.offsets[-1]) + 1 for walk in reading)
+        before.append(-low)
+        padded.append(max([size, *ends]) - low)
+    pixel = 1 if planar else channels
+    pixel_stride = skewed(pixel) if skew else pixel
+    planes = batch * channels if planar else batch
+    plane_stride, *strides = dense_strides((planes, *padded), pixel_stride)
+
+    if skew or padded != sizes:
+        # A row of the copy runs along the last axis. Find the row of x that each one holds.
+        rows = np.arange(planes * math.prod(sizes[:-1])).reshape(planes, *sizes[:-1])
+        origins = np.full((planes, *padded[:-1]), -1)
+        inside = (slice(low, low + size) for low, size in zip(before, sizes[:-1], strict=False))
+        origins[(slice(None), *inside)] = rows * sizes[-1] * pixel
+        copy = program.scratch(planes * plane_stride)
+        cuts = cuts_for(program, origins.size, padded[-1] * pixel)
+        program.launch(
+            moves.pad_rows(),
+            len(cuts) - 1,
+            cuts=cuts,
+            origins=origins,
+            x=x,
+            y=copy,
+            row_length=padded[-1] * pixel_stride,
+            before=before[-1] * pixel_stride,
+            pieces=sizes[-1] if skew else 1,
+            piece_length=pixel if skew else sizes[-1] * pixel,
+            piece_stride=pixel_stride if skew else sizes[-1] * pixel,
+        )
+        x = copy.at(sum(low * stride for low, stride in zip(before, strides, strict=True)))
+    images = np.arange(batch) * plane_stride * (channels if planar else 1)
+    return _Source(x, images, tuple(strides), plane_stride if planar else 1)
+
+
+def _transposed_filters(
+    program: Program, geometry: Geometry, filters: Ref, phases: Sequence[Sequence[Walk]]
+) -> list[Ref]:
+    """For each phase, panels of its taps in which channels and outputs have changed places."""
+    panel, channels, outputs = program.target.panel, geometry.channels, geometry.outputs
+    wide_channels, wide_outputs = round_up(channels, panel), round_up(outputs, panel)
+    flipped = program.scratch(geometry.groups * wide_channels * geometry.taps * outputs)
+    tap_strides = dense_strides(geometry.window.kernel)
+    starts, pieces, start = [], [], 0
+    for walks in phases:
+        taps = outer_sum(walk.taps * s for walk, s in zip(walks, tap_strides, strict=True))
+        g, c, t, o = np.ix_(
+            np.arange(geometry.groups),
+            np.arange(0, channels, panel),
+            np.arange(len(taps)),
+            np.arange(0, outputs, panel),
+        )
+        pieces.append(
+            table(
+                (g * wide_outputs + o) * geometry.taps * channels + (taps[t] * channels + c) * panel,
+                start + (g * wide_channels + c) * len(taps) * outputs + (t * outputs + o) * panel,
+                np.minimum(channels - c, panel),
+                np.minimum(outputs - o, panel),
+            )
+        )
+        starts.append(flipped.at(start))
+        start += geometry.groups * wide_channels * len(taps) * outputs
+    transpose_matrices(program, filters, panel, flipped, panel, np.concatenate(pieces))
+    return starts

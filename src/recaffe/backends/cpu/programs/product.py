@@ -1,0 +1,153 @@
+"""Cutting a product into tasks, and each task into blocks that fit the caches."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
+from recaffe.backends.cpu.kernels.product import TILE_ROWS, multiply
+from recaffe.backends.cpu.programs.common import NO_FINISHING, add_shares, round_up, skewed, table
+
+# Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
+PANEL_FLOATS = 8192
+SWEEP_FLOATS = 32768
+PACKED_DEPTH = 256
+PACKED_FLOATS = 32768
+SMALL_RIGHT_FLOATS = 4096
+
+
+@dataclass
+class Product:
+    """The arguments of `kernels.product.multiply`. m and k are the lengths of A's tables."""
+
+    a: Ref
+    a_rows: np.ndarray
+    a_columns: np.ndarray
+    b: Ref
+    b_stride: int
+    c: Ref
+    c_rows: np.ndarray
+    c_panel_stride: int
+    n: int
+    #: Whether B is a plain matrix, rather than in panels.
+    b_is_plain: bool = False
+    #: Whether A's rows are adjacent in memory and its columns far apart.
+    a_is_transposed: bool = False
+    accumulates: bool = False
+    finish: dict[str, Any] = field(default_factory=lambda: NO_FINISHING)
+    #: One row for each independent product: offsets in A, B and C, and the first channel.
+    batches: np.ndarray = field(default_factory=lambda: np.zeros((1, 4), np.int64))
+    #: How many of A's elements are the same number in memory, as in overlapping windows.
+    a_overlap: float = 1
+    #: If C is this many adjacent floats, ranges of k may be summed apart and then added up.
+    c_size: int = 0
+
+
+def launch_product(program: Program, product: Product) -> None:
+    m, n, k = len(product.a_rows), product.n, len(product.a_columns)
+    pieces = _pieces(program, product)
+    m_cuts = even_cuts(m, pieces[0], TILE_ROWS if m > 16 * TILE_ROWS * pieces[0] else 1)
+    n_cuts = even_cuts(n, pieces[1], program.target.panel)
+    k_cuts = even_cuts(k, pieces[2])
+    # A thread's tasks are consecutive. Let them differ in the larger operand, and share the other.
+    rows_outer = m / product.a_overlap >= n
+    axes = [np.arange(len(cuts) - 1) for cuts in (k_cuts, m_cuts, n_cuts)]
+    batch = np.arange(len(product.batches))
+    if rows_outer:
+        s, g, i, j = np.ix_(axes[0], batch, axes[1], axes[2])
+    else:
+        s, g, j, i = np.ix_(axes[0], batch, axes[2], axes[1])
+    a, b, c, channel = (product.batches[g, column] for column in range(4))
+    ranges = (m_cuts[i], m_cuts[i + 1], n_cuts[j], n_cuts[j + 1], k_cuts[s], k_cuts[s + 1])
+    tasks = table(*ranges, a, b, c + s * product.c_size, channel)
+    if len(k_cuts) == 2:
+        program.launch_together(len(tasks), [product_part(program, product, tasks, 1)])
+        return
+    result, adds = product.c, product.accumulates
+    product.c, product.accumulates = program.scratch(axes[0].size * product.c_size), False
+    program.launch_together(len(tasks), [product_part(program, product, tasks, 1)])
+    add_shares(program, product.c, axes[0].size, product.c_size, result, adds)
+
+
+def product_part(program: Program, product: Product, tasks: np.ndarray, repeats: int) -> Part:
+    """The kernel's arguments for a given table of tasks."""
+    panel = program.target.panel
+    rows, columns, k = (int((tasks[:, end] - tasks[:, end - 1]).max()) for end in (1, 3, 5))
+    depth = _block_depth(product, panel, k)
+    if depth * columns <= SMALL_RIGHT_FLOATS and not product.a_is_transposed:
+        # All of B stays in the first-level cache, so C can be written in its own order.
+        sweep = 4 * TILE_ROWS
+    else:
+        sweep = max(SWEEP_FLOATS // depth, 2 * TILE_ROWS)
+    sweep = round_up(-(-rows // -(-rows // sweep)), TILE_ROWS)
+    a = {"data": product.a, "rows": product.a_rows, "columns": product.a_columns}
+    if product.a_is_transposed:
+        packed = program.worker_scratch(depth * skewed(sweep))
+        a |= {"packed": packed, "packed_columns": np.arange(depth) * skewed(sweep)}
+    else:
+        a |= {"packed": None, "packed_columns": None}
+    packed_floats = depth * round_up(columns, panel)
+    return program.part(
+        multiply(),
+        repeats,
+        tasks=tasks,
+        a=a,
+        b={
+            "data": product.b,
+            "stride": product.b_stride,
+            "packed": program.worker_scratch(packed_floats) if product.b_is_plain else None,
+        },
+        c={
+            "data": product.c,
+            "rows": product.c_rows,
+            "panel_stride": product.c_panel_stride,
+            "accumulates": product.accumulates,
+        },
+        block_depth=depth,
+        sweep_rows=sweep,
+        finish=product.finish,
+    )
+
+
+def _block_depth(product: Product, panel: int, k: int) -> int:
+    limit = PACKED_DEPTH if product.b_is_plain else max(PANEL_FLOATS // panel, PACKED_DEPTH)
+    if product.b_is_plain and len(product.a_rows) <= 16 * TILE_ROWS:
+        # B is hardly reused, so what counts is reading it in long runs.
+        limit = 64
+    return max(round_up(-(-k // max(-(-k // limit), 1)), 4), 4)
+
+
+def _pieces(program: Program, product: Product) -> list[int]:
+    """Into how many pieces to cut m, n and k: each cut is the one that adds the least traffic."""
+    m, n, k = len(product.a_rows), product.n, len(product.a_columns)
+    panel, batches = program.target.panel, len(product.batches)
+    pieces = [1, 1, 1]
+    if product.b_is_plain:
+        pieces[1] = -(-n // max(PACKED_FLOATS // _block_depth(product, panel, k), panel))
+    wanted = program.task_count(batches * m * n * (1 + k / 16), 2**30)
+    most = (m // (2 * TILE_ROWS), -(-n // panel), k // 128 if product.c_size else 1)
+    # Cutting m repeats the reading of B, cutting n that of A, and cutting k the writing of C.
+    repeated = (
+        k * n * (2 if product.b_is_plain else 1),
+        m * k / product.a_overlap * (2 if product.a_is_transposed else 1),
+        4 * m * n,
+    )
+    factors = _prime_factors(program.threads)
+    while (count := batches * pieces[0] * pieces[1] * pieces[2]) < wanted:
+        factor = factors.pop() if factors else 2
+        axes = [axis for axis in range(3) if pieces[axis] < most[axis]]
+        if not axes:
+            break
+        axis = min(axes, key=lambda axis: repeated[axis] * pieces[axis])
+        # Once every thread has a few tasks, more are not worth much extra packing.
+        costly = repeated[axis] * pieces[axis] * 1000 > m * n * k
+        if product.b_is_plain and costly and count >= 2 * program.threads:
+            break
+        pieces[axis] = min(pieces[axis] * factor, most[axis])
+    return pieces
+
+
+def _prime_factors(number: int) -> list[int]:
+    factor = next((f for f in range(2, number + 1) if number % f == 0), None)
+    return [] if factor is None else [factor, *_prime_factors(number // factor)]

@@ -1,0 +1,100 @@
+"""How many threads to use, and the pool of workers that stay in the dispatcher's compiled loop."""
+
+import contextlib
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from recaffe.backends.cpu.jit import dispatcher
+from recaffe.backends.cpu.jit.compiler import address_of
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.errors import Error
+
+MAX_THREADS = 1024
+
+
+def thread_count() -> int:
+    """`CAFFE_NUM_THREADS`, or else this process's share of the cores that it may use."""
+    if chosen := os.environ.get("CAFFE_NUM_THREADS", "").strip():
+        if not (chosen.isdecimal() and 1 <= int(chosen) <= MAX_THREADS):
+            raise Error(f"CAFFE_NUM_THREADS must be from 1 to {MAX_THREADS}, not {chosen!r}")
+        return int(chosen)
+    cores = min(_physical_cores(), _quota(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")))
+    neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")
+    return max(int(cores) // max(int(neighbours) if neighbours.isdecimal() else 1, 1), 1)
+
+
+def _physical_cores() -> int:
+    """Two hardware threads of one core share its multipliers, so they count once.
+
+    A virtual machine's topology may be invented, and a small one has little to lose, so there
+    every CPU counts.
+    """
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) > 4:
+        with contextlib.suppress(OSError):
+            name = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+            return max(len({Path(name.format(cpu)).read_text() for cpu in cpus}), 4)
+    return len(cpus)
+
+
+def _quota(root: Path, membership: Path) -> float:
+    """The cores' worth of time that the process's control groups allow, rounded up."""
+    folders = {root, root / "cpu"}
+    with contextlib.suppress(OSError):
+        for line in membership.read_text().splitlines():
+            group = Path(line.split(":", 2)[-1].lstrip("/"))
+            folders |= {top / own for top in (root, root / "cpu") for own in (group, *group.parents)}
+    limit = math.inf
+    for folder in folders:
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with contextlib.suppress(OSError, ValueError, ZeroDivisionError):
+                words = " ".join((folder / name).read_text() for name in names).split()
+                quota, period = map(int, words)
+                if quota > 0:
+                    limit = min(limit, math.ceil(quota / period))
+    return limit
+
+
+def start_pool(target: Target, threads: int) -> int:
+    """Start `threads - 1` workers, and return the address of their pool.
+
+    They are the system's threads, which never take the interpreter's lock; CPython's C API only
+    gives us portable ways to start them and to let them sleep. The pool is never freed. If the
+    system refuses some threads, the others do their share.
+    """
+    size = dispatcher.FIRST_THREAD + threads * dispatcher.THREAD_WORDS
+    memory = _python("PyMem_RawCalloc", size + 16, 8)
+    address = memory + -memory % 128
+    words = (ctypes.c_int64 * size).from_address(address)
+    words[dispatcher.THREADS] = threads
+    words[dispatcher.ACQUIRE] = _pointer(ctypes.pythonapi.PyThread_acquire_lock)
+    words[dispatcher.RELEASE] = _pointer(ctypes.pythonapi.PyThread_release_lock)
+    if sys.platform == "win32":
+        words[dispatcher.YIELD] = _pointer(ctypes.windll.kernel32.SwitchToThread)
+    else:
+        words[dispatcher.YIELD] = _pointer(ctypes.CDLL(None).sched_yield)
+    work = address_of("work", dispatcher.work, target)
+    for index in range(1, threads):
+        own = dispatcher.FIRST_THREAD + index * dispatcher.THREAD_WORDS
+        lock = _python("PyThread_allocate_lock")
+        _python("PyThread_acquire_lock", lock, 1)
+        words[own + dispatcher.LOCK] = lock
+        words[own + dispatcher.POOL] = address
+        words[own + dispatcher.INDEX] = index
+        _python("PyThread_start_new_thread", work, address + own * 8)
+    return address
+
+
+def _pointer(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _python(name: str, *arguments: int) -> int:
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * len(arguments))
+    return prototype((name, ctypes.pythonapi))(*arguments)

@@ -1,0 +1,93 @@
+import pytest
+from support.kernels import assert_agrees, random_sizes, random_window
+
+from recaffe.backends.arguments import Window
+from recaffe.backends.cpu.kernels.winograd import SCHEMES
+from recaffe.backends.cpu.programs import winograd
+
+
+def all_directions(side, window, sizes, positions, groups, channels, outputs, batch):
+    backend = side.backend
+    x_shape, y_shape = (batch, groups * channels, *sizes), (batch, groups * outputs, *positions)
+    weights = side.random((groups * outputs, channels, *window.kernel))
+    weights.in_training = side.rng.random() < 0.5
+    x, dy, y, dx, up = map(side.random, (x_shape, y_shape, y_shape, x_shape, x_shape))
+    dweights, dbias = side.total(weights.shape), side.total(y_shape[1:2])
+    backend.convolve(x, weights, y, window, side.finish(y_shape))
+    backend.convolve_backward(x, weights, dy, window, dx, dweights, dbias)
+    backend.deconvolve(dy, weights, up, window, side.finish(x_shape))
+    return y, dx, dweights, dbias, up
+
+
+def some(rng, *choices):
+    return int(rng.choice(choices))
+
+
+def test_convolution_on_odd_shapes(cpu):
+    def operation(side):
+        rng = side.rng
+        window = random_window(rng, some(rng, 0, 1, 2, 2, 2, 3))
+        counts = some(rng, 1, 1, 2, 3), some(rng, 1, 3, 8, 17, 33), some(rng, 1, 5, 16, 23, 70)
+        return all_directions(side, window, *random_sizes(rng, window), *counts, some(rng, 1, 3))
+
+    for seed in range(40):
+        assert_agrees(cpu, operation, seed)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "channels", "outputs", "size"), [(1, 640, 300, 9), (1, 128, 16, 40), (2, 256, 40, 12)]
+)
+def test_convolution_larger_than_a_cache_block(cpu, kernel, channels, outputs, size):
+    window = Window((kernel,) * 2, (1, 1), (0, 0), (1, 1))
+    shapes = (size, size), (size - kernel + 1,) * 2
+    assert_agrees(cpu, lambda side: all_directions(side, window, *shapes, 1, channels, outputs, 2), 0)
+
+
+def test_depthwise_convolution(cpu):
+    def operation(side):
+        rng = side.rng
+        window = random_window(rng, some(rng, 1, 2, 2, 3))
+        groups = some(rng, 2, 8, 19, 48, 85)
+        return all_directions(side, window, *random_sizes(rng, window), groups, 1, 1, some(rng, 1, 2))
+
+    for seed in range(20):
+        assert_agrees(cpu, operation, seed)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("scheme", SCHEMES, ids=str)
+def test_winograd_in_all_three_directions(cpu, monkeypatch, scheme, fused):
+    monkeypatch.setattr(winograd, "choose", lambda *_, **__: scheme)
+    monkeypatch.setattr(winograd, "FUSED_FILTER_FLOATS", 2**30 * fused)
+    monkeypatch.setattr(winograd, "CHUNK_FLOATS", 0)
+
+    def operation(side):
+        rng = side.rng
+        pad = some(rng, 0, 1, 2, 5), some(rng, 0, 1, 2)
+        window = Window((scheme.kernel,) * 2, (1, 1), pad, (1, 1))
+        sizes = some(rng, 5, 13, 40), some(rng, 6, 17, 37)
+        positions = tuple(n + 2 * p - scheme.kernel + 1 for n, p in zip(sizes, pad, strict=True))
+        counts = some(rng, 1, 2), some(rng, 5, 16, 21), some(rng, 3, 16, 37)
+        return all_directions(side, window, sizes, positions, *counts, some(rng, 1, 3))
+
+    for seed in range(3):
+        assert_agrees(cpu, operation, seed + 10 * fused)
+
+
+def test_inner_product(cpu):
+    def operation(side):
+        rng, backend = side.rng, side.backend
+        rows = some(rng, 1, 2, 3, 4, 17, 130)
+        inputs, outputs = some(rng, 1, 7, 64, 700), some(rng, 1, 10, 99, 600)
+        transposed = rng.random() < 0.5
+        weights = side.random((inputs, outputs) if transposed else (outputs, inputs))
+        x, dx = side.random((rows, inputs)), side.random((rows, inputs))
+        y, dy = side.random((rows, outputs)), side.random((rows, outputs))
+        dweights, dbias = side.total(weights.shape), side.total((outputs,))
+        backend.inner_product(x, weights, y, transposed, side.finish(y.shape))
+        backend.inner_product_backward(x, weights, dy, transposed, dx, dweights, dbias)
+        square = backend.matmul(x.read().T, dy.read()[:, ::-1])
+        return y, dx, dweights, dbias, square, backend.matmul(square.T, x.read().T)
+
+    for seed in range(30):
+        assert_agrees(cpu, operation, seed)
