@@ -24,7 +24,7 @@ settings = Settings()
 
 def current_backend() -> Backend:
     """The backend of the current mode; in CPU mode, the one that `CAFFE_BACKEND` names."""
-    return settings.backend or get_backend(os.environ.get("CAFFE_BACKEND") or "reference")
+    return settings.backend or get_backend(os.environ.get("CAFFE_BACKEND") or "cpu")
 
 
 def set_random_seed(seed: int) -> None:

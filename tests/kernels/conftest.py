@@ -17,5 +17,7 @@ def cpu(request, monkeypatch):
     if sys.platform != "win32":
         monkeypatch.setattr(storage, "allocate", guarded(at_end=threads != 1))
     count = Program.task_count
-    monkeypatch.setattr(Program, "task_count", lambda self, work, most: count(self, work * 64, most))
+    monkeypatch.setattr(
+        Program, "task_count", lambda self, work, most: count(self, work * 64, most)
+    )
     return get_backend("cpu", threads=threads, width=width, registers=registers)

@@ -10,6 +10,7 @@ def all_directions(side, window, sizes, positions, groups, channels, outputs, ba
     backend = side.backend
     x_shape, y_shape = (batch, groups * channels, *sizes), (batch, groups * outputs, *positions)
     weights = side.random((groups * outputs, channels, *window.kernel))
+    weights.assign(weights.read() * (weights.count / weights.shape[0]) ** -0.5)
     weights.in_training = side.rng.random() < 0.5
     x, dy, y, dx, up = map(side.random, (x_shape, y_shape, y_shape, x_shape, x_shape))
     dweights, dbias = side.total(weights.shape), side.total(y_shape[1:2])
@@ -35,12 +36,15 @@ def test_convolution_on_odd_shapes(cpu):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "channels", "outputs", "size"), [(1, 640, 300, 9), (1, 128, 16, 40), (2, 256, 40, 12)]
+    ("kernel", "channels", "outputs", "size"),
+    [(1, 640, 300, 9), (1, 128, 16, 40), (2, 256, 40, 12)],
 )
 def test_convolution_larger_than_a_cache_block(cpu, kernel, channels, outputs, size):
     window = Window((kernel,) * 2, (1, 1), (0, 0), (1, 1))
     shapes = (size, size), (size - kernel + 1,) * 2
-    assert_agrees(cpu, lambda side: all_directions(side, window, *shapes, 1, channels, outputs, 2), 0)
+    assert_agrees(
+        cpu, lambda side: all_directions(side, window, *shapes, 1, channels, outputs, 2), 0
+    )
 
 
 def test_depthwise_convolution(cpu):
@@ -48,7 +52,9 @@ def test_depthwise_convolution(cpu):
         rng = side.rng
         window = random_window(rng, some(rng, 1, 2, 2, 3))
         groups = some(rng, 2, 8, 19, 48, 85)
-        return all_directions(side, window, *random_sizes(rng, window), groups, 1, 1, some(rng, 1, 2))
+        return all_directions(
+            side, window, *random_sizes(rng, window), groups, 1, 1, some(rng, 1, 2)
+        )
 
     for seed in range(20):
         assert_agrees(cpu, operation, seed)

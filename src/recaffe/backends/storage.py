@@ -195,6 +195,15 @@ class Storage:
         self.host_current = False
         self.version = next(_versions)
 
+    def wrote(self, host: bool, native: bool) -> None:
+        """Record that these copies have been overwritten, with the same contents if both."""
+        if host:
+            self.write_host()
+            self.native_current = native
+            self._checked_turn = -1
+        else:
+            self.wrote_native()
+
     def clear(self) -> None:
         """Become zeros, without touching memory unless user code is watching it."""
         if self.exposed and self.held:

@@ -1,5 +1,7 @@
 """Plan: the steps that run a range of a net's layers."""
 
+import functools
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -8,6 +10,7 @@ from recaffe.errors import Error
 from recaffe.plan.buffers import share_buffers
 from recaffe.plan.fusion import fused_steps, unfused_steps
 from recaffe.plan.node import Node
+from recaffe.plan.replay import Recorder, Stretch
 from recaffe.plan.steps import Step
 
 _TRAIN = 0
@@ -22,10 +25,13 @@ class Plan:
         self.nodes = nodes
         self.clock = clock
         self.droppable = droppable
+        #: Runs one step, and returns its share of the loss.
+        self.forward_step = functools.partial(_forward_step, clock)
         self.steps = fused_steps(nodes, droppable) if fuse else unfused_steps(nodes)
         for node in nodes:
             for blob in node.layer.blobs:
                 blob.values.in_training = node.needs_backward and node.layer.phase == _TRAIN
+        self._forward_parts = self._in_stretches()
         self._backward_steps = [
             step
             for step in reversed(self.steps)
@@ -35,25 +41,17 @@ class Plan:
     def share_buffers(self, backward: bool) -> None:
         """Take over the blobs' memory. `backward`: leave room for a backward pass."""
         share_buffers(self.steps, self.droppable, backward)
+        for part in self._forward_parts:
+            if isinstance(part, Stretch):
+                part.forget()
 
     def forward(self) -> Any:
         loss = 0.0
-        for step in self.steps:
-            loss += self.forward_step(step)
-        return loss
-
-    def forward_step(self, step: Step) -> Any:
-        """Run one step, and return its share of the loss."""
-        if step.ticks != self.clock.ticks or step.always_reshapes:
-            reshape_nodes(step.nodes, always=True)
-            step.ticks = self.clock.ticks
-        try:
-            step.forward()
-        except Error as error:
-            raise step.first.located(error) from error.__cause__
-        loss = 0.0
-        for top in step.last.losses:
-            loss += top.value()
+        for part in self._forward_parts:
+            if isinstance(part, Stretch):
+                part.forward()
+            else:
+                loss += self.forward_step(part)
         return loss
 
     def backward(self, after_step: Sequence[Callable[[int], None]] = ()) -> None:
@@ -67,6 +65,30 @@ class Plan:
             step.backward(self.nodes[-1].layer.index)
         except Error as error:
             raise step.first.located(error) from error.__cause__
+
+    def _in_stretches(self) -> list[Step | Stretch]:
+        if not (self.nodes and isinstance(self.nodes[0].layer.backend, Recorder)):
+            return list(self.steps)
+        parts: list[Step | Stretch] = []
+        for replayable, group in itertools.groupby(self.steps, lambda step: step.replayable):
+            steps = list(group)
+            long_enough = replayable and len(steps) > 2
+            parts += [Stretch(steps, self.clock, self.forward_step)] if long_enough else steps
+        return parts
+
+
+def _forward_step(clock: ShapeClock, step: Step) -> Any:
+    if step.ticks != clock.ticks or step.always_reshapes:
+        reshape_nodes(step.nodes, always=True)
+        step.ticks = clock.ticks
+    try:
+        step.forward()
+    except Error as error:
+        raise step.first.located(error) from error.__cause__
+    loss = 0.0
+    for top in step.last.losses:
+        loss += top.value()
+    return loss
 
 
 def reshape_nodes(nodes: Sequence[Node], always: bool) -> None:

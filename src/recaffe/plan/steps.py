@@ -32,9 +32,9 @@ class Step:
     @property
     def replayable(self) -> bool:
         """Whether `forward` only calls the backend, as `Layer.replayable` describes."""
-        if self.always_reshapes or self.last.losses or self.first.branches:
+        if self.always_reshapes or self.last.losses or self.last.needs_backward:
             return False
-        return self.first.shares_values or self.first.layer.replayable
+        return not self.first.needs_backward and self._only_calls_backend()
 
     def read_saved_input(self) -> None:
         """Expect the step before to have written straight into the stand-in."""
@@ -52,16 +52,25 @@ class Step:
         for node in reversed(self.nodes):
             node.backward(first_layer)
 
+    def read_tensors(self) -> list[Tensor]:
+        """The tensors of blobs whose earlier contents `forward` reads."""
+        return [blob.values for blob in (self.first.bottoms if self.saves_first else self.inputs)]
+
+    def written_tensors(self) -> list[Tensor]:
+        stand_ins = [stand_in for _, stand_in in self.first.saves if self.saves_first]
+        return [blob.values for blob in (*stand_ins, *self._outputs())]
+
     def forward_tensors(self) -> list[Tensor]:
-        """The tensors of blobs that `forward` touches."""
-        saved = [blob for pair in self.first.saves for blob in pair] if self.saves_first else []
-        return [blob.values for blob in (*saved, *self.inputs, *self._outputs())]
+        return self.read_tensors() + self.written_tensors()
 
     def backward_tensors(self) -> list[Tensor]:
         return [tensor for node in self.nodes for tensor in node.backward_tensors()]
 
     def _outputs(self) -> Sequence[Blob]:
         return self.last.tops
+
+    def _only_calls_backend(self) -> bool:
+        return self.first.shares_values or self.first.layer.replayable
 
     def _compute(self) -> None:
         node = self.first
@@ -84,23 +93,21 @@ class Chain(Step):
         self.output = self.last.tops[0]
         self.residual = residual
         self.producer = layers[0] if isinstance(layers[0], Producer) else None
-        self.affines = [layer for layer in layers if isinstance(layer, ChannelAffine)]
+        self.affines: list[Any] = [layer for layer in layers if isinstance(layer, ChannelAffine)]
         self.rectifying = layers[-1] if isinstance(layers[-1], Rectifying) else None
         self.sums_inputs = isinstance(layers[0], Summing)
-        self._owners = [layer for layer in layers if layer in self.affines]
         self._versions: list[int] = []
         self._terms: tuple[Tensor | None, Tensor | None] = (None, None)
 
-    @property
-    def replayable(self) -> bool:
-        return not self.last.losses
-
-    def forward_tensors(self) -> list[Tensor]:
-        tensors = super().forward_tensors()
+    def read_tensors(self) -> list[Tensor]:
+        tensors = super().read_tensors()
         return tensors if self.residual is None else [*tensors, self.residual.values]
 
     def _outputs(self) -> Sequence[Blob]:
         return [self.output]
+
+    def _only_calls_backend(self) -> bool:
+        return True
 
     def _compute(self) -> None:
         bias = None if self.producer is None else self.producer.bias
@@ -119,7 +126,7 @@ class Chain(Step):
             self.producer.produce(x, y, finish)
 
     def _composed(self, bias: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-        versions = [blob.values.version for layer in self._owners for blob in layer.blobs]
+        versions = [blob.values.version for layer in self.affines for blob in layer.blobs]
         if bias is not None:
             versions.append(bias.version)
         if versions != self._versions:
@@ -154,10 +161,6 @@ class BatchNormStep(Step):
         self.normalizer = cast(BatchNormalizer, self.first.layer)
         self.affine = next((node for node in nodes if isinstance(node.layer, LearnedAffine)), None)
 
-    @property
-    def replayable(self) -> bool:
-        return False
-
     def backward(self, first_layer: int) -> None:
         first, last = self.first, self.last
         if not first.needs_backward or last.losses or not first.propagate_down[0]:
@@ -181,6 +184,9 @@ class BatchNormStep(Step):
         self.normalizer.remember(x)
         if self.affine is not None:
             self.affine.restore_input = self._restore_affine_input
+
+    def _only_calls_backend(self) -> bool:
+        return False
 
     def _restore_affine_input(self) -> None:
         assert self.affine is not None

@@ -49,7 +49,9 @@ def _quota(root: Path, membership: Path) -> float:
     with contextlib.suppress(OSError):
         for line in membership.read_text().splitlines():
             group = Path(line.split(":", 2)[-1].lstrip("/"))
-            folders |= {top / own for top in (root, root / "cpu") for own in (group, *group.parents)}
+            folders |= {
+                top / own for top in (root, root / "cpu") for own in (group, *group.parents)
+            }
     limit = math.inf
     for folder in folders:
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):

@@ -1,7 +1,7 @@
 """Run-time control flow and vector arithmetic for kernels.
 
-    for lanes in vectors(count):
-        y[lanes] = maximum(x[lanes] * 2, 0)
+for lanes in vectors(count):
+    y[lanes] = maximum(x[lanes] * 2, 0)
 """
 
 import contextlib

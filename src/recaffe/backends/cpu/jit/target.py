@@ -46,3 +46,10 @@ def host_target() -> Target:
             break
         target = Target(triple, cpu, width, registers)
     return target
+
+
+def related_targets() -> list[Target]:
+    """The host's target, and on x86-64 those of the other levels that servers have."""
+    host = host_target()
+    levels = _X86_LEVELS[1:] if host.cpu.startswith("x86-64") else ()
+    return list(dict.fromkeys([host, *(Target(host.triple, *level[:3]) for level in levels)]))

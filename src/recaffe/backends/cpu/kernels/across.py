@@ -106,7 +106,9 @@ def lrn(task: Int, n: Neighbours, x: Floats, y: Floats, *, usual: bool) -> None:
 
 
 @kernel(usual=(True, False))
-def lrn_backward(task: Int, n: Neighbours, x: Floats, dy: Floats, dx: Floats, *, usual: bool) -> None:
+def lrn_backward(
+    task: Int, n: Neighbours, x: Floats, dy: Floats, dx: Floats, *, usual: bool
+) -> None:
     """dx = d - 2 alpha beta / size * x * Σ(d * x / base), where d = dy * base^-beta."""
     factor = n.alpha_over_size * n.beta * -2
     for first, count in n.pixel_blocks(task, 2):

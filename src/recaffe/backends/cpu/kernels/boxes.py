@@ -39,9 +39,13 @@ def suppress(
             down = minimum(y2s[lanes], y2) - maximum(y1s[lanes], y1) + extent
             shared = maximum(across, 0) * maximum(down, 0)
             clash = (shared > 0) & (shared > (areas[lanes] + area - shared) * bar.value)
-            clashes.value = select(clash & (1 if lanes.mask is None else lanes.mask), 1, clashes.value)
+            clashes.value = select(
+                clash & (1 if lanes.mask is None else lanes.mask), 1, clashes.value
+            )
         with when(lane_sum(clashes.value) == 0):
-            for plane, value in zip((x1s, y1s, x2s, y2s, areas), (x1, y1, x2, y2, area), strict=True):
+            for plane, value in zip(
+                (x1s, y1s, x2s, y2s, areas), (x1, y1, x2, y2, area), strict=True
+            ):
                 plane[kept.value] = value
             kept.value += 1
             result[kept.value] = index.value

@@ -136,7 +136,9 @@ class Norm(NamedTuple):
 
 
 @kernel()
-def finish_moments(task: Int, channels: Int, x: Floats, sums: Floats, count: Float, n: Norm) -> None:
+def finish_moments(
+    task: Int, channels: Int, x: Floats, sums: Floats, count: Float, n: Norm
+) -> None:
     for lanes in vectors(channels):
         mean = sums[lanes] / count
         n.mean[lanes] = x[lanes] + mean
@@ -160,7 +162,9 @@ def normalize(task: Int, rows: Rows, x: Floats, y: Floats, n: Norm) -> None:
 
 
 @kernel()
-def sum_norm_gradients(task: Int, rows: Rows, x: Floats, dy: Floats, shares: Floats, n: Norm) -> None:
+def sum_norm_gradients(
+    task: Int, rows: Rows, x: Floats, dy: Floats, shares: Floats, n: Norm
+) -> None:
     """The sums of g and of g * (x - mean), where g is the gradient below the rectifier."""
     for rectifies in either(n.rectifier != NO_RECTIFIER):
 

@@ -76,7 +76,9 @@ class Stencil(NamedTuple):
 
 
 def _places(pixels: list[Int], stride: Int, group: list[Lanes]) -> list[list[Lanes]]:
-    return [[Lanes(pixel * stride + lanes.start, lanes.mask) for lanes in group] for pixel in pixels]
+    return [
+        [Lanes(pixel * stride + lanes.start, lanes.mask) for lanes in group] for pixel in pixels
+    ]
 
 
 def _variables(first: Float, pixels: list[Int], group: list[Lanes]) -> list[list[Variable[Float]]]:
@@ -106,7 +108,9 @@ def depthwise(
 
 
 @kernel()
-def depthwise_filters(task: Int, s: Stencil, x: Floats, dy: Floats, shares: Floats, size: Int) -> None:
+def depthwise_filters(
+    task: Int, s: Stencil, x: Floats, dy: Floats, shares: Floats, size: Int
+) -> None:
     """This task's share of dw[t, c] = Σ_p x[source of p and t, c] * dy[p, c]."""
     share = shares + task * size
     zero_floats(share, size)

@@ -109,7 +109,10 @@ def _both_sides(
         for i, value in enumerate(_times(matrix, [load(i, j) for i in range(inputs)])):
             half[Lanes((j + i * inputs) * width())] = value
     for row in loop(outputs if rows is None else rows):
-        yield row, _times(matrix, [half[Lanes((row * inputs + j) * width())] for j in range(inputs)])
+        yield (
+            row,
+            _times(matrix, [half[Lanes((row * inputs + j) * width())] for j in range(inputs)]),
+        )
 
 
 class Image(NamedTuple):
@@ -125,7 +128,11 @@ class Image(NamedTuple):
     def corner(self, tile: Int, step: int) -> tuple[Int, Int, Int]:
         """The image, row and column at which a tile starts."""
         band = tile // self.tiles_across
-        return band // self.tiles_down, band % self.tiles_down * step, tile % self.tiles_across * step
+        return (
+            band // self.tiles_down,
+            band % self.tiles_down * step,
+            tile % self.tiles_across * step,
+        )
 
     def offset(self, image: Int, row: Int, column: Int) -> Int:
         return ((image * self.height + row) * self.width + column) * self.pixel_stride
@@ -189,7 +196,14 @@ def transform_tiles(
 
 @kernel(scheme=SCHEMES)
 def restore_tiles(
-    task: Int, tasks: Words, x: Spectrum, y: Image, channel: Int, finish: Finishing, *, scheme: Scheme
+    task: Int,
+    tasks: Words,
+    x: Spectrum,
+    y: Image,
+    channel: Int,
+    finish: Finishing,
+    *,
+    scheme: Scheme,
 ) -> None:
     """Aᵀ m A, finished and stored. Tasks are as in `transform_tiles`."""
     first, last, first_row, c0, c1 = tasks.row(task, 5)
@@ -243,7 +257,9 @@ def transform_filters(
             return x[Lanes(x_offset + index + (j + i * inputs) * x_stride)]
 
         for i, values in _both_sides(matrix, load):
-            places = [Lanes(y_offset + index + (i * outputs + j) * y_stride) for j in range(outputs)]
+            places = [
+                Lanes(y_offset + index + (i * outputs + j) * y_stride) for j in range(outputs)
+            ]
             results = [Variable(value) for value in values]
             if gradient:
                 with when(accumulates != 0):

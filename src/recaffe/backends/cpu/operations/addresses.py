@@ -103,7 +103,12 @@ class Operations(ReferenceBackend):
         scale, shift = source(finish.scale), source(finish.shift)
         if scale and not shift:
             shift = self._repeated(finish.scale, channels, zeros=True)
-        return scale, shift, source(finish.residual, layout), self.slopes(finish.rectifier, channels)
+        return (
+            scale,
+            shift,
+            source(finish.residual, layout),
+            self.slopes(finish.rectifier, channels),
+        )
 
     def slopes(self, rectifier: Rectifier | None, channels: int) -> int:
         slope = None if rectifier is None else rectifier.slope

@@ -67,7 +67,9 @@ class ChannelOperations(Operations):
             return
         layout, ending = self.image_layout(x.shape), ending_of(statistics.rectifier)
         self.machine.run(
-            self.machine.program(y, programs.batch_norm, x.count, x.shape[1], statistics.eps, ending),
+            self.machine.program(
+                y, programs.batch_norm, x.count, x.shape[1], statistics.eps, ending
+            ),
             source(x, layout),
             target(y, layout),
             target(statistics.mean),
@@ -96,7 +98,9 @@ class ChannelOperations(Operations):
             target(dx, layout),
             modified(dscale),
             modified(dshift),
-            *map(source, (statistics.mean, statistics.variance, statistics.scale, statistics.shift)),
+            *map(
+                source, (statistics.mean, statistics.variance, statistics.scale, statistics.shift)
+            ),
         )
 
     def lrn(self, x: Tensor, y: Tensor, response: Response) -> None:

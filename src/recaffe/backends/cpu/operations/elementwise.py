@@ -71,7 +71,9 @@ class ElementwiseOperations(Operations):
         layout, native = part.storage.layout, whole.storage.native
         if not (isinstance(layout, PartOfImage) and part.storage.native_current):
             return False
-        return layout.whole is native and layout.start == start and native.array.shape == whole.shape
+        return (
+            layout.whole is native and layout.start == start and native.array.shape == whole.shape
+        )
 
     def _copy_rows(self, owner: Tensor, x: int, y: int, *key: int) -> None:
         if key[0] * key[1]:

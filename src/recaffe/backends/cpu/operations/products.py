@@ -157,7 +157,9 @@ class ProductOperations(Operations):
         few = x.shape[1] <= _PLANAR_CHANNELS and not _is_depthwise(geometry)
         return few and self.current_layout(x) is None
 
-    def _transformed(self, weights: Tensor, address: int, geometry: Geometry, scheme: Scheme) -> int:
+    def _transformed(
+        self, weights: Tensor, address: int, geometry: Geometry, scheme: Scheme
+    ) -> int:
         """The address of the weights as Winograd's scheme needs them, made anew if they changed."""
         key = (scheme, weights.storage.layout)
         version, array = weights.storage.derived.get(key, (None, None))

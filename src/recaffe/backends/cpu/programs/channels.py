@@ -68,7 +68,9 @@ def batch_norm(program: Program, count: int, channels: int, eps: float, ending: 
     program.launch(kernels.sum_moments(), tasks, rows=rows, x=x, shares=shares)
     add_shares(program, shares, tasks, 2 * channels, sums, adds=False)
     pixels = count // channels
-    program.launch(kernels.finish_moments(), 1, channels=channels, x=x, sums=sums, count=pixels, n=n)
+    program.launch(
+        kernels.finish_moments(), 1, channels=channels, x=x, sums=sums, count=pixels, n=n
+    )
     program.launch(kernels.normalize(), tasks, rows=rows, x=x, y=y, n=n)
 
 
@@ -93,7 +95,9 @@ def batch_norm_backward(
         dshift=dshift,
         n=n,
     )
-    program.launch(kernels.normalize_backward(), tasks, rows=rows, x=x, dy=dy, dx=dx, means=sums, n=n)
+    program.launch(
+        kernels.normalize_backward(), tasks, rows=rows, x=x, dy=dy, dx=dx, means=sums, n=n
+    )
 
 
 def softmax(program: Program, count: int, channels: int) -> None:

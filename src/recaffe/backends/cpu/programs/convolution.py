@@ -228,7 +228,8 @@ def _transposed_filters(
         )
         pieces.append(
             table(
-                (g * wide_outputs + o) * geometry.taps * channels + (taps[t] * channels + c) * panel,
+                (g * wide_outputs + o) * geometry.taps * channels
+                + (taps[t] * channels + c) * panel,
                 start + (g * wide_channels + c) * len(taps) * outputs + (t * outputs + o) * panel,
                 np.minimum(channels - c, panel),
                 np.minimum(outputs - o, panel),

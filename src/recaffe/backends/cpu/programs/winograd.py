@@ -107,7 +107,12 @@ def prepare_filters(program: Program, geometry: Geometry, scheme: Scheme) -> Non
 
 
 def forward(
-    program: Program, geometry: Geometry, scheme: Scheme, steady: bool, y_stride: int, ending: Ending
+    program: Program,
+    geometry: Geometry,
+    scheme: Scheme,
+    steady: bool,
+    y_stride: int,
+    ending: Ending,
 ) -> None:
     """Operands: x, the filters (transformed already if `steady`), y, and those of the finish."""
     x, filters, y, *finish = operands(3 + FINISH_OPERANDS)
@@ -203,7 +208,9 @@ def convolve(
                 batches=batches,
             )
 
-        def restore(tasks: np.ndarray, result: dict = result, channel: int = group * outputs) -> Part:
+        def restore(
+            tasks: np.ndarray, result: dict = result, channel: int = group * outputs
+        ) -> Part:
             arguments = {"x": sums, "y": result, "channel": channel, "finish": finish}
             return program.part(kernels.restore_tiles(scheme), 1, tasks=tasks, **arguments)
 
@@ -288,7 +295,12 @@ def _spectrum(program: Program, elements: int, rows: int, channels: int, per_wor
     stride = skewed(rows * tile_stride)
     data = (program.worker_scratch if per_worker else program.scratch)(elements * stride)
     panel = program.target.panel
-    return {"data": data, "element_stride": stride, "tile_stride": tile_stride, "panel_stride": panel}
+    return {
+        "data": data,
+        "element_stride": stride,
+        "tile_stride": tile_stride,
+        "panel_stride": panel,
+    }
 
 
 def _transform(
@@ -312,7 +324,9 @@ def _transform(
     )
 
 
-def _tile_tasks(program: Program, first: int, last: int, channels: int, elements: int) -> np.ndarray:
+def _tile_tasks(
+    program: Program, first: int, last: int, channels: int, elements: int
+) -> np.ndarray:
     """Cut a chunk's transform by tiles, and if those are too few, by channels as well."""
     wanted = program.task_count((last - first) * channels * elements, 2**30)
     tile_cuts = even_cuts(int(last - first), wanted)

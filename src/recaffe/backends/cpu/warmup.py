@@ -1,0 +1,16 @@
+"""The list of everything that this backend can compile."""
+
+import importlib
+import pkgutil
+
+from recaffe.backends.cpu import kernels
+from recaffe.backends.cpu.jit import dispatcher
+from recaffe.backends.cpu.jit.compiler import Body
+from recaffe.backends.cpu.jit.kernel import registry
+
+
+def every_function() -> dict[str, Body]:
+    for module in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
+        importlib.import_module(module.name)
+    functions: dict[str, Body] = {"run": dispatcher.run, "work": dispatcher.work}
+    return functions | {kernel.name: kernel.trace for kernel in registry}
