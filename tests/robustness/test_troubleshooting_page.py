@@ -1,8 +1,9 @@
 import ast
 import re
 
-from recaffe.formats import limits
 from support.peers import ROOT
+
+from recaffe.formats import limits
 
 PAGE = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
 

@@ -34,6 +34,8 @@ Source = str | pb.NetParameter
 _MOST_VALUES = 2**19
 _MOST_MULTIPLY_ADDS = 10**7
 _MOST_PASSES = 8
+#: Enough for a pass to be recorded and then replayed.
+_PASSES = 4
 
 
 class TooMuchWork(Exception):
@@ -172,7 +174,7 @@ KINDS = [
 
 def _use_net(rng: Random, note: Note, source: Source) -> None:
     phase = rng.choice([caffe.TRAIN, caffe.TEST])
-    use = rng.choice([_train_or_test] * 8 + [_explain, _draw])
+    use = rng.choice([_train_or_test] * 14 + [_dnn, _dnn, _explain, _explain, _draw, _export])
     note(f"{use.__name__.lstrip('_')} in phase {phase}")
     use(rng, note, source, phase)
 
@@ -187,6 +189,25 @@ def _explain(rng: Random, note: Note, source: Source, phase: int) -> None:
 def _draw(rng: Random, note: Note, source: Source, phase: int) -> None:
     draw_definition(source, Style()).render("dot")
     draw_net(source, Style(splits=True), phase).render("dot")
+
+
+def _dnn(rng: Random, note: Note, source: Source, phase: int) -> None:
+    definition = load_net(source)
+    outline = Network(definition, caffe.TEST, initialize=False)
+    _check_work(outline)
+    caffe.Net(definition, caffe.TEST).save("random.caffemodel")
+    text = text_format.MessageToString(definition.param).encode()
+    net = caffe.dnn.readNetFromCaffe(text, Path("random.caffemodel").read_bytes())
+    for _ in range(_PASSES):
+        for blob in outline.inputs:
+            net.setInput(np.ones(outline.blobs[blob].dims, np.float32), outline.blob_names[blob])
+        net.forward()
+
+
+def _export(rng: Random, note: Note, source: Source, phase: int) -> None:
+    definition = load_net(source)
+    _check_work(Network(definition, caffe.TEST, initialize=False))
+    caffe.export_onnx(caffe.Net(definition, caffe.TEST), None, "mutant.onnx")
 
 
 def _train_or_test(rng: Random, note: Note, source: Source, phase: int) -> None:
@@ -225,7 +246,9 @@ def _run_net(rng: Random, note: Note, net: caffe.Net) -> None:
             position, value = rng.randrange(data.size), rng.choice(FLOATS)
             note(f"{name}.flat[{position}] = {value}")
             data.flat[position] = value
-    for name in net.forward():
+    for _ in range(rng.choice([1, _PASSES])):
+        outputs = net.forward()
+    for name in outputs:
         net.blobs[name].diff[...] = 1
     net.backward()
 
