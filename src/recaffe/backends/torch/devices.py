@@ -16,6 +16,10 @@ Message = Callable[[], str]
 # PyTorch keeps pinned memory for reuse, so the largest weights should not pass through it.
 _LARGEST_PINNED = 256 * 2**20
 
+# A forked child would wait for ever on its parent's OpenMP threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 class Device:
     """PyTorch's CPU device, on which nothing runs behind the caller."""
