@@ -1,5 +1,6 @@
 """`caffe.dnn` behaves as OpenCV 4's reader does, and `caffe.read_weights`."""
 
+import dataclasses
 import sys
 import types
 
@@ -107,6 +108,16 @@ def test_inputs_and_results_are_copies_at_any_size(net):
     net.setInput(np.ones((2, 3, 9, 4), np.uint8))
     assert net.forward().shape == (2, 2, 7, 2)
     assert_close(first, forward(CASE)[0])
+
+
+def test_many_passes_follow_new_inputs_weights_and_requests(net):
+    for step in range(12):
+        x, bias = X * (1 + step % 3), np.full(4, step // 6, np.float32)
+        if step % 6 == 0:
+            net.setParam("conv", 1, bias)
+        net.setInput(x)
+        case = dataclasses.replace(CASE, inputs={"data": x}, parameters={"conv/1": bias})
+        assert_close(net.forward("tanh" if step == 10 else "last"), forward(case)[step == 10])
 
 
 def test_an_input_survives_a_layer_in_place():

@@ -21,6 +21,12 @@ from recaffe.net.pycaffe import Net
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
 
 
+@pytest.fixture(autouse=True)
+def _reference_backend(monkeypatch):
+    """These many small shapes would each need kernels compiled."""
+    monkeypatch.setenv("CAFFE_BACKEND", "reference")
+
+
 def exports(name):
     layer = registry[name.partition("/")[0]]
     return not layer.is_loss and name not in ("Accuracy", "Silence", "Parameter")

@@ -118,6 +118,7 @@ DIFFERENTIABLE = _SHARED | {
     "Upsample/odd": _unpooling((2, 3, 5, 6), "scale: 2 pad_out_h: true"),
     "Upsample/sized": _unpooling((2, 3, 5, 7), "upsample_h: 5 upsample_w: 7"),
     "Axpy": layer_case("Axpy", "", [(2, 4, 1, 1), IMAGE, IMAGE]),
+    "Axpy/one item": layer_case("Axpy", "", [(1, 4, 1, 1), (1, 4, 5, 6), (1, 4, 5, 6)]),
     "Axpy/flat gate": layer_case("Axpy", "", [(2, 4), IMAGE, IMAGE]),
     "BN/SegNet": layer_case("BN", "bn_param { bn_mode: LEARN }", [IMAGE], phase=pb.TEST),
     "BN/SegNet inference": layer_case("BN", "bn_param { bn_mode: INFERENCE }", [IMAGE]),

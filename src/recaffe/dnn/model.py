@@ -18,12 +18,15 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import NetDefinition
 from recaffe.formats.weights import StoredBlob, StoredLayer, blob_from_proto
 from recaffe.layer import Layer
+from recaffe.layers.forks.ssd import DetectionOutput
 from recaffe.layers.python import stand_ins
 from recaffe.layers.shapes import Crop
 from recaffe.net import Network
 
 #: From this many cut-off pixels on, a Crop without offsets is unlikely to mean the top left.
 _SUSPICIOUS_CROP = 16
+#: A `keep_top_k` above both this and the number of candidates stands for "all".
+_MOST_BLANK_ROWS = 10_000
 
 
 class _FileWeights(list[StoredLayer]):
@@ -33,6 +36,19 @@ class _FileWeights(list[StoredLayer]):
 
     def __fspath__(self) -> str:
         return self.name
+
+
+class _PaddedDetections(DetectionOutput):
+    """OpenCV's format: each image's rows by score, then zeros up to `keep_top_k` for each image."""
+
+    def table(self, found: list[np.ndarray]) -> np.ndarray:
+        most = min(self.keep_top_k or 1, max(self.priors * self.classes, _MOST_BLANK_ROWS))
+        table = np.zeros((max(sum(map(len, found)), most * len(found)), 7), np.float32)
+        start = 0
+        for rows in found:
+            table[start : start + len(rows)] = rows[np.argsort(-rows[:, 2], kind="stable")]
+            start += len(rows)
+        return table
 
 
 class Model:
@@ -84,7 +100,7 @@ class Model:
             allow_python=self.allow_python,
             initialize=False,
             shapes=shapes,
-            types=custom_types(self.weights),
+            types={"DetectionOutput": _PaddedDetections} | custom_types(self.weights),
         )
 
     def build(self, shapes: Mapping[str, Shape]) -> Network:

@@ -7,7 +7,6 @@ import numpy as np
 from recaffe.blob import Blob
 from recaffe.dnn.model import Model
 from recaffe.errors import Error
-from recaffe.layers.forks.ssd import DetectionOutput
 from recaffe.net import Network
 from recaffe.plan import Node
 
@@ -99,14 +98,4 @@ def _put(blob: Blob, array: np.ndarray) -> None:
 
 def _results(node: Node) -> list[np.ndarray]:
     # OpenCV's Silence passes its bottoms on, and scripts for colorization nets rely on that.
-    arrays = [np.array(blob.values.read_host(), np.float32) for blob in node.tops or node.bottoms]
-    if not isinstance(node.layer, DetectionOutput):
-        return arrays
-    # OpenCV sorts each image's detections by score, and adds rows of zeros up to `keep_top_k`.
-    rows = arrays[0][0, 0]
-    rows = rows[rows[:, 1] >= 0]
-    rows = rows[np.lexsort((-rows[:, 2], rows[:, 0]))]
-    most = min(node.layer.keep_top_k or 1, max(node.bottoms[1].count, 1000))
-    padded = np.zeros((1, 1, max(len(rows), most * node.bottoms[0].dims[0]), 7), np.float32)
-    padded[0, 0, : len(rows)] = rows
-    return [padded]
+    return [np.array(blob.values.read_host(), np.float32) for blob in node.tops or node.bottoms]

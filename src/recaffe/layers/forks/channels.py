@@ -207,6 +207,12 @@ class Axpy(Layer):
         top[0].reshape(x)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if bottom[0].dims[0] == 1:  # The gate is then a factor for each channel.
+            gate = bottom[0].values.viewed((bottom[0].count,))
+            self.backend.apply(
+                bottom[1].values, top[0].values, Finish(gate, None, bottom[2].values)
+            )
+            return
         a, x, y = (blob.values.read() for blob in bottom)
         result = x * self.xp.reshape(a, self.gate_shape)
         result += y

@@ -66,17 +66,19 @@ class ShuffleChannel(Rearrangement):
         self.group = self.param.shuffle_channel_param.group
         check_positive(group=self.group)
         dims = bottom[0].dims
-        if len(dims) < 2 or dims[1] % self.group:
+        if len(dims) < 2 or dims[1] % self.group or self.group > dims[1]:
             raise Error(f"group is {self.group}, which must divide the channels of {dims}")
         self.view = (dims[0], self.group, dims[1] // self.group, *dims[2:])
         self.order = (0, 2, 1, *range(3, len(self.view)))
         top[0].reshape(dims)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        # Indexing keeps the bottom's memory order, which spares the next layer a conversion.
-        channels = self.xp.arange(bottom[0].dims[1], device=self.backend.device)
-        sources = channels % self.group * self.view[2] + channels // self.group
-        top[0].values.assign(bottom[0].values.read()[:, sources])
+        # `empty_like` keeps the bottom's memory order, which spares the next layer a conversion.
+        x, size = bottom[0].values.read(), self.view[2]
+        y = self.xp.empty_like(x)
+        for index in range(self.group):
+            y[:, index :: self.group] = x[:, index * size : (index + 1) * size]
+        top[0].values.assign(y)
 
 
 @register("Reorg")

@@ -190,16 +190,18 @@ class DetectionOutput(Layer):
         scores = scores.reshape(batch, self.priors, self.classes)
         priors = priors[0].reshape(priors.shape[1], self.priors, 4)
         found = [self._detect(n, offsets[n], scores[n], priors) for n in range(batch)]
-        if any(len(rows) for rows in found):
-            rows = np.concatenate(found)
-        else:
-            rows = np.full((batch, 7), -1.0)
-            rows[:, 0] = np.arange(batch)
+        rows = self.table(found)
         top[0].reshape(1, 1, len(rows), 7)
         top[0].values.assign_host(rows)
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return False
+
+    def table(self, found: list[np.ndarray]) -> np.ndarray:
+        """The top's rows, from those of each image."""
+        if any(len(rows) for rows in found):
+            return np.concatenate(found)
+        return np.column_stack([np.arange(len(found)), np.full((len(found), 6), -1)])
 
     def _detect(
         self, image: int, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray
