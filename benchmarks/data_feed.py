@@ -98,7 +98,7 @@ def measure(job: Job, seconds: float) -> tuple[float, float, float]:
         fed.step(1)
         for name in ("data", "label"):
             constant.net.blobs[name].data[...] = fed.net.blobs[name].data
-        steps = max(round(0.1 / seconds_per_step(constant, 2)), 2)
+        steps = max(round(0.2 / seconds_per_step(constant, 2)), 2)
         rounds = []
         end = time.perf_counter() + seconds
         while time.perf_counter() < end or len(rounds) < 3:

@@ -10,13 +10,22 @@ import threading
 
 import numpy as np
 import pytest
-from support.data_files import layer_text, network, next_batch, pixels, write_data_sets, write_hdf5
+from support.data_files import (
+    layer_text,
+    network,
+    next_batch,
+    pixels,
+    write_data_sets,
+    write_database,
+    write_hdf5,
+)
 
 from recaffe.data import database, hdf5
 from recaffe.data.feed import Feed, decode_each
 from recaffe.data.turn import Turn
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.datum import array_record
 from recaffe.settings import set_random_seed, settings
 
 CROPS = "crop_size: 3 mirror: true"
@@ -107,6 +116,22 @@ def test_a_database_too_big_to_keep_in_memory_gives_the_same_stream(name, monkey
     np.testing.assert_array_equal(rows(build(name), 9), kept)
 
 
+def test_a_bad_record_fails_its_own_batch_and_no_earlier_one(tmp_path):
+    good = [array_record(image, label) for label, image in enumerate(pixels(4, 1, 2, 2))]
+    write_database(tmp_path / "db", [*good, b"\xff"])
+    net = network(layer_text("Data", f'source: "{tmp_path.as_posix()}/db" batch_size: 2'))
+    assert rows(net, 2)[:, -1].tolist() == [0, 1, 2, 3]
+    with pytest.raises(Error, match="record '00000004': this is not a Datum"):
+        net.forward()
+
+
+@pytest.mark.parametrize("name", ["small", "small_shuffled"])
+def test_batches_made_together_are_those_made_record_by_record(name, monkeypatch):
+    together = rows(build(name), 40)
+    monkeypatch.setattr(database, "_SMALL_IMAGE", 0)
+    np.testing.assert_array_equal(rows(build(name), 40), together)
+
+
 @pytest.mark.parametrize("options", [{}, {"chunks": (7, 50), "compression": "gzip"}])
 @pytest.mark.parametrize("shuffle", ["true", "false"])
 def test_an_hdf5_file_is_read_in_pieces(tmp_path, monkeypatch, options, shuffle):
@@ -154,7 +179,7 @@ def test_a_forked_child_goes_on_from_where_its_parent_was(name, tmp_path, monkey
         pytest.importorskip("plyvel")
         write_data_sets(tmp_path, leveldb=True)
         monkeypatch.setitem(LAYERS, name, ("Data", f'source: "{tmp_path}/level"', CROPS))
-        monkeypatch.setattr(database, "_RESIDENT_BYTES", 0)
+        monkeypatch.setattr(database, "_SMALL_IMAGE", 0)
     net = build(name)
     net.forward()
     child = multiprocessing.get_context("fork").Process(
@@ -196,7 +221,7 @@ def test_only_a_few_batches_are_read_ahead():
 
 
 def test_decoding_on_many_cores_keeps_the_order(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(32), raising=False)
+    monkeypatch.setenv("CAFFE_NUM_THREADS", "32")
     assert decode_each(lambda number: -number, range(50)) == [-number for number in range(50)]
 
 

@@ -1,7 +1,12 @@
-"""Batches from a database of Datums."""
+"""Batches from a database of Datums.
+
+Small byte images get a path of their own. Read record by record and transformed batch by batch,
+with caches left cold by the kernels, they added 13% to a LeNet step.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +16,16 @@ from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error
-from recaffe.formats.databases import open_database, record_name
+from recaffe.formats.databases import Record, open_database, record_name
 from recaffe.formats.datum import decode_alike, decode_record, parse_datum
 
 # Up to this many values in an image, NumPy's cost for each call outweighs an extra copy.
 _SMALL_IMAGE = 16384
+_VALUES_AT_ONCE = 1 << 19
 _RESIDENT_BYTES = 256 << 20  # MNIST and CIFAR fit
-_PIECE = 128
+_RECORDS_AT_ONCE = 128
+
+_Labelled = tuple[np.ndarray, np.ndarray]
 
 
 class DatabaseSource:
@@ -33,66 +41,79 @@ class DatabaseSource:
             self.item_shapes: list[Shape] = [transform.shape_after(image.shape), ()]
         except Error as error:
             raise Error(f"{record_name(self._database, first[0])}: {error}") from None
+        self._stored_shape = image.shape
         self._is_encoded = parse_datum(first[1]).encoded
-        is_small = image.size <= _SMALL_IMAGE and not self._is_encoded
-        self._is_stackable = is_small and image.dtype == np.uint8
-        self._first_shape = image.shape
-        self._resident: tuple[np.ndarray, np.ndarray] | None = None
+        self.is_slow = self._is_encoded or image.size > _SMALL_IMAGE
+        #: Whether all the records met so far are small byte images of one shape.
+        self._is_stackable = not self.is_slow and image.dtype == np.uint8
+        self._resident: _Labelled | None = None
         self._has_tried_whole = False
-        self.is_slow = not is_small
+        self._ready: dict[Turn, Batch] = {}
 
     def load(self, turn: Turn) -> Batch:
-        if not self._has_tried_whole:
-            self._resident, self._has_tried_whole = self._read_whole(), True
-        if self._resident is None:
-            return self._load_from_disk(turn)
-        images, labels = self._resident
-        positions = turn.positions
-        if self._shuffler is None:
-            indices = np.arange(positions.start, positions.stop, positions.step) % len(labels)
-        else:
-            indices = self._shuffler.indices(positions, len(labels), turn.seed)
-        return [self._transform.apply_to_stack(images.take(indices, 0), turn), labels[indices]]
+        if self._is_stackable and turn not in self._ready:
+            self._ready = self._load_several(turn)
+            self._is_stackable = bool(self._ready)
+        return self._ready.pop(turn, None) or self._load_one_by_one(turn)
 
-    def _read_whole(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """All the images and labels, if they are small, sound, alike and few enough to keep.
+    def _load_one_by_one(self, turn: Turn) -> Batch:
+        records = self._database.read(self._indices(turn).tolist())
 
-        Fetching and parsing 64 MNIST records takes 0.2 ms, a twentieth of a LeNet step.
-        """
-        most = _RESIDENT_BYTES // (math.prod(self._first_shape) + 4)
-        if not self._is_stackable or self._database.has_more_than(most):
-            return None
-        count = len(self._database)
-        images = np.empty((count, *self._first_shape), np.uint8)
-        labels = np.empty(count, np.float32)
-        for start in range(0, count, _PIECE):
-            end = min(start + _PIECE, count)
-            alike = decode_alike(self._database.read(range(start, end)))
-            if alike is None or alike[0].shape[1:] != self._first_shape:
-                return None
-            images[start:end], labels[start:end] = alike
-        return images, labels
-
-    def _load_from_disk(self, turn: Turn) -> Batch:
-        positions: Sequence[int] = turn.positions
-        if self._shuffler is not None:
-            count = max(len(self._database), 1)
-            positions = self._shuffler.indices(positions, count, turn.seed).tolist()
-        records = self._database.read(positions)
+        def decode(record: Record) -> tuple[np.ndarray, int]:
+            return decode_record(self._database, record, self._transform.color)
 
         def name(index: int) -> str:
             return record_name(self._database, records[index][0])
 
-        alike = decode_alike(records) if self._is_stackable else None
-        if alike is not None:
-            try:
-                data = self._transform.apply_to_stack(alike[0], turn)
-            except Error as error:
-                raise Error(f"{name(0)}: {error}") from None
-            return [data, np.array(alike[1], np.float32)]
-
-        each = decode_each if self._is_encoded else map
-        color = self._transform.color
-        decoded = each(lambda record: decode_record(self._database, record, color), records)
+        decoded = decode_each(decode, records) if self._is_encoded else map(decode, records)
         images, labels = zip(*decoded, strict=True)
         return [self._transform.apply(images, turn, name), np.array(labels, np.float32)]
+
+    def _load_several(self, turn: Turn) -> dict[Turn, Batch]:
+        """This batch and the next few, made as one; or none, if a record is not like the first."""
+        if not self._has_tried_whole:
+            self._resident, self._has_tried_whole = self._read_whole(), True
+        size = turn.batch_size
+        count = min(max(_VALUES_AT_ONCE // (size * math.prod(self._stored_shape)), 1), 16)
+        joint = replace(turn, batch_size=count * size)
+        indices = self._indices(joint)
+        if self._resident is not None:
+            images, labels = (array.take(indices % len(array), 0) for array in self._resident)
+        elif stack := self._read_stack(indices.tolist()):
+            images, labels = stack
+        else:
+            return {}
+        data = self._transform.apply_to_stack(images, joint)
+        batches = {}
+        for start in range(0, joint.batch_size, size):
+            batches[turn] = [data[start : start + size], labels[start : start + size]]
+            turn = turn.following()
+        return batches
+
+    def _indices(self, turn: Turn) -> np.ndarray:
+        """The turn's records. Those past the database's end stand for those at its start."""
+        positions = turn.positions
+        if self._shuffler is None:
+            return np.arange(positions.start, positions.stop, positions.step)
+        return self._shuffler.indices(positions, max(len(self._database), 1), turn.seed)
+
+    def _read_whole(self) -> _Labelled | None:
+        """All the images and labels, if they are alike and few enough to keep."""
+        if self._database.has_more_than(_RESIDENT_BYTES // (math.prod(self._stored_shape) + 4)):
+            return None
+        count = len(self._database)
+        images = np.empty((count, *self._stored_shape), np.uint8)
+        labels = np.empty(count, np.float32)
+        for start in range(0, count, _RECORDS_AT_ONCE):
+            end = min(start + _RECORDS_AT_ONCE, count)
+            stack = self._read_stack(range(start, end))
+            if stack is None:
+                return None
+            images[start:end], labels[start:end] = stack
+        return (images, labels) if count else None
+
+    def _read_stack(self, indices: Sequence[int]) -> _Labelled | None:
+        alike = decode_alike(self._database.read(indices))
+        if alike is None or alike[0].shape[1:] != self._stored_shape:
+            return None
+        return alike[0], np.array(alike[1], np.float32)

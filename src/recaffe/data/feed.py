@@ -136,8 +136,9 @@ def _stop_workers() -> None:
 
 def decode_each(decode: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """`map`, with a thread for every four cores: one cannot decode images for a big machine."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min((cores or 1) // 4, len(items) // 4, 8)
+    from recaffe.backends.cpu.threads import thread_count
+
+    threads = min(thread_count() // 4, len(items) // 4, 8)
     if threads < 2:
         return [decode(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor

@@ -89,8 +89,7 @@ class Transform:
         return batch
 
     def apply_to_stack(self, images: np.ndarray, turn: Turn) -> np.ndarray:
-        """`apply` for small images of one shape, in a few operations on the whole batch."""
-        self.shape_after(images.shape[1:])
+        """`apply` for byte images of one shape, which `shape_after` has passed, all at once."""
         if self._has_mean_image:
             images = images - self._mean
         if self._crop or self._mirror:
