@@ -1,4 +1,4 @@
-"""Running one backend operation on `cpu` and on `reference`, with guard pages around every buffer."""
+"""Running one operation on `cpu` and on `reference`, with guard pages around every buffer."""
 
 import ctypes
 import mmap

@@ -41,7 +41,7 @@ class CpuBackend(
 
     def assign(self, tensor: Tensor, array: np.ndarray) -> None:
         self.machine.spoil_recording()
-        strides = getattr(array, "strides", ())
+        strides: tuple[int, ...] = getattr(array, "strides", ())
         layout = self.image_layout(tensor.shape) if len(strides) == len(tensor.shape) else None
         if layout is not None and strides[1] == array.itemsize and array.shape == tensor.shape:
             tensor.storage.write_native(layout).array[...] = array

@@ -32,6 +32,9 @@ class _PerThread(threading.local):
 
 
 class Machine:
+    _pool: int | None
+    _lock: threading.Lock
+
     def __init__(self, target: Target, threads: int | None) -> None:
         self.target = target
         self.threads = threads or thread_count()
@@ -100,6 +103,6 @@ class Machine:
             return self._pool
 
     def _forget_workers(self) -> None:
-        """A forked child has none of its parent's threads, and starts its own when it needs them."""
-        self._pool: int | None = None
+        """A forked child has none of its parent's threads. It starts its own when needed."""
+        self._pool = None
         self._lock = threading.Lock()

@@ -39,7 +39,8 @@ def spread(windows: np.ndarray, window: Window, sizes: Shape) -> np.ndarray:
             slice(i * offset, i * offset + (count - 1) * step + 1, step)
             for i, offset, count, step in zip(index, few_step, many, many_step, strict=True)
         )
-        padded[(..., *places)] += windows[(..., *index)]
+        region: tuple = (..., *places)
+        padded[region] += windows[(..., *index)]
     return padded[_interior(window, sizes)]
 
 

@@ -102,7 +102,7 @@ class Program:
 
         Several for each thread even out their speeds; tiny ones cost more than they save.
         """
-        wanted = min(int(work) // 8192, 8 * self.threads) if self.threads > 1 else 1
+        wanted = min(int(work) // 2048, 8 * self.threads) if self.threads > 1 else 1
         if wanted > self.threads:
             wanted -= wanted % self.threads
         return min(max(wanted, 1), most)

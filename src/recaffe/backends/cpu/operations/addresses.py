@@ -76,9 +76,9 @@ class Operations(ReferenceBackend):
                 if storage.exposed:
                     storage.notice_user_writes()
                 layout = storage.layout
-                if storage.native_current and type(layout) is ChannelsLast:
-                    if layout.shape == tensor.shape:
-                        return layout
+                current = storage.native_current
+                if current and type(layout) is ChannelsLast and layout.shape == tensor.shape:
+                    return layout
         return None
 
     def image_target(self, y: Tensor, finish: Finish) -> tuple[int, int]:

@@ -40,7 +40,7 @@ class _Source(NamedTuple):
 
     def windows(self, walks: Sequence[Walk]) -> np.ndarray:
         axes = zip(walks, self.spatial_strides, strict=True)
-        return outer_sum([self.images, *(np.arange(w.count) * w.source_step * s for w, s in axes)])
+        return outer_sum([self.images, *(np.arange(w.length) * w.source_step * s for w, s in axes)])
 
     def within_window(self, walks: Sequence[Walk], channels: int) -> np.ndarray:
         axes = zip(walks, self.spatial_strides, strict=True)
@@ -65,12 +65,12 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Endi
     phases = transposed_phases(geometry)
     flipped = _transposed_filters(program, geometry, filters, phases)
     target = (x, geometry.x, x_stride, finishing(ending, finish))
-    if reverse := winograd.transposed_geometry(geometry):
-        if scheme := winograd.choose(program.target, reverse, steady=False):
-            spectra = program.scratch(winograd.filter_floats(program.target, reverse, scheme))
-            winograd.transform_filters(program, reverse, scheme, flipped[0], spectra)
-            winograd.convolve(program, reverse, scheme, y, spectra, x, x_stride, target[3])
-            return
+    reverse = winograd.transposed_geometry(geometry)
+    if reverse and (scheme := winograd.choose(program.target, reverse, steady=False)):
+        spectra = program.scratch(winograd.filter_floats(program.target, reverse, scheme))
+        winograd.transform_filters(program, reverse, scheme, flipped[0], spectra)
+        winograd.convolve(program, reverse, scheme, y, spectra, x, x_stride, target[3])
+        return
     source = _padded(program, y, geometry.y, False, phases)
     for walks, panels in zip(phases, flipped, strict=True):
         _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
@@ -130,7 +130,7 @@ def _correlate(
     panel, outputs = program.target.panel, shape[1] // groups
     image_stride, *strides = dense_strides((shape[0], *shape[2:]), pixel_stride)
     places = (
-        (walk.start + np.arange(walk.count) * walk.target_step) * stride
+        (walk.start + np.arange(walk.length) * walk.target_step) * stride
         for walk, stride in zip(walks, strides, strict=True)
     )
     columns = source.within_window(walks, channels)
@@ -175,7 +175,9 @@ def _padded(
     for size, walks in zip(sizes, zip(*phases, strict=True), strict=True):
         reading = [walk for walk in walks if len(walk.offsets)]
         low = min([0, *(int(walk.offsets[0]) for walk in reading)])
-        ends = ((walk.count - 1) * walk.source_step + int(walk.offsets[-1]) + 1 for walk in reading)
+        ends = (
+            (walk.length - 1) * walk.source_step + int(walk.offsets[-1]) + 1 for walk in reading
+        )
         before.append(-low)
         padded.append(max([size, *ends]) - low)
     pixel = 1 if planar else channels

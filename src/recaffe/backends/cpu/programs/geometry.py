@@ -34,10 +34,10 @@ class Geometry(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """Along one axis, position q < `count` reads the source at `q * source_step + offsets[t]`,
+    """Along one axis, position q < `length` reads the source at `q * source_step + offsets[t]`,
     multiplies by the filter's tap `taps[t]`, and writes the target at `start + q * target_step`."""
 
-    count: int
+    length: int
     source_step: int
     offsets: np.ndarray
     taps: np.ndarray

@@ -21,6 +21,7 @@ from recaffe.backends.cpu.programs.common import (
 )
 from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
 from recaffe.backends.reference.windows import averaging_weights
+from recaffe.backends.tensor import Shape
 
 
 class _Stretch(NamedTuple):
@@ -28,29 +29,29 @@ class _Stretch(NamedTuple):
 
     walk: Walk
     first: int
-    count: int
+    length: int
     taps: slice
 
 
 def _stretches(walk: Walk, size: int) -> list[_Stretch]:
-    corners = np.arange(walk.count) * walk.source_step
+    corners = np.arange(walk.length) * walk.source_step
     low, high = (np.searchsorted(walk.offsets, edge - corners) for edge in (0, size))
     changes = np.flatnonzero((np.diff(low) != 0) | (np.diff(high) != 0)) + 1
     return [
         _Stretch(walk, first, last - first, slice(low[first], high[first]))
-        for first, last in itertools.pairwise([0, *changes, walk.count])
+        for first, last in itertools.pairwise([0, *changes, walk.length])
     ]
 
 
 def _runs_and_taps(
-    phases: Sequence[Sequence[Walk]], source: Sequence[int], target: Sequence[int], kernel: Any
+    phases: Sequence[Sequence[Walk]], source: Shape, target: Shape, kernel: Shape
 ) -> tuple[np.ndarray, np.ndarray]:
     source_strides, target_strides, tap_strides = map(dense_strides, (source, target, kernel))
     runs, taps, tap_count = [], [], 0
     for walks in phases:
         for box in itertools.product(*map(_stretches, walks, source)):
             # A run lies along the last axis, so a box has one for each position on the others.
-            positions = [np.arange(part.first, part.first + part.count) for part in box]
+            positions = [np.arange(part.first, part.first + part.length) for part in box]
             positions[-1] = positions[-1][:1]
             axes = list(zip(walks, positions, source_strides, target_strides, strict=True))
             sources = outer_sum(q * walk.source_step * stride for walk, q, stride, _ in axes)
@@ -58,7 +59,9 @@ def _runs_and_taps(
             parts = list(zip(box, source_strides, tap_strides, strict=True))
             distances = outer_sum(p.walk.offsets[p.taps] * stride for p, stride, _ in parts)
             numbers = outer_sum(p.walk.taps[p.taps] * stride for p, _, stride in parts)
-            runs.append(table(sources, targets, box[-1].count, tap_count, tap_count + len(numbers)))
+            runs.append(
+                table(sources, targets, box[-1].length, tap_count, tap_count + len(numbers))
+            )
             taps.append(table(distances, numbers))
             tap_count += len(numbers)
     every = np.concatenate(runs)
@@ -76,7 +79,7 @@ def _stencil(program: Program, geometry: Geometry, backward: bool) -> tuple[int,
     wanted = program.task_count(work[-1] * channels / 4, 2**30)
     inner = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted, "right")
     run_cuts = np.array(sorted({0, *inner.tolist(), len(work)}))
-    channel_cuts = even_cuts(channels, wanted // (len(run_cuts) - 1), 2 * LINE)
+    channel_cuts = even_cuts(channels, -(-wanted // len(run_cuts)), 2 * LINE)
     r, c = np.ix_(np.arange(len(run_cuts) - 1), np.arange(len(channel_cuts) - 1))
     tasks = table(run_cuts[r], run_cuts[r + 1], channel_cuts[c], channel_cuts[c + 1])
     return len(tasks), {

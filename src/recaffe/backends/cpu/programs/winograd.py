@@ -4,6 +4,7 @@ Transformed filters are (group, element of the square, panel of outputs, channel
 """
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,8 @@ def filter_floats(target: Target, geometry: Geometry, scheme: Scheme) -> int:
 
 def prepare_filters(program: Program, geometry: Geometry, scheme: Scheme) -> None:
     """Operands: the filters, and room for them transformed."""
-    transform_filters(program, geometry, scheme, *operands(2))
+    filters, spectra = operands(2)
+    transform_filters(program, geometry, scheme, filters, spectra)
 
 
 def forward(
@@ -223,7 +225,7 @@ def convolve(
             ]
             program.launch_together(len(cuts) - 1, parts)
             continue
-        for first, last in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, last in itertools.pairwise(cuts):
             tasks = _tile_tasks(program, first, last, channels, elements)
             program.launch_together(len(tasks), [transform(tasks)])
             launch_product(program, product(last - first))
@@ -242,7 +244,7 @@ def filter_gradient(
     rows = int(np.diff(cuts).max())
     inputs = _spectrum(program, elements, rows, channels, per_worker=False)
     stride = skewed(round_up(outputs, panel) * rows)
-    in_panels = {
+    in_panels: dict[str, Any] = {
         "data": program.scratch(elements * stride),
         "element_stride": stride,
         "tile_stride": panel,
@@ -254,7 +256,7 @@ def filter_gradient(
     for group in range(geometry.groups):
         source = _image(x.at(group * channels), geometry.x, geometry.x[1], geometry, scheme)
         result = _image(dy.at(group * outputs), geometry.y, geometry.y[1], geometry, scheme)
-        for first, last in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, last in itertools.pairwise(cuts):
             for is_gradient, image, count, pad, spectrum in (
                 (False, source, channels, geometry.window.pad, inputs),
                 (True, result, outputs, (0, 0), in_panels),
@@ -330,7 +332,7 @@ def _tile_tasks(
     """Cut a chunk's transform by tiles, and if those are too few, by channels as well."""
     wanted = program.task_count((last - first) * channels * elements, 2**30)
     tile_cuts = even_cuts(int(last - first), wanted)
-    channel_cuts = even_cuts(channels, wanted // (len(tile_cuts) - 1), 2 * LINE)
+    channel_cuts = even_cuts(channels, -(-wanted // (len(tile_cuts) - 1)), 2 * LINE)
     t, c = np.ix_(np.arange(len(tile_cuts) - 1), np.arange(len(channel_cuts) - 1))
     rows = tile_cuts[t]
     return table(first + rows, first + tile_cuts[t + 1], rows, channel_cuts[c], channel_cuts[c + 1])

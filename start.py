@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Set up a virtual environment in .venv, and use it. Needs nothing but Python 3.11 or newer.
+
+python3 start.py example            train LeNet on the Fashion-MNIST sample, in ./lenet
+python3 start.py test [OPTION...]   run the tests; the options go to pytest
+python3 start.py install [NAME...]  install what the tests need, and these packages too
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def python(*arguments: str, folder: Path | None = None) -> None:
+    status = subprocess.run([PYTHON, *arguments], cwd=folder, check=False).returncode
+    if status:
+        sys.exit(status)
+
+
+def install(extras: str, *others: str) -> None:
+    if not any(PYTHON.parent.glob("pip*")):
+        print(f"Making the virtual environment {ENVIRONMENT}", flush=True)
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    print("Installing", flush=True)
+    options = ("--quiet", "--disable-pip-version-check")
+    python("-m", "pip", "install", *options, "--editable", f".{extras}", *others, folder=ROOT)
+
+
+def main(command: str = "", *arguments: str) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 (this script is what checks it)
+        sys.exit("recaffe needs Python 3.11 or newer.")
+    if command == "example" and not arguments:
+        install("")
+        python("-m", "caffe", "example", "lenet", "lenet")
+        python("-m", "caffe", "train", "-solver", "lenet/solver.prototxt")
+    elif command == "test":
+        install("[dev]")
+        python("-m", "pytest", "--numprocesses", "auto", *arguments, folder=ROOT)
+    elif command == "install":
+        install("[dev]", *arguments)
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

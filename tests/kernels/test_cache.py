@@ -1,0 +1,75 @@
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from recaffe.backends.cpu.jit import compiler
+from recaffe.backends.cpu.jit.target import Target, host_target, related_targets
+from recaffe.backends.cpu.warmup import every_function
+
+SCRIPT = """
+import numpy as np
+from recaffe.backends import get_backend
+print(get_backend("cpu").matmul(np.ones((1, 3), "f"), np.ones((2, 3), "f").T).sum())
+"""
+
+
+def start(cache, *arguments):
+    variables = {name: value for name, value in os.environ.items() if "GLOG" not in name}
+    return subprocess.Popen(
+        [sys.executable, *(arguments or ("-c", SCRIPT))],
+        env=variables | {"CAFFE_CACHE_DIR": str(cache)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def compiled(process):
+    """Whether the script, which must give the right answer, said that it was compiling."""
+    output, errors = process.communicate()
+    assert output == "6.0\n", errors
+    return "compiling" in errors
+
+
+def test_processes_race_to_fill_the_cache_and_mend_it_when_it_is_damaged(tmp_path):
+    assert any([compiled(process) for process in [start(tmp_path) for _ in range(3)]])  # noqa: C419
+    assert not compiled(start(tmp_path))
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    for index, path in enumerate(files):
+        content = path.read_bytes()
+        path.write_bytes(content[:-9] if index % 2 else content[:200] + b"?" + content[201:])
+    assert compiled(start(tmp_path))
+    assert not compiled(start(tmp_path))
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+    (tmp_path / "file").touch()
+    assert compiled(start(tmp_path / "file" / "cache"))
+    warmup = start(tmp_path / "file" / "cache", "-m", "caffe", "warmup")
+    assert "cannot write to the kernel cache" in warmup.communicate()[1]
+    assert warmup.returncode == 1
+
+
+@pytest.mark.slow
+def test_nothing_is_compiled_after_warmup(tmp_path):
+    warmup = start(tmp_path, "-m", "caffe", "warmup")
+    warmup.communicate()
+    assert warmup.returncode == 0
+    assert not compiled(start(tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-compiles from x86-64")
+def test_every_kernel_compiles_for_other_instruction_sets():
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    oldest = host_target()._replace(cpu="x86-64", width=4, registers=16)
+    arm = Target("aarch64-unknown-linux-gnu", "generic", 4, 32)
+    for target in (oldest, related_targets()[-1], arm):
+        for name, body in every_function().items():
+            assert name.encode() in compiler.compile_function(name, body, target)

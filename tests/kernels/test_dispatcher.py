@@ -1,0 +1,122 @@
+import multiprocessing
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import caffe
+from recaffe.backends import get_backend
+from recaffe.backends.arguments import Finish, Window
+from recaffe.backends.cpu import threads
+from recaffe.backends.cpu.jit.program import Program
+from recaffe.backends.cpu.programs import convolution, stencil, winograd
+from recaffe.backends.cpu.programs.common import Ending
+from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.backends.tensor import Tensor
+
+SAME = Window((3, 3), (1, 1), (1, 1), (1, 1))
+
+
+def all_directions(thread_count, seed=0):
+    backend, rng = get_backend("cpu", threads=thread_count), np.random.default_rng(seed)
+    x, y, dx = (Tensor(backend, (2, 24, 20, 20)) for _ in range(3))
+    weights, dweights = (Tensor(backend, (24, 24, 3, 3)) for _ in range(2))
+    for tensor in (x, weights):
+        tensor.assign_host(rng.standard_normal(tensor.shape))
+    backend.convolve(x, weights, y, SAME, Finish())
+    backend.convolve_backward(x, weights, y, SAME, dx, dweights, None)
+    return b"".join(tensor.read_host().tobytes() for tensor in (y, dx, dweights))
+
+
+@pytest.mark.parametrize("thread_count", [1, 2, 7])
+def test_the_same_thread_count_gives_the_same_bits(thread_count):
+    first = all_directions(thread_count)
+    for repeat in range(20):
+        time.sleep(0.02 * (repeat % 5 == 0))  # Long enough for the workers to fall asleep.
+        assert all_directions(thread_count) == first
+
+
+def test_callers_in_several_threads_get_the_bits_they_would_alone():
+    alone = [all_directions(3, seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda index: all_directions(3, index % 4), range(40)))
+    assert together == alone * 10
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_starts_workers_of_its_own():
+    expected = all_directions(3)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(all_directions(3) != expected)
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_kernels_flush_denormals_but_leave_the_callers_arithmetic_alone():
+    backend = get_backend("cpu", threads=1)
+    x = Tensor(backend, (4,))
+    x.assign_host(np.full(4, 1e-30))
+    backend.weighted_sum([x], [1e-10], x)
+    assert not x.read_host().any()
+    assert np.float32(1e-30) * np.float32(1e-10) > 0
+
+
+@pytest.mark.parametrize(
+    ("channels", "outputs", "size", "kernel"),
+    [(64, 64, 56, 3), (256, 256, 14, 3), (512, 512, 7, 3), (2048, 512, 7, 1), (16, 64, 56, 1)],
+)
+def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
+    target = get_backend("cpu", threads=2, width=8, registers=16).machine.target
+    window = Window((kernel,) * 2, (1, 1), (kernel // 2,) * 2, (1, 1))
+    geometry = Geometry((1, channels, size, size), (1, outputs, size, size), window, 1)
+    program = Program(target, threads=64)
+    if scheme := winograd.choose(target, geometry, True):
+        winograd.forward(program, geometry, scheme, True, outputs, Ending())
+    else:
+        convolution.forward(program, geometry, False, outputs, Ending())
+    counts = [tasks for tasks, *_ in program.stages]
+    assert max(counts) >= 64
+    assert min(counts) >= 32
+
+
+def test_one_small_image_makes_depthwise_tasks_for_64_threads():
+    program = Program(get_backend("cpu").machine.target, threads=64)
+    shape = (1, 1024, 7, 7)
+    stencil.depthwise(program, Geometry(shape, shape, SAME, 1024), False, 1024, Ending())
+    assert program.stages[0][0] >= 32
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000", "jobs/cpu.max": "100000 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
+    ],
+)
+def test_container_quotas_are_read(tmp_path, files, cores):
+    for name, text in (files | {"membership": "0::/jobs/one\n"}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert threads._quota(tmp_path, tmp_path / "membership") == cores
+
+
+def test_thread_count_follows_affinity_workers_and_the_environment(monkeypatch):
+    monkeypatch.delenv("CAFFE_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 4, 6}, raising=False)
+    monkeypatch.setattr(threads, "_quota", lambda *_: 64)
+    assert threads.thread_count() == 4
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert threads.thread_count() == 2
+    monkeypatch.setenv("CAFFE_NUM_THREADS", "9")
+    assert threads.thread_count() == 9
+    monkeypatch.setenv("CAFFE_NUM_THREADS", "many")
+    with pytest.raises(caffe.Error, match="CAFFE_NUM_THREADS must be from 1"):
+        threads.thread_count()

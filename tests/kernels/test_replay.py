@@ -1,0 +1,75 @@
+"""From its third pass on, a net replays a recording. A script must not be able to tell."""
+
+import numpy as np
+import pytest
+
+from recaffe.backends import get_backend
+from recaffe.formats.definitions import parse_net
+from recaffe.net import Network
+from recaffe.plan.replay import Stretch
+from recaffe.settings import set_random_seed
+
+
+def convolution(name, bottom, outputs, kernel):
+    return f"""
+    layer {{ name: "{name}" type: "Convolution" bottom: "{bottom}" top: "{name}"
+      convolution_param {{ num_output: {outputs} kernel_size: {kernel} pad: {kernel // 2}
+      weight_filler {{ type: "xavier" }} bias_filler {{ type: "uniform" }} }} }}
+    layer {{ name: "{name}_scale" type: "Scale" bottom: "{name}" top: "{name}" }}
+    layer {{ name: "{name}_relu" type: "PReLU" bottom: "{name}" top: "{name}"
+      prelu_param {{ channel_shared: true }} }}"""
+
+
+NET = f"""
+    layer {{ name: "x" type: "Input" top: "x" input_param {{ shape {{ dim: [2, 6, 12, 12] }} }} }}
+    {convolution("a", "x", 32, 1)} {convolution("b", "a", 32, 3)} {convolution("c", "a", 5, 1)}
+    layer {{ name: "joined" type: "Concat" bottom: ["b", "c", "x"] top: "joined" }}
+    layer {{ name: "light" type: "TanH" bottom: "joined" top: "light" }}
+    {convolution("d", "light", 43, 3)}
+    layer {{ name: "sum" type: "Eltwise" bottom: ["d", "joined"] top: "sum" }}
+    layer {{ name: "pool" type: "Pooling" bottom: "sum" top: "pool"
+      pooling_param {{ pool: AVE global_pooling: true }} }}
+    layer {{ name: "y" type: "InnerProduct" bottom: "pool" top: "y"
+      inner_product_param {{ num_output: 4 weight_filler {{ type: "xavier" }} }} }}
+"""
+
+
+def act(network, held, rng):
+    """One of the things that scripts do between passes. The draws do not depend on the net."""
+    blobs = [network.blobs[0], network.blobs[-1], *(each.blob for each in network.parameters)]
+    blob, action = blobs[rng.integers(len(blobs))], rng.integers(16)
+    if action == 0:
+        blob.data[...] *= 1.25
+    elif action == 1:
+        held.append(blob.data)
+    elif action == 2 and held:
+        held[-1][...] *= 0.75
+    elif action == 3:
+        held.clear()
+    elif action == 4:
+        network.blobs[0].reshape(rng.integers(1, 4), 6, rng.integers(1, 15), 12)
+    elif action == 5:
+        network.forward(0, int(rng.integers(len(network.nodes))))
+    if action == 4 or action > 9:
+        network.blobs[0].data[...] = rng.standard_normal(network.blobs[0].dims)
+
+
+@pytest.mark.parametrize("lean", [False, True])
+def test_replayed_passes_follow_whatever_a_script_does(lean, monkeypatch):
+    replays, check = [], Stretch._buffers_are_as_recorded
+    monkeypatch.setattr(
+        Stretch, "_buffers_are_as_recorded", lambda self: replays.append(check(self)) or replays[-1]
+    )
+    results = []
+    for name in ("cpu", "reference"):
+        set_random_seed(0)
+        network = Network(parse_net(NET), 1, lean=lean and name == "cpu", backend=get_backend(name))
+        held, rng, seen = [], np.random.default_rng(0), []
+        for _ in range(200):
+            act(network, held, rng)
+            network.forward()
+            seen += [array.copy() for array in (network.blobs[-1].data, *held)]
+        results.append(seen)
+    for result, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(result, expected, 0, 1e-4 * np.abs(expected).max())
+    assert sum(replays) > 100
