@@ -19,6 +19,8 @@ from benchmarks.chart import draw_chart
 from benchmarks.files import NetFiles
 from benchmarks.sections import SECTIONS, Bench
 from benchmarks.tables import format_results
+from recaffe.backends.cpu.peak import fma_peak
+from recaffe.gpus import describe_gpu
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -57,7 +59,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Any]:
             bench.note(f"{name} is left out: {reason}")
     setting = {"Processor": processor_name(), "Threads": bench.threads, "GPU": gpu_name(bench.gpu)}
     if {"train", "infer"} & set(wanted):
-        setting["FMA peak in GFLOP/s"] = measure_peak(bench)
+        setting["FMA peak in GFLOP/s"] = round(fma_peak())
     setting |= {name: peer.version for name, peer in bench.peers.items()}
     results = {"setting": setting, "sections": {}, "notes": bench.notes}
     for section, names in wanted.items():
@@ -77,18 +79,7 @@ def processor_name() -> str:
 
 
 def gpu_name(gpu: int | None) -> str:
-    from recaffe.gpus import describe_gpu
-
     return "" if gpu is None else str(describe_gpu(gpu)["Name"])
-
-
-def measure_peak(bench: Bench) -> int | None:
-    try:
-        from recaffe.backends.cpu.peak import fma_peak
-    except ImportError as reason:
-        bench.note(f"the FMA peak was not measured: {reason}")
-        return None
-    return round(fma_peak())
 
 
 def load(paths: list[Path]) -> dict[str, Any]:

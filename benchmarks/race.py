@@ -125,6 +125,8 @@ def _check_answer(contestant: Contestant, earlier: Mapping[str, Contestant]) -> 
     name = next((name for name, other in earlier.items() if other.answer.exists()), None)
     if name is not None:
         expected = np.load(earlier[name].answer).ravel()
+        if answer.size != expected.size:
+            raise Unavailable(f"its result differs from {name}'s in size")
         error = np.abs(answer - expected).max() / np.ptp(expected)
         if error > TOLERANCE:
             raise Unavailable(f"its result differs from {name}'s by {error:.1e} of their range")

@@ -1,0 +1,82 @@
+"""The benchmark compares like with like. Nothing here is timed."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+from support.peers import ROOT
+
+# The numbers of learned weights that the nets' authors give, and Caffe's own files have.
+WEIGHTS = {"lenet": 431_080, "caffenet": 60_965_224, "vgg16": 138_357_544}
+MIXED_NET = """
+input: "data" input_shape { dim: 1 dim: 3 dim: 14 dim: 12 }
+layer { name: "a" type: "Convolution" bottom: "data" top: "a"
+  convolution_param { num_output: 6 kernel_h: 1 kernel_w: 3 pad_h: 0 pad_w: 1 } }
+layer { name: "norm" type: "BatchNorm" bottom: "a" top: "n" }
+layer { name: "scale" type: "Scale" bottom: "n" top: "n" scale_param { bias_term: true } }
+layer { name: "relu" type: "ReLU" bottom: "n" top: "n" }
+layer { name: "b" type: "Convolution" bottom: "n" top: "b"
+  convolution_param { num_output: 6 kernel_size: 3 pad: 1 group: 2 } }
+layer { name: "sum" type: "Eltwise" bottom: "n" bottom: "b" top: "sum" }
+layer { name: "lrn" type: "LRN" bottom: "sum" top: "lrn" lrn_param { alpha: 0.5 } }
+layer { name: "max" type: "Pooling" bottom: "lrn" top: "max"
+  pooling_param { kernel_size: 3 stride: 2 } }
+layer { name: "mean" type: "Pooling" bottom: "sum" top: "mean"
+  pooling_param { pool: AVE kernel_size: 3 stride: 2 } }
+layer { name: "both" type: "Concat" bottom: "max" bottom: "mean" top: "both" }
+layer { name: "fc" type: "InnerProduct" bottom: "both" top: "fc"
+  inner_product_param { num_output: 4 } }
+"""
+
+
+@pytest.fixture(autouse=True)
+def _importable(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+def test_nets_have_their_published_size(name):
+    from benchmarks.nets import train_net
+
+    from recaffe.net import Network
+
+    network = Network(train_net(name), 0, initialize=False)
+    assert sum(math.prod(entry.blob.dims) for entry in network.learnable) == WEIGHTS[name]
+
+
+def test_a_contestant_with_another_answer_is_left_out(tmp_path):
+    from benchmarks.files import NetFiles
+    from benchmarks.race import Pace, race
+    from benchmarks.sections import Bench
+
+    files, bench = NetFiles("lenet", tmp_path, batch=2), Bench({}, threads=1)
+    job = {"solver": files.solver, "weights": files.weights, "batch": files.batch}
+    blobs = {"right": "conv2", "also right": "conv2", "wrong": "ip2", "broken": "no such blob"}
+    entries = {name: bench.ours("train", probe=blob, **job) for name, blob in blobs.items()}
+    outcome = race(entries, Pace(rounds=1, seconds=0))
+    assert list(outcome.seconds) == ["right", "also right"]
+    assert "differs from right's" in outcome.failures["wrong"]
+    assert "no such blob" in outcome.failures["broken"]
+
+
+@pytest.mark.slow
+def test_the_command_agrees_with_its_peers_on_any_net(tmp_path):
+    for module in ("torch", "onnxruntime", "matplotlib"):
+        pytest.importorskip(module)
+    net, saved, chart = tmp_path / "net.prototxt", tmp_path / "saved.json", tmp_path / "chart.svg"
+    net.write_text(MIXED_NET)
+    flags = ["--nets", net, "--peers", "pytorch", "onnxruntime", "--quick", "--no-install"]
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks", *flags, "--save", saved, "--chart", chart],
+        cwd=ROOT,
+        env=os.environ | {"CAFFE_PEERS_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert json.loads(saved.read_text())["notes"] == []
+    assert "vs PyTorch" in done.stdout and "vs the fastest" in done.stdout
+    assert "Training speed" in chart.read_text()
