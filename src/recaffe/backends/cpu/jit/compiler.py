@@ -89,7 +89,9 @@ def _machine(target: Target) -> Any:
     family = llvm.Target.from_triple(target.triple)
     # Large constants are addressed absolutely, since a loader may put sections far apart.
     relocation = "static" if target.triple.startswith("x86") else "default"
-    return family.create_target_machine(cpu=target.cpu, opt=2, reloc=relocation, jit=True)
+    # Prefetching for a write is not in the levels, but does nothing on the few CPUs that lack it.
+    features = "+prfchw" if target.cpu in ("x86-64-v3", "x86-64-v4") else ""
+    return family.create_target_machine(target.cpu, features, opt=2, reloc=relocation, jit=True)
 
 
 @functools.cache

@@ -220,9 +220,9 @@ class Floats(Pointer):
             name, nothing = f"llvm.masked.store.v{width()}f32.p0", Trace.ir.VoidType()
             intrinsic(name, nothing, vector, address, integer_type(32)(4), index.mask.raw)
 
-    def prefetch(self, offset: Any = 0, nearest: bool = True) -> None:
+    def prefetch(self, offset: Any = 0, nearest: bool = True, write: bool = False) -> None:
         """Ask for a cache line, in the first-level cache or the second. Any address will do."""
-        options = [integer_type(32)(option) for option in (0, 3 if nearest else 2, 1)]
+        options = [integer_type(32)(option) for option in (int(write), 3 if nearest else 2, 1)]
         intrinsic("llvm.prefetch.p0", Trace.ir.VoidType(), (self + offset).raw, *options)
 
 

@@ -198,7 +198,7 @@ def _tile(
 
     for row in rows:
         for line in range(0, count * width(), 16):
-            c.data.prefetch(block.c_offset + c.rows[row] + line)
+            c.data.prefetch(block.c_offset + c.rows[row] + line, write=True)
     with when(finish.residual != 0):
         for row in rows:
             for line in range(0, count * width(), 16):

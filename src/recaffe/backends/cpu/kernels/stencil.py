@@ -95,7 +95,7 @@ def depthwise(
     task: Int, s: Stencil, x: Floats, w: Floats, y: Floats, y_stride: Int, finish: Finishing
 ) -> None:
     """y[p, c] = finish(Σ_t x[source of p and t, c] * w[t, c])."""
-    for run, sources, targets, group in s.blocks_of(task, 4, 2):
+    for run, sources, targets, group in s.blocks_of(task, 3, 4):
         sums, inputs = _variables(zeros(), sources, group), _places(sources, s.channels, group)
         for distance, tap in s.taps_of(run):
             weights = [(w + tap * s.channels)[lanes] for lanes in group]

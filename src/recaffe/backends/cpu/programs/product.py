@@ -14,7 +14,9 @@ PANEL_FLOATS = 8192
 SWEEP_FLOATS = 32768
 PACKED_DEPTH = 256
 PACKED_FLOATS = 32768
-SMALL_RIGHT_FLOATS = 4096
+#: How much dearer it is for a second core to read activations, which the first has just written,
+#: than weights, which are fetched ahead.
+FRESH = 4
 
 
 @dataclass
@@ -51,7 +53,7 @@ def launch_product(program: Program, product: Product) -> None:
     n_cuts = even_cuts(n, pieces[1], program.target.panel)
     k_cuts = even_cuts(k, pieces[2])
     # A thread's tasks are consecutive. Let them differ in the larger operand, and share the other.
-    rows_outer = m / product.a_overlap >= n
+    rows_outer = FRESH * m / product.a_overlap >= n
     axes = [np.arange(len(cuts) - 1) for cuts in (k_cuts, m_cuts, n_cuts)]
     batch = np.arange(len(product.batches))
     if rows_outer:
@@ -75,11 +77,7 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
     panel = program.target.panel
     rows, columns, k = (int((tasks[:, end] - tasks[:, end - 1]).max()) for end in (1, 3, 5))
     depth = _block_depth(product, panel, k)
-    if depth * columns <= SMALL_RIGHT_FLOATS and not product.a_is_transposed:
-        # All of B stays in the first-level cache, so C can be written in its own order.
-        sweep = 4 * TILE_ROWS
-    else:
-        sweep = max(SWEEP_FLOATS // depth, 2 * TILE_ROWS)
+    sweep = max(SWEEP_FLOATS // depth, 2 * TILE_ROWS)
     sweep = round_up(-(-rows // -(-rows // sweep)), TILE_ROWS)
     a = {"data": product.a, "rows": product.a_rows, "columns": product.a_columns}
     if product.a_is_transposed:
@@ -130,7 +128,7 @@ def _pieces(program: Program, product: Product) -> list[int]:
     # Cutting m repeats the reading of B, cutting n that of A, and cutting k the writing of C.
     repeated = (
         k * n * (2 if product.b_is_plain else 1),
-        m * k / product.a_overlap * (2 if product.a_is_transposed else 1),
+        m * k / product.a_overlap * (2 if product.b_is_plain else FRESH),
         4 * m * n,
     )
     factors = _prime_factors(program.threads)
