@@ -50,6 +50,8 @@ TILE_ROWS = 6
 #: A task's words: its ranges of m, n and k; offsets into A, B and C; and the channel of n = 0.
 TASK_WORDS = 10
 _UNROLL = 4
+#: Packing reads short rows that lie far apart, which no CPU foresees by itself.
+_ROWS_AHEAD = 8
 
 
 class Left(NamedTuple):
@@ -119,8 +121,9 @@ def multiply(
             source, columns = Variable(a.data + a_offset), Variable(a.columns + k)
             with when(a.packed != 0):
                 for row in loop(depth):
-                    origin = source.value + (a.rows[m] + columns.value[row])
-                    copy_floats(origin, a.packed + a.packed_columns[row], rows)
+                    origin = source.value + a.rows[m]
+                    _prefetch(origin + columns.value[minimum(row + _ROWS_AHEAD, depth - 1)], rows)
+                    copy_floats(origin + columns.value[row], a.packed + a.packed_columns[row], rows)
                 source.value, columns.value = a.packed + (0 - a.rows[m]), a.packed_columns
 
             for n in loop(n0, n1, panel):
@@ -138,9 +141,15 @@ def multiply(
                 _sweep(block, m, rows, block.b + panel_stride, a, c, finish)
 
 
+def _prefetch(row: Floats, count: Int) -> None:
+    for line in loop(0, count, 16):
+        row.prefetch(line)
+
+
 def _pack_right(source: Floats, b: Right, depth: Int, columns: Int) -> None:
     panel = Trace.target.panel
     for k in loop(depth):
+        _prefetch(source + (k + _ROWS_AHEAD) * b.stride, columns)
         for lanes in vectors(columns):
             place = lanes.start // panel * (depth * panel) + k * panel + lanes.start % panel
             b.packed[Lanes(place)] = (source + k * b.stride)[lanes]

@@ -12,8 +12,8 @@ from recaffe.backends.cpu.programs.common import NO_FINISHING, add_shares, round
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
 PANEL_FLOATS = 8192
 SWEEP_FLOATS = 32768
-PACKED_DEPTH = 256
-PACKED_FLOATS = 32768
+PACKED_DEPTH = 128
+PACKED_FLOATS = 65536
 #: How much dearer it is for a second core to read activations, which the first has just written,
 #: than weights, which are fetched ahead.
 FRESH = 4
@@ -78,6 +78,9 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
     rows, columns, k = (int((tasks[:, end] - tasks[:, end - 1]).max()) for end in (1, 3, 5))
     depth = _block_depth(product, panel, k)
     sweep = max(SWEEP_FLOATS // depth, 2 * TILE_ROWS)
+    if product.b_is_plain and k <= 64:
+        # With so little to sum, what counts is writing C in its own order.
+        sweep = 2 * TILE_ROWS
     sweep = round_up(-(-rows // -(-rows // sweep)), TILE_ROWS)
     a = {"data": product.a, "rows": product.a_rows, "columns": product.a_columns}
     if product.a_is_transposed:
@@ -109,7 +112,7 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
 
 
 def _block_depth(product: Product, panel: int, k: int) -> int:
-    limit = PACKED_DEPTH if product.b_is_plain else max(PANEL_FLOATS // panel, PACKED_DEPTH)
+    limit = PACKED_DEPTH if product.b_is_plain else max(PANEL_FLOATS // panel, 256)
     if product.b_is_plain and len(product.a_rows) <= 16 * TILE_ROWS:
         # B is hardly reused, so what counts is reading it in long runs.
         limit = 64
