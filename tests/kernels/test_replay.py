@@ -34,9 +34,10 @@ NET = f"""
 """
 
 
-def act(network, held, rng):
+def act(network, lean, held, rng):
     """One of the things that scripts do between passes. The draws do not depend on the net."""
-    blobs = [network.blobs[0], network.blobs[-1], *(each.blob for each in network.parameters)]
+    blobs = [network.blobs[0], network.blobs[-1]] if lean else list(network.blobs)
+    blobs += [each.blob for each in network.parameters]
     blob, action = blobs[rng.integers(len(blobs))], rng.integers(16)
     if action == 0:
         blob.data[...] *= 1.25
@@ -66,10 +67,34 @@ def test_replayed_passes_follow_whatever_a_script_does(lean, monkeypatch):
         network = Network(parse_net(NET), 1, lean=lean and name == "cpu", backend=get_backend(name))
         held, rng, seen = [], np.random.default_rng(0), []
         for _ in range(200):
-            act(network, held, rng)
+            act(network, lean, held, rng)
             network.forward()
             seen += [array.copy() for array in (network.blobs[-1].data, *held)]
         results.append(seen)
     for result, expected in zip(*results, strict=True):
         np.testing.assert_allclose(result, expected, 0, 1e-4 * np.abs(expected).max())
     assert sum(replays) > 100
+
+
+def test_parts_written_into_a_concat_stay_blobs_of_their_own():
+    results = []
+    for name in ("cpu", "reference"):
+        set_random_seed(0)
+        network = Network(parse_net(NET), 1, backend=get_backend(name))
+        blobs = dict(zip(network.blob_names, network.blobs, strict=True))
+        layers = [layer.name for layer in network.layers]
+        rng, seen = np.random.default_rng(0), []
+        for _ in range(3):
+            blobs["x"].data[...] = rng.standard_normal(blobs["x"].dims)
+            network.forward()
+        assert blobs["b"].values.part_of is not None
+        blobs["joined"].data[...] = 7
+        network.forward(layers.index("joined") + 1)
+        seen += [blobs[name].data.copy() for name in ("b", "c", "y")]
+        network.forward()
+        blobs["x"].data[...] *= 2
+        network.forward(0, layers.index("c_relu"))
+        seen += [blobs[name].data.copy() for name in ("b", "c", "joined")]
+        results.append(seen)
+    for result, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(result, expected, 0, 1e-4 * np.abs(expected).max())

@@ -117,6 +117,8 @@ class Storage:
         self.dropped: str | None = None
         #: Whether user code may have written to the host copy without our having noticed.
         self.exposed = False
+        #: Whether readable blobs lie inside the backend's copy, which must then not be packed over.
+        self.has_guests = False
         self._lease: weakref.ref[_Lease] | None = None
         self._checked_turn = -1
         self._shadow: np.ndarray | None = None
@@ -163,7 +165,7 @@ class Storage:
         if self.native_current and (self.layout is layout or self.layout == layout):
             return self.native
         with self._converting:
-            if self.layout != layout:
+            if self.layout != layout or self.has_guests:
                 if self.native_current:
                     self.read_host()
                 self._bind(layout)
@@ -242,7 +244,7 @@ class Storage:
 
     def move_to(self, memory: Memory) -> None:
         """Give up the contents, and use `memory` from now on."""
-        self.memory = memory
+        self.memory, self.has_guests = memory, False
         self.host = self.layout = self.native = self._lease = None
         self.clear()
 
@@ -263,6 +265,8 @@ class Storage:
         self.host = self.memory.host = None
 
     def _bind(self, layout: Layout) -> None:
+        if self.has_guests:
+            self.memory.native, self.has_guests = None, False
         self.native_current = False
         self.native = layout.bind(self.memory)
         self.layout = layout

@@ -73,9 +73,9 @@ class Runner:
         if self.clock.ticks != self._ticks:
             reshape_nodes(_before_dynamic_shapes(plan.nodes), always=False)
         grown = self.clock.growths != self._growths
-        if self.kept is not None and (grown or plan is not self.active):
+        if grown or plan is not self.active:
             self._check_inputs_are_there(plan)
-            plan.share_buffers(backward=self._runs_backward and self._is_whole(plan))
+            plan.take_over(self._is_whole(plan) and plan.fuses, lean=self.kept is not None)
         if grown:
             check_memory(plan.steps, self.subject)
             self._growths = self.clock.growths

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from recaffe.backends.storage import Memory, Storage
 from recaffe.backends.tensor import Tensor
 from recaffe.blob import Blob
-from recaffe.plan.steps import Chain, Step
-from recaffe.roles import ChannelJoining
+from recaffe.plan.steps import Step
 
 _DROPPED = (
     "this blob's memory has been reused, because the net is lean. Only inputs, outputs and losses "
@@ -31,8 +30,6 @@ def share_buffers(steps: Sequence[Step], droppable: Collection[Blob], backward: 
     touched = written + [blob for node in nodes for blob in node.bottoms]
     kept = [blob for blob in touched if blob not in droppable]
     stand_ins = [stand_in for node in nodes for _, stand_in in node.saves]
-    for blob in written:
-        blob.values.part_of = None
 
     timeline = [step.forward_tensors() for step in steps]
     if backward:
@@ -41,11 +38,16 @@ def share_buffers(steps: Sequence[Step], droppable: Collection[Blob], backward: 
     for time, tensors in enumerate(timeline):
         for tensor in tensors:
             lives.setdefault(tensor.storage, _Life(time, time)).last = time
-    in_place = _place_in_concatenations(steps, droppable, lives)
+    parts = set()
+    for blob in written:
+        if blob.values.part_of is not None:
+            parts.add(blob.values.storage)
+            whole = lives[blob.values.part_of[0].storage]
+            whole.first = min(whole.first, lives[blob.values.storage].first)
 
     # Data and diffs never share, so that a second backward pass finds the data as it was.
     values = _storages(blob.values for blob in written + stand_ins)
-    _assign(values, _storages(blob.values for blob in kept), lives, in_place)
+    _assign(values, _storages(blob.values for blob in kept), lives, parts)
     gradients = _storages(blob.gradient for blob in written)
     _assign(gradients, _storages(blob.gradient for blob in kept), lives, ())
 
@@ -63,31 +65,6 @@ def intact_storages(steps: Sequence[Step]) -> set[Storage]:
 def _storages(tensors: Iterable[Tensor]) -> dict[Storage, None]:
     """A set that keeps its order, so that every run assigns the same buffers."""
     return dict.fromkeys(tensor.storage for tensor in tensors)
-
-
-def _place_in_concatenations(
-    steps: Sequence[Step], droppable: Collection[Blob], lives: dict[Storage, _Life]
-) -> set[Storage]:
-    """Hint that products which only feed a Concat be written straight into its top."""
-    placed = set()
-    products: dict[Blob, int] = {}
-    for time, step in enumerate(steps):
-        node = step.first
-        joins = isinstance(node.layer, ChannelJoining) and node.layer.fusable and not node.saves
-        if joins:
-            whole, start = node.tops[0].values, 0
-            for blob in node.bottoms:
-                life = lives[blob.values.storage]
-                if blob in droppable and life.first == products.get(blob) and life.last == time:
-                    blob.values.part_of = whole, start
-                    lives[whole.storage].first = min(lives[whole.storage].first, life.first)
-                    placed.add(blob.values.storage)
-                start += blob.dims[1]
-        for blob in step.last.tops:
-            products.pop(blob, None)
-        if isinstance(step, Chain) and step.producer is not None:
-            products[step.output] = time
-    return placed
 
 
 def _assign(

@@ -10,6 +10,7 @@ from recaffe.errors import Error
 from recaffe.plan.buffers import share_buffers
 from recaffe.plan.fusion import fused_steps, unfused_steps
 from recaffe.plan.node import Node
+from recaffe.plan.placement import place_parts
 from recaffe.plan.replay import Recorder, Stretch
 from recaffe.plan.steps import Step
 
@@ -24,6 +25,7 @@ class Plan:
     ) -> None:
         self.nodes = nodes
         self.clock = clock
+        self.fuses = fuse
         self.droppable = droppable
         #: Runs one step, and returns its share of the loss.
         self.forward_step = functools.partial(_forward_step, clock)
@@ -38,9 +40,11 @@ class Plan:
             if any(node.needs_backward or node.silenced for node in step.nodes)
         ]
 
-    def share_buffers(self, backward: bool) -> None:
-        """Take over the blobs' memory. `backward`: leave room for a backward pass."""
-        share_buffers(self.steps, self.droppable, backward)
+    def take_over(self, whole_net: bool, lean: bool) -> None:
+        """Say where the blobs are to lie. Another plan of the net may have said otherwise."""
+        place_parts(self.steps, self.droppable, whole_net)
+        if lean:
+            share_buffers(self.steps, self.droppable, backward=whole_net)
         for part in self._forward_parts:
             if isinstance(part, Stretch):
                 part.forget()

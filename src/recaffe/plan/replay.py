@@ -46,6 +46,11 @@ class Stretch:
         self.clock = clock
         self.run_step = run_step
         self.layers = [node.layer for step in steps for node in step.nodes if node.layer.blobs]
+        nodes = [node for step in steps for node in step.nodes]
+        self.blobs = list({blob for node in nodes for blob in (*node.bottoms, *node.tops)})
+        self.blobs += [blob for layer in self.layers for blob in layer.blobs]
+        self._ticks = -1
+        self._shapes: list[Any] = []
         self.forget()
 
     def forget(self) -> None:
@@ -76,7 +81,11 @@ class Stretch:
             self.run_step(step)
 
     def _current_circumstances(self) -> list[Any]:
-        circumstances: list[Any] = [self.clock.ticks]
+        # A detector's last layer changes shape in every pass, which is nothing to the others.
+        if self._ticks != self.clock.ticks:
+            self._ticks = self.clock.ticks
+            self._shapes = [(blob.dims, blob.values.storage) for blob in self.blobs]
+        circumstances: list[Any] = [self._shapes]
         for layer in self.layers:
             for blob in layer.blobs:
                 storage = blob.values.storage

@@ -92,6 +92,7 @@ class Operations(ReferenceBackend):
             same_pixels = whole.shape[:1] + whole.shape[2:] == y.shape[:1] + y.shape[2:]
             if same_pixels and start + y.shape[1] <= whole.shape[1]:
                 native = whole.storage.write_native(channels_last(whole.shape, self.machine))
+                whole.storage.has_guests |= y.storage.dropped is None
                 part = y.storage.layout
                 if not (isinstance(part, PartOfImage) and part.whole is native):
                     part = PartOfImage(native, start, y.shape[1], self.machine)
