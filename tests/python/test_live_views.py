@@ -27,7 +27,8 @@ def definition():
     n.sum = L.Eltwise(n.wide, n.relu)
     n.narrow = L.Convolution(n.sum, num_output=8, kernel_size=1)
     n.both = L.Concat(n.sum, n.narrow)
-    n.pool = L.Pooling(n.both, kernel_size=2, stride=2)
+    # Not MAX: at a near-tie, two backends may send the gradient different ways.
+    n.pool = L.Pooling(n.both, pool="AVE", kernel_size=2, stride=2)
     n.fc = L.InnerProduct(n.pool, num_output=4)
     net = n.to_proto()
     net.force_backward = True
@@ -74,7 +75,7 @@ def either_net(request):
 def test_views_taken_before_any_pass_show_every_later_one(net):
     data = {name: blob.data[1] for name, blob in net.blobs.items()}
     diffs = {name: blob.diff[1] for name, blob in net.blobs.items()}
-    for seed in range(3):
+    for seed in range(5):
         data["data"][...] = noise(seed, *SHAPE[1:])
         net.forward()
         net.backward(fc=noise(seed, 2, 4))
@@ -91,7 +92,8 @@ def test_a_write_to_any_parameter_reaches_the_next_pass(either_net, held):
     views = [blob.data.reshape(-1)[::2] for blob in parameters(net) if held]
     output = net.forward()["fc"]
     for index, blob in enumerate(parameters(net)):
-        net.forward()
+        for _ in range(3):  # until the pass is replayed
+            net.forward()
         before = output.copy()
         (views[index] if held else blob.data.reshape(-1)[::2])[...] += 0.125
         net.forward()
@@ -148,7 +150,7 @@ def test_python_layers_and_hooks_see_and_change_the_same_numbers(monkeypatch):
     caffe.register_layer("Negate", Negate)
     python, built_in = build(L.Negate), build(lambda bottom: L.Power(bottom, scale=-1))
     hooked = negate_after_identity(build(L.Power))
-    for seed in range(3):
+    for seed in range(5):
         data, diff = noise(seed, *SHAPE), noise(seed, 2, 16, 8, 8)
         for net in (python, hooked):
             assert_close(net.forward(data=data)["out"], built_in.forward(data=data)["out"])
@@ -198,6 +200,48 @@ def test_pruning_through_a_held_view_works_between_solver_steps():
 
     for got, expected in zip(train(in_a_callback), train(in_a_loop), strict=True):
         np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.parametrize("lean", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_script_sees_the_same_on_the_reference_backend(seed, lean):
+    def run(net):
+        rng, held, seen = np.random.default_rng(seed), [], []
+        names = ["data", "fc"] if lean else list(net.blobs)
+        blobs = [net.blobs[name] for name in names] + parameters(net)
+        writable = [
+            net.blobs["data"],
+            *net.params["conv"],
+            *net.params["scale"],
+            net.layers[-1].blobs[0],
+        ]
+        for _ in range(60):
+            action, pick = rng.integers(9), rng.integers(1000)
+            if action == 0:
+                held.append((writable[pick % len(writable)].data[...], True))
+            elif action == 1:
+                held.append((blobs[pick % len(blobs)].data[...], False))
+            elif action == 2 and held:
+                del held[pick % len(held)]
+            elif action == 3 and held and held[pick % len(held)][1]:
+                held[pick % len(held)][0][0] += 0.0625
+            elif action == 4:
+                writable[pick % len(writable)].data[-1] *= -1
+            elif action == 5 and not lean:
+                net.forward(end=net._layer_names[pick % len(net.layers)])
+            elif action == 6:
+                net.forward(data=noise(pick, *SHAPE))
+                seen.append(net.backward(fc=noise(pick, 2, 4))["data"].copy())
+            else:
+                for _ in range(1 + pick % 4):
+                    net.forward()
+                seen += [view.copy() for view, _ in held] + [net.blobs["fc"].data.copy()]
+        return seen
+
+    net = randomised(caffe.Net(definition(), caffe.TEST, lean=lean))
+    plain = plain_copy(net)
+    for got, expected in zip(run(net), run(plain), strict=True):
+        assert_close(got, expected)
 
 
 def test_blobs_and_arrays_outlive_their_net():
