@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from caffe._resize import resize_by_centres, resize_by_corners
 from caffe.proto import caffe_pb2
 from recaffe.errors import Error, did_you_mean
-from recaffe.formats.images import _FORMATS
+from recaffe.formats.images import READABLE_FORMATS
 
 __all__ = [
     "Transformer",
@@ -97,7 +97,7 @@ def load_image(filename: str | os.PathLike[str] | IO[bytes], color: bool = True)
             f"load_image does not download. Pass it urllib.request.urlopen({filename!r})."
         )
     Image.init()
-    with Image.open(filename, formats=_FORMATS) as image:
+    with Image.open(filename, formats=READABLE_FORMATS) as image:
         if image.mode == "F":
             pixels = np.asarray(image, np.float64)
         elif image.mode.startswith("I"):

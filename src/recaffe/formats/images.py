@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Only these: Pillow's other readers are less exercised, and one of them starts a program.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000", "SUN")
+READABLE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000", "SUN")
 _ENCODINGS: dict[str, dict[str, Any]] = {
     **{name: {"format": "JPEG", "quality": 95} for name in ("jpg", "jpeg", "jpe")},
     **{name: {"format": "TIFF"} for name in ("tif", "tiff")},
@@ -46,7 +46,7 @@ def decode_image(content: bytes, color: bool | None = True) -> np.ndarray:
 
     Image.init()
     try:
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(content), formats=READABLE_FORMATS) as image:
             if color is False and image.mode == "RGB":
                 image.draft("L", None)  # a JPEG's own luma
             image.load()
@@ -63,7 +63,7 @@ def own_channels(content: bytes) -> int:
     """How many channels `decode_image(content, None)` gives, for an image that it can decode."""
     from PIL import Image
 
-    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+    with Image.open(io.BytesIO(content), formats=READABLE_FORMATS) as image:
         return 4 if _has_alpha(image) else 1 if _is_gray(image) else 3
 
 
