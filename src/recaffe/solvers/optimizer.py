@@ -33,6 +33,7 @@ class Optimizer:
         self._moving: list[Learnable] = []
         self._still: list[Learnable] = []
 
+    @np.errstate(all="ignore")
     def clip_factor(self, limit: float) -> float:
         """What scales the gradients' joint L2 norm down to `limit`. This waits for the device."""
         if limit < 0:
@@ -48,6 +49,7 @@ class Optimizer:
         )
         return limit / norm
 
+    @np.errstate(all="ignore")
     def apply(self, update: Update) -> None:
         backend = self._follow_net()
         if update.rule not in ("sgd", "nesterov"):
