@@ -12,6 +12,8 @@ from support.configurations import GENERATORS, configuration  # noqa: E402
 from support.random_graphs import wild_graph  # noqa: E402
 from support.simulated_gpu import simulated_gpu  # noqa: E402
 
+from recaffe.settings import settings  # noqa: E402
+
 pytestmark = pytest.mark.filterwarnings("ignore::recaffe.errors.CaffeWarning")
 both_kinds = pytest.mark.parametrize("kind", ["CUDA", "MPS"])
 
@@ -59,6 +61,23 @@ def test_each_layer(name, kind):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_graphs(seed, kind):
     check(wild_graph(seed, draws=False), kind)
+
+
+@pytest.mark.parametrize("lean", [False, True])
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 25))]
+)
+def test_random_graphs_follow_the_mode(seed, lean):
+    case = wild_graph(seed, draws=False)
+    expected = layers.run(case, layers.exact_backend(), lean=lean)
+    net = layers.build(case, lean=lean)
+    start = layers.starting_values(case, net)
+    with simulated_gpu() as gpu:
+        for backend in (None, gpu.backend, None, gpu.backend):
+            settings.backend = backend
+            layers.put(net, start)
+            net.clear_param_diffs()
+            layers.assert_same(layers.both_passes(case, net), expected, case)
 
 
 @pytest.mark.slow
