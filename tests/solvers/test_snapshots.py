@@ -28,7 +28,7 @@ def scores(text):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"snapshot": 4},
+        {"snapshot": 4, "clip_gradients": 0.5},
         {"snapshot": 5, "type": '"Adam"', "iter_size": 2, "snapshot_format": "HDF5"},
         {"snapshot": 3, "random_seed": None, "snapshot_diff": "true"},
     ],

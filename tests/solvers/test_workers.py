@@ -1,6 +1,7 @@
 """Data-parallel training. All workers run on this machine and talk over loopback."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -213,3 +214,21 @@ def test_a_pycaffe_script_trains_with_nccl(tmp_path):
     (tmp_path / "two/train.py").write_text(textwrap.dedent(script))
     subprocess.run([sys.executable, "train.py"], cwd=tmp_path / "two", check=True, timeout=600)
     assert_like_one_worker(saved_weights(tmp_path / "two", 12), tmp_path / "one")
+
+
+@pytest.mark.slow
+def test_lenet_on_two_workers_at_batch_32_equals_one_at_64(tmp_path, start_pair, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["example", "lenet", "."]) == 0
+    (tmp_path / "solver.prototxt").write_text(
+        """net: "train_test.prototxt" base_lr: 0.01 momentum: 0.9 weight_decay: 0.0005
+        lr_policy: "fixed" max_iter: 10 random_seed: 1 snapshot_prefix: "snapshots/run" """
+    )
+    assert main(["train", "-solver", "solver.prototxt"]) == 0
+    expected = saved_weights(tmp_path, 10)
+    shutil.rmtree("snapshots")
+    net = tmp_path / "train_test.prototxt"
+    assert "batch_size: 64" in net.read_text()
+    net.write_text(net.read_text().replace("batch_size: 64", "batch_size: 32"))
+    finish(start_pair(tmp_path))
+    assert np.abs(saved_weights(tmp_path, 10) - expected).max() <= 1e-4 * np.abs(expected).max()

@@ -27,7 +27,6 @@ class Placement:
     rank: int
     size: int
     local_rank: int
-    local_size: int
 
     @classmethod
     def from_environment(cls) -> "Placement | None":
@@ -41,7 +40,7 @@ class Placement:
             raise Error(f"RANK is {rank}, but it must be below WORLD_SIZE, which is {size}.")
         if size == 1:
             return None
-        return cls(rank, size, _number("LOCAL_RANK", 0), max(_number("LOCAL_WORLD_SIZE", 1), 1))
+        return cls(rank, size, _number("LOCAL_RANK", 0))
 
 
 def _number(name: str, default: int) -> int:
@@ -51,10 +50,11 @@ def _number(name: str, default: int) -> int:
     return int(text)
 
 
-def share_out_cores(placement: Placement) -> None:
-    """Take this worker's share of the machine's cores, unless CAFFE_NUM_THREADS says otherwise."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    os.environ.setdefault("CAFFE_NUM_THREADS", str(max((cores or 1) // placement.local_size, 1)))
+def share_out_cores() -> None:
+    """Give every backend the `cpu` backend's count of threads, which allows for the neighbours."""
+    from recaffe.backends.cpu.threads import thread_count
+
+    os.environ["CAFFE_NUM_THREADS"] = str(thread_count())
 
 
 @contextlib.contextmanager

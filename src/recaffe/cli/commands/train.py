@@ -63,7 +63,7 @@ def run(args: Namespace) -> int:
         return launch_workers(len(gpus), ["train", *args.words])
 
     if placement is not None:
-        share_out_cores(placement)
+        share_out_cores()
     is_root = placement is None or placement.rank == 0
     effects = {
         "SIGINT": args.sigint_effect,
