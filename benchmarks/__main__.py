@@ -58,6 +58,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Any]:
         except peers.Unavailable as reason:
             bench.note(f"{name} is left out: {reason}")
     setting = {"Processor": processor_name(), "Threads": bench.threads, "GPU": gpu_name(bench.gpu)}
+    setting["CAFFE_BACKEND"] = os.environ.get("CAFFE_BACKEND", "")
     if {"train", "infer"} & set(wanted):
         setting["FMA peak in GFLOP/s"] = round(fma_peak())
     setting |= {name: peer.version for name, peer in bench.peers.items()}
