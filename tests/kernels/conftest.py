@@ -3,7 +3,7 @@ import sys
 import pytest
 from support.kernels import guarded
 
-from recaffe.backends import get_backend, storage
+from recaffe.backends import allocation, get_backend
 from recaffe.backends.cpu.jit.program import Program
 
 #: Threads, vector width and vector registers: as on NEON, AVX2 and AVX-512.
@@ -15,7 +15,7 @@ def cpu(request, monkeypatch):
     """The cpu backend, with every buffer against a guard page and even tiny work cut in tasks."""
     threads, width, registers = request.param
     if sys.platform != "win32":
-        monkeypatch.setattr(storage, "allocate", guarded(at_end=threads != 1))
+        monkeypatch.setattr(allocation, "allocate", guarded(at_end=threads != 1))
     count = Program.task_count
     monkeypatch.setattr(
         Program, "task_count", lambda self, work, most: count(self, work * 64, most)

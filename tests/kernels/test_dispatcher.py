@@ -12,7 +12,7 @@ from recaffe.backends import get_backend
 from recaffe.backends.arguments import Finish, Window
 from recaffe.backends.cpu import threads
 from recaffe.backends.cpu.jit.program import Program
-from recaffe.backends.cpu.programs import convolution, stencil, winograd
+from recaffe.backends.cpu.programs import convolution, stencil, winograd, winograd_cost
 from recaffe.backends.cpu.programs.common import Ending
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.tensor import Tensor
@@ -76,7 +76,7 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
     window = Window((kernel,) * 2, (1, 1), (kernel // 2,) * 2, (1, 1))
     geometry = Geometry((1, channels, size, size), (1, outputs, size, size), window, 1)
     program = Program(target, threads=64)
-    if scheme := winograd.choose(target, geometry, True):
+    if scheme := winograd_cost.choose(target, geometry, True):
         winograd.forward(program, geometry, scheme, True, outputs, Ending())
     else:
         convolution.forward(program, geometry, False, outputs, Ending())

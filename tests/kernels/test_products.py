@@ -3,7 +3,7 @@ from support.kernels import assert_agrees, random_sizes, random_window
 
 from recaffe.backends.arguments import Window
 from recaffe.backends.cpu.kernels.winograd import SCHEMES
-from recaffe.backends.cpu.programs import winograd
+from recaffe.backends.cpu.programs import winograd, winograd_cost
 
 
 def all_directions(side, window, sizes, positions, groups, channels, outputs, batch):
@@ -63,8 +63,8 @@ def test_depthwise_convolution(cpu):
 @pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 def test_winograd_in_all_three_directions(cpu, monkeypatch, scheme, fused):
-    monkeypatch.setattr(winograd, "choose", lambda *_, **__: scheme)
-    monkeypatch.setattr(winograd, "FUSED_FILTER_FLOATS", 2**30 * fused)
+    monkeypatch.setattr(winograd_cost, "choose", lambda *_, **__: scheme)
+    monkeypatch.setattr(winograd, "CACHED_FILTER_FLOATS", 2**30 * fused)
     monkeypatch.setattr(winograd, "CHUNK_FLOATS", 0)
 
     def operation(side):
@@ -73,7 +73,7 @@ def test_winograd_in_all_three_directions(cpu, monkeypatch, scheme, fused):
         window = Window((scheme.kernel,) * 2, (1, 1), pad, (1, 1))
         sizes = some(rng, 5, 13, 40), some(rng, 6, 17, 37)
         positions = tuple(n + 2 * p - scheme.kernel + 1 for n, p in zip(sizes, pad, strict=True))
-        counts = some(rng, 1, 2), some(rng, 5, 16, 21), some(rng, 3, 16, 37)
+        counts = some(rng, 1, 2), some(rng, 5, 16, 21), some(rng, 3, 16, 37, 135)
         return all_directions(side, window, sizes, positions, *counts, some(rng, 1, 3))
 
     for seed in range(3):

@@ -17,20 +17,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from recaffe.backends import allocation
 from recaffe.errors import Error
-
-_CACHE_LINE = 64
-
-
-def allocate(count: int, dtype: Any = np.float32) -> np.ndarray:
-    """Flat zeros that start on a cache line."""
-    size = count * np.dtype(dtype).itemsize
-    try:
-        raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    except MemoryError:
-        raise Error(f"out of memory: could not allocate {size / 2**20:,.0f} MiB") from None
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype)
 
 
 class Memory:
@@ -255,7 +243,7 @@ class Storage:
     def _host_buffer(self) -> np.ndarray:
         if self.host is None:
             if self.memory.host is None:
-                self.memory.host = allocate(self.memory.capacity, self.dtype)
+                self.memory.host = allocation.allocate(self.memory.capacity, self.dtype)
             self.host = self.memory.host[: self.capacity]
             self.host_address = self.host.ctypes.data
         return self.host

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recaffe.backends import storage
+from recaffe.backends import allocation
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.programs import flat
 from recaffe.backends.cpu.programs.common import round_up
+from recaffe.backends.storage import Memory
 from recaffe.backends.tensor import Shape
 
 
@@ -22,9 +23,9 @@ class Native(NamedTuple):
     array: np.ndarray
 
 
-def _floats(memory: storage.Memory, count: int) -> np.ndarray:
+def _floats(memory: Memory, count: int) -> np.ndarray:
     if not isinstance(memory.native, np.ndarray) or memory.native.size < count:
-        memory.native = storage.allocate(max(count, memory.capacity))
+        memory.native = allocation.allocate(max(count, memory.capacity))
     return memory.native[:count]
 
 
@@ -40,7 +41,7 @@ class ChannelsLast(_Zeroing):
     shape: Shape
     machine: Machine
 
-    def bind(self, memory: storage.Memory) -> Native:
+    def bind(self, memory: Memory) -> Native:
         batch, channels, *sizes = self.shape
         floats = _floats(memory, math.prod(self.shape))
         axes = (0, len(self.shape) - 1, *range(1, len(self.shape) - 1))
@@ -75,7 +76,7 @@ class PartOfImage(_Zeroing):
     channels: int
     machine: Machine
 
-    def bind(self, memory: storage.Memory) -> Native:
+    def bind(self, memory: Memory) -> Native:
         array = self.whole.array[:, self.start : self.start + self.channels]
         return Native(self.whole.address + 4 * self.start, array)
 
@@ -105,7 +106,7 @@ class Filters(_Zeroing):
         outputs = round_up(self.shape[0] // self.groups, self.panel)
         return self.groups * outputs * math.prod(self.shape[1:])
 
-    def bind(self, memory: storage.Memory) -> Native:
+    def bind(self, memory: Memory) -> Native:
         floats = _floats(memory, self.count)
         sizes = (self.groups, -1, math.prod(self.shape[2:]), self.shape[1], self.panel)
         return Native(floats.ctypes.data, floats.reshape(sizes))

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from recaffe.backends import storage
+from recaffe.backends import allocation
 from recaffe.backends.cpu.jit import dispatcher
 from recaffe.backends.cpu.jit.compiler import address_of
 from recaffe.backends.cpu.jit.program import Program
@@ -84,7 +84,7 @@ class Machine:
         local = self.local
         if floats > local.scratch_floats:
             local.scratch, local.scratch_floats = None, 0
-            local.scratch = storage.allocate(floats)
+            local.scratch = allocation.allocate(floats)
             local.scratch_address, local.scratch_floats = local.scratch.ctypes.data, floats
         return local.scratch_address
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from recaffe.backends import allocation
 from recaffe.backends.arguments import Finish, Rectifier
 from recaffe.backends.cpu.kernels.finish import GENERAL_RECTIFIER, PLAIN_RECTIFIER
 from recaffe.backends.cpu.layouts import ChannelsLast, PartOfImage, channels_last, is_image
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.programs.common import Ending
 from recaffe.backends.reference import ReferenceBackend
-from recaffe.backends.storage import Layout, allocate
+from recaffe.backends.storage import Layout
 from recaffe.backends.tensor import Shape, Tensor
 
 _NO_ENDING = Ending()
@@ -122,7 +123,7 @@ class Operations(ReferenceBackend):
         key = ("zeros" if zeros else "repeated", channels)
         array: np.ndarray | None = owner.storage.derived.get(key)
         if array is None:
-            array = owner.storage.derived[key] = allocate(channels)
+            array = owner.storage.derived[key] = allocation.allocate(channels)
         if not zeros:
             array[...] = owner.read_host()
         return array.ctypes.data

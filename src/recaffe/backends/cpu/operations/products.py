@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from recaffe.backends import allocation
 from recaffe.backends.arguments import Finish, Window
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.layouts import Filters, filters
 from recaffe.backends.cpu.operations.addresses import Operations, ending_of, source, target, total
-from recaffe.backends.cpu.programs import convolution, stencil, winograd
+from recaffe.backends.cpu.programs import convolution, stencil, winograd, winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.matrices import matrix_product
-from recaffe.backends.storage import allocate
 from recaffe.backends.tensor import Tensor
 from recaffe.errors import Error
 
@@ -34,7 +34,7 @@ class ProductOperations(Operations):
         ending, steady = ending_of(finish.rectifier), not weights.in_training
         if _is_depthwise(geometry):
             program = machine.program(y, stencil.depthwise, geometry, False, stride, ending)
-        elif not planar and (scheme := winograd.choose(machine.target, geometry, steady)):
+        elif not planar and (scheme := winograd_cost.choose(machine.target, geometry, steady)):
             if steady:
                 w_address = self._transformed(weights, w_address, geometry, scheme)
             program = machine.program(y, winograd.forward, geometry, scheme, steady, stride, ending)
@@ -94,7 +94,7 @@ class ProductOperations(Operations):
             y.clear()
             return
         addresses = source(x), source(weights), target(y)
-        self._multiply(y, rows, outputs, inputs, False, not transposed, False, addresses)
+        self._multiply(y, addresses, rows, outputs, inputs, False, not transposed, False)
         if finish != _NO_FINISH:
             self.apply(y, y, finish)
 
@@ -118,10 +118,10 @@ class ProductOperations(Operations):
             a, b = (x, dy) if transposed else (dy, x)
             address, adds = total(dweights)
             addresses = source(a), source(b), address
-            self._multiply(dweights, a.shape[1], b.shape[1], rows, True, False, adds, addresses)
+            self._multiply(dweights, addresses, a.shape[1], b.shape[1], rows, True, False, adds)
         if dx is not None:
             addresses = source(dy), source(weights), target(dx)
-            self._multiply(dx, rows, inputs, outputs, False, transposed, False, addresses)
+            self._multiply(dx, addresses, rows, inputs, outputs, False, transposed, False)
 
     def matmul(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         (m, k), (depth, n) = a.shape, b.shape
@@ -134,12 +134,11 @@ class ProductOperations(Operations):
         )
         c = np.empty((m, n), np.float32)
         addresses = a.ctypes.data, b.ctypes.data, c.ctypes.data
-        self._multiply(None, m, n, k, *flips, False, addresses)
+        self._multiply(None, addresses, m, n, k, *flips, False)
         return c
 
-    def _multiply(self, owner: Tensor | None, *arguments: object) -> None:
-        *key, addresses = arguments
-        self.machine.run(self.machine.program(owner, matrix_product, *key), *addresses)  # type: ignore[misc]
+    def _multiply(self, owner: Tensor | None, addresses: tuple[int, ...], *key: int) -> None:
+        self.machine.run(self.machine.program(owner, matrix_product, *key), *addresses)
 
     def _geometry(
         self, x: Tensor, weights: Tensor, y: Tensor, window: Window
@@ -165,7 +164,9 @@ class ProductOperations(Operations):
         version, array = weights.storage.derived.get(key, (None, None))
         if version != weights.version:
             if array is None:
-                array = allocate(winograd.filter_floats(self.machine.target, geometry, scheme))
+                array = allocation.allocate(
+                    winograd.filter_floats(self.machine.target, geometry, scheme)
+                )
             program = self.machine.program(weights, winograd.prepare_filters, geometry, scheme)
             self.machine.run(program, address, array.ctypes.data)
             weights.storage.derived[key] = weights.version, array

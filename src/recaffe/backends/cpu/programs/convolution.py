@@ -12,7 +12,7 @@ import numpy as np
 
 from recaffe.backends.cpu.jit.program import Program, Ref, operands
 from recaffe.backends.cpu.kernels import moves
-from recaffe.backends.cpu.programs import winograd
+from recaffe.backends.cpu.programs import winograd, winograd_cost
 from recaffe.backends.cpu.programs.common import (
     FINISH_OPERANDS,
     Ending,
@@ -65,12 +65,15 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Endi
     phases = transposed_phases(geometry)
     flipped = _transposed_filters(program, geometry, filters, phases)
     target = (x, geometry.x, x_stride, finishing(ending, finish))
-    reverse = winograd.transposed_geometry(geometry)
-    if reverse and (scheme := winograd.choose(program.target, reverse, steady=False)):
-        spectra = program.scratch(winograd.filter_floats(program.target, reverse, scheme))
-        winograd.transform_filters(program, reverse, scheme, flipped[0], spectra)
-        winograd.convolve(program, reverse, scheme, y, spectra, x, x_stride, target[3])
-        return
+    if winograd_cost.fitting_schemes(geometry):
+        # With a stride of 1, the transpose is a convolution with the flipped filters.
+        window = geometry.window._replace(pad=tuple(-int(walk.offsets[0]) for walk in phases[0]))
+        reverse = Geometry(geometry.y, geometry.x, window, geometry.groups)
+        if scheme := winograd_cost.choose(program.target, reverse, False):
+            winograd.convolve(
+                program, reverse, scheme, y, flipped[0], False, x, x_stride, target[3]
+            )
+            return
     source = _padded(program, y, geometry.y, False, phases)
     for walks, panels in zip(phases, flipped, strict=True):
         _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
@@ -79,7 +82,7 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Endi
 def filter_gradient(program: Program, geometry: Geometry, planar: bool, adds: bool) -> None:
     """Operands: x, dy, and the filters' gradient."""
     x, dy, gradient = operands(3)
-    if not planar and (scheme := winograd.choose_for_gradient(program.target, geometry)):
+    if not planar and (scheme := winograd_cost.choose(program.target, geometry, False)):
         winograd.filter_gradient(program, geometry, scheme, x, dy, gradient, adds)
         return
     walks, panel = forward_walks(geometry), program.target.panel

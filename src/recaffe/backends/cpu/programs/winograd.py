@@ -1,10 +1,10 @@
-"""When Winograd's method pays, and the launches that carry it out.
+"""The launches of Winograd's convolution: transform the tiles, multiply, and transform back.
 
 Transformed filters are (group, element of the square, panel of outputs, channel, output).
 """
 
-import functools
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts, oper
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import winograd as kernels
 from recaffe.backends.cpu.kernels.product import TILE_ROWS
-from recaffe.backends.cpu.kernels.winograd import SCHEMES, Scheme
+from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.programs.common import (
     FINISH_OPERANDS,
     LINE,
@@ -25,136 +25,40 @@ from recaffe.backends.cpu.programs.common import (
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.product import Product, launch_product, product_part
+from recaffe.backends.cpu.programs.winograd_cost import tile_grid
 from recaffe.backends.tensor import Shape
 
-# The cost model counts cycles of one core, which does two vector multiply-adds in each.
-#: To transform one vector of a square: of an input, of an output, and of a filter.
-INPUT_CYCLES, OUTPUT_CYCLES, FILTER_CYCLES = 5.0, 4.0, 8.0
-#: To fetch one float of filters that do not stay in the caches.
-FETCH_CYCLES = 1.0
-#: Winograd must win by this much, since it costs memory and some precision.
-MARGIN = 0.9
-
 # Sizes in floats.
-#: Filters up to this size are read anew for each block of tiles, and all three steps then run in
-#: one task, on a block of about `BLOCK_FLOATS`. Larger ones take the steps one after another.
-FUSED_FILTER_FLOATS = 1 << 20
-BLOCK_FLOATS = 1 << 16
+#: Transformed filters up to this size stay in the caches. One task then takes a block of tiles of
+#: about `BLOCK_FLOATS` through all three steps. With larger ones, all threads take each step
+#: together, on a chunk of about `CHUNK_FLOATS`.
+CACHED_FILTER_FLOATS = 1 << 20
+BLOCK_FLOATS = 1 << 17
 CHUNK_FLOATS = 1 << 21
 
 
-def _tiles(shape: Shape, scheme: Scheme) -> tuple[int, int, int]:
-    return shape[0], -(-shape[2] // scheme.tile), -(-shape[3] // scheme.tile)
-
-
-def _tile_count(geometry: Geometry, scheme: Scheme) -> int:
-    batch, down, across = _tiles(geometry.y, scheme)
-    return batch * down * across
-
-
-def _fitting(geometry: Geometry) -> list[Scheme]:
-    kernel, stride, _, dilation = geometry.window
-    if stride != (1, 1) or dilation != (1, 1):
-        return []
-    return [scheme for scheme in SCHEMES if kernel == (scheme.kernel, scheme.kernel)]
-
-
-@functools.lru_cache(4096)
-def choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
-    """The cheapest scheme, if it beats the direct sum. `steady` filters are transformed once."""
-    inputs, outputs = (-(-count // target.width) for count in (geometry.channels, geometry.outputs))
-    weights = geometry.channels * outputs  # vectors, for one tap
-
-    def product_cycles(rows: int, elements: int) -> float:
-        computing = max(rows, TILE_ROWS - 2) * elements * weights / 2
-        fetching = elements * weights * target.width * FETCH_CYCLES
-        return max(computing, fetching) + min(computing, fetching) / 4
-
-    def cycles(scheme: Scheme) -> float:
-        tiles, elements = _tile_count(geometry, scheme), scheme.side**2
-        transforms = tiles * (inputs * INPUT_CYCLES + outputs * OUTPUT_CYCLES)
-        transforms += 0 if steady else weights * FILTER_CYCLES
-        return product_cycles(tiles, elements) + elements * transforms
-
-    best = min(_fitting(geometry), key=cycles, default=None)
-    pixels = geometry.y[0] * int(np.prod(geometry.y[2:]))
-    return best if best and cycles(best) < MARGIN * product_cycles(pixels, geometry.taps) else None
-
-
-def choose_for_gradient(target: Target, geometry: Geometry) -> Scheme | None:
-    return choose(target, geometry, steady=False)
-
-
-def transposed_geometry(geometry: Geometry) -> Geometry | None:
-    """The transpose as a convolution with flipped filters, if a scheme could fit it."""
-    if not _fitting(geometry):
-        return None
-    window = geometry.window
-    pad = tuple(kernel - 1 - pad for kernel, pad in zip(window.kernel, window.pad, strict=True))
-    return Geometry(geometry.y, geometry.x, window._replace(pad=pad), geometry.groups)
-
-
-def _element_stride(target: Target, geometry: Geometry) -> int:
-    return skewed(round_up(geometry.outputs, target.panel) * geometry.channels)
-
-
 def filter_floats(target: Target, geometry: Geometry, scheme: Scheme) -> int:
-    return geometry.groups * scheme.side**2 * _element_stride(target, geometry)
+    return geometry.groups * scheme.side**2 * _filter_stride(target, geometry)
 
 
 def prepare_filters(program: Program, geometry: Geometry, scheme: Scheme) -> None:
     """Operands: the filters, and room for them transformed."""
     filters, spectra = operands(2)
-    transform_filters(program, geometry, scheme, filters, spectra)
+    _Launcher(program, geometry, scheme).transform_filters(filters, spectra)
 
 
 def forward(
     program: Program,
     geometry: Geometry,
     scheme: Scheme,
-    steady: bool,
+    prepared: bool,
     y_stride: int,
     ending: Ending,
 ) -> None:
-    """Operands: x, the filters (transformed already if `steady`), y, and those of the finish."""
+    """Operands: x, the filters (transformed already if `prepared`), y, and those of the finish."""
     x, filters, y, *finish = operands(3 + FINISH_OPERANDS)
-    if not steady:
-        spectra = program.scratch(filter_floats(program.target, geometry, scheme))
-        transform_filters(program, geometry, scheme, filters, spectra)
-        filters = spectra
-    convolve(program, geometry, scheme, x, filters, y, y_stride, finishing(ending, finish))
-
-
-def transform_filters(
-    program: Program,
-    geometry: Geometry,
-    scheme: Scheme,
-    filters: Ref,
-    spectra: Ref,
-    gradient: bool = False,
-    adds: bool = False,
-) -> None:
-    """From `filters` to `spectra`; or, for a `gradient`, the other way."""
-    panel, stride = program.target.panel, _element_stride(program.target, geometry)
-    panels, size = -(-geometry.outputs // panel), geometry.channels * panel
-    wanted = program.task_count(filter_floats(program.target, geometry, scheme), 2**30)
-    cuts = even_cuts(size, -(-wanted // (panels * geometry.groups)), panel)
-    g, p, piece = np.ix_(np.arange(geometry.groups), np.arange(panels), np.arange(len(cuts) - 1))
-    sides = [
-        (filters, size, (g * panels + p) * geometry.taps * size + cuts[piece]),
-        (spectra, stride, g * scheme.side**2 * stride + p * size + cuts[piece]),
-    ]
-    (x, x_stride, x_offsets), (y, y_stride, y_offsets) = sides[::-1] if gradient else sides
-    tasks = table(x_offsets, y_offsets, np.diff(cuts)[piece])
-    program.launch(
-        kernels.transform_filters(scheme, gradient),
-        len(tasks),
-        tasks=tasks,
-        x=x,
-        x_stride=x_stride,
-        y=y,
-        y_stride=y_stride,
-        accumulates=adds,
+    convolve(
+        program, geometry, scheme, x, filters, prepared, y, y_stride, finishing(ending, finish)
     )
 
 
@@ -164,175 +68,180 @@ def convolve(
     scheme: Scheme,
     x: Ref,
     filters: Ref,
+    prepared: bool,
     y: Ref,
     y_stride: int,
     finish: dict[str, Any],
 ) -> None:
-    target, elements = program.target, scheme.side**2
-    channels, outputs = geometry.channels, geometry.outputs
-    tiles, filter_stride = _tile_count(geometry, scheme), _element_stride(target, geometry)
-    floats_per_tile = elements * (channels + outputs)
-    block = min(max(BLOCK_FLOATS // floats_per_tile // TILE_ROWS, 4), 16) * TILE_ROWS
-    fused = elements * filter_stride <= FUSED_FILTER_FLOATS and tiles * 2 > block * program.threads
-    if fused:
-        cuts = even_cuts(tiles, round_up(-(-tiles // block), program.threads))
-    else:
-        cuts = even_cuts(tiles, -(-tiles // max(CHUNK_FLOATS // floats_per_tile, 128)))
+    w = _Launcher(program, geometry, scheme)
+    block = min(max(BLOCK_FLOATS // w.floats_per_tile // TILE_ROWS, 4), 16) * TILE_ROWS
+    small = w.elements * w.filter_stride <= CACHED_FILTER_FLOATS
+    fused = small and w.tiles * 2 > block * program.threads
+    cuts = (
+        even_cuts(w.tiles, round_up(-(-w.tiles // block), program.threads)) if fused else w.chunks
+    )
+    if not prepared:
+        spectra = program.scratch(filter_floats(program.target, geometry, scheme))
+        w.transform_filters(filters, spectra)
+        filters = spectra
     rows = int(np.diff(cuts).max())
-    inputs = _spectrum(program, elements, rows, channels, per_worker=fused)
-    sums = _spectrum(program, elements, rows, outputs, per_worker=fused)
-    element, columns = np.arange(elements), round_up(outputs, target.width)
+    inputs, sums = (w.spectrum(rows, count, fused) for count in (w.channels, w.outputs))
+    result = w.image(y, geometry.y, y_stride)
 
     for group in range(geometry.groups):
-        source = _image(x.at(group * channels), geometry.x, geometry.x[1], geometry, scheme)
-        result = _image(y, geometry.y, y_stride, geometry, scheme)
-        batches = table(
-            element * inputs["element_stride"],
-            (group * elements + element) * filter_stride,
-            element * sums["element_stride"],
-            0,
-        )
-
-        def transform(tasks: np.ndarray, source: dict = source) -> Part:
-            return _transform(program, scheme, False, tasks, source, geometry.window.pad, inputs)
-
-        def product(count: int, batches: np.ndarray = batches) -> Product:
-            return Product(
-                inputs["data"],
-                np.arange(count) * inputs["tile_stride"],
-                np.arange(channels),
-                filters,
-                channels * target.panel,
-                sums["data"],
-                np.arange(count) * sums["tile_stride"],
-                target.panel,
-                columns,
-                batches=batches,
-            )
-
-        def restore(
-            tasks: np.ndarray, result: dict = result, channel: int = group * outputs
-        ) -> Part:
-            arguments = {"x": sums, "y": result, "channel": channel, "finish": finish}
-            return program.part(kernels.restore_tiles(scheme), 1, tasks=tasks, **arguments)
-
+        source = w.image(x.at(group * w.channels), geometry.x, geometry.x[1])
+        restoring = {"x": sums, "y": result, "channel": group * w.outputs, "finish": finish}
         if fused:
-            products = table(0, np.diff(cuts)[:, None], 0, columns, 0, channels, *batches.T)
+            product = w.product(inputs, filters, sums, rows, group)
+            ranges = 0, np.diff(cuts)[:, None], 0, product.n, 0, w.channels
             parts = [
-                transform(table(cuts[:-1], cuts[1:], 0, 0, channels)),
-                product_part(program, product(rows), products, elements),
-                restore(table(cuts[:-1], cuts[1:], 0, 0, outputs)),
+                w.transform(table(cuts[:-1], cuts[1:], 0, 0, w.channels), source, inputs),
+                product_part(program, product, table(*ranges, *product.batches.T), w.elements),
+                w.restore(table(cuts[:-1], cuts[1:], 0, 0, w.outputs), restoring),
             ]
             program.launch_together(len(cuts) - 1, parts)
             continue
         for first, last in itertools.pairwise(cuts):
-            tasks = _tile_tasks(program, first, last, channels, elements)
-            program.launch_together(len(tasks), [transform(tasks)])
-            launch_product(program, product(last - first))
-            tasks = _tile_tasks(program, first, last, outputs, elements)
-            program.launch_together(len(tasks), [restore(tasks)])
+            tasks = w.tile_tasks(first, last, w.channels)
+            program.launch_together(len(tasks), [w.transform(tasks, source, inputs)])
+            launch_product(program, w.product(inputs, filters, sums, last - first, group))
+            tasks = w.tile_tasks(first, last, w.outputs)
+            program.launch_together(len(tasks), [w.restore(tasks, restoring)])
 
 
 def filter_gradient(
     program: Program, geometry: Geometry, scheme: Scheme, x: Ref, dy: Ref, gradient: Ref, adds: bool
 ) -> None:
-    target, elements = program.target, scheme.side**2
-    channels, outputs, panel = geometry.channels, geometry.outputs, target.panel
-    tiles, filter_stride = _tile_count(geometry, scheme), _element_stride(target, geometry)
-    chunk = max(CHUNK_FLOATS // (elements * (channels + outputs)), 128)
-    cuts = even_cuts(tiles, -(-tiles // chunk))
-    rows = int(np.diff(cuts).max())
-    inputs = _spectrum(program, elements, rows, channels, per_worker=False)
-    stride = skewed(round_up(outputs, panel) * rows)
-    in_panels: dict[str, Any] = {
-        "data": program.scratch(elements * stride),
-        "element_stride": stride,
-        "tile_stride": panel,
-        "panel_stride": rows * panel,
-    }
-    spectra = program.scratch(filter_floats(target, geometry, scheme))
-    element = np.arange(elements)
+    w, panel = _Launcher(program, geometry, scheme), program.target.panel
+    rows = int(np.diff(w.chunks).max())
+    inputs, stride = w.spectrum(rows, w.channels, False), skewed(w.panels * panel * rows)
+    room = program.scratch(w.elements * stride)
+    strides = {"element_stride": stride, "tile_stride": panel, "panel_stride": rows * panel}
+    in_panels = {"data": room, **strides}
+    spectra = program.scratch(filter_floats(program.target, geometry, scheme))
+    element, channel = np.arange(w.elements), np.arange(w.channels)
 
     for group in range(geometry.groups):
-        source = _image(x.at(group * channels), geometry.x, geometry.x[1], geometry, scheme)
-        result = _image(dy.at(group * outputs), geometry.y, geometry.y[1], geometry, scheme)
-        for first, last in itertools.pairwise(cuts):
-            for is_gradient, image, count, pad, spectrum in (
-                (False, source, channels, geometry.window.pad, inputs),
-                (True, result, outputs, (0, 0), in_panels),
-            ):
-                tasks = _tile_tasks(program, first, last, count, elements)
-                part = _transform(program, scheme, is_gradient, tasks, image, pad, spectrum)
-                program.launch_together(len(tasks), [part])
+        source = w.image(x.at(group * w.channels), geometry.x, geometry.x[1])
+        result = w.image(dy.at(group * w.outputs), geometry.y, geometry.y[1])
+        in_spectra = (group * w.elements + element) * w.filter_stride
+        for first, last in itertools.pairwise(w.chunks):
+            tasks = w.tile_tasks(first, last, w.channels)
+            program.launch_together(len(tasks), [w.transform(tasks, source, inputs)])
+            tasks = w.tile_tasks(first, last, w.outputs)
+            program.launch_together(len(tasks), [w.transform(tasks, result, in_panels, True)])
             product = Product(
                 inputs["data"],
-                np.arange(channels),
+                channel,
                 np.arange(last - first) * inputs["tile_stride"],
-                in_panels["data"],
+                room,
                 rows * panel,
                 spectra,
-                np.arange(channels) * panel,
-                channels * panel,
-                round_up(outputs, target.width),
+                channel * panel,
+                w.channels * panel,
+                round_up(w.outputs, program.target.width),
                 accumulates=first > 0,
-                batches=table(
-                    element * inputs["element_stride"],
-                    element * stride,
-                    (group * elements + element) * filter_stride,
-                    0,
-                ),
+                batches=table(element * inputs["element_stride"], element * stride, in_spectra, 0),
             )
             launch_product(program, product)
-    transform_filters(program, geometry, scheme, gradient, spectra, gradient=True, adds=adds)
+    w.transform_filters(gradient, spectra, gradient=True, adds=adds)
 
 
-def _image(data: Ref, shape: Shape, stride: int, geometry: Geometry, scheme: Scheme) -> dict:
-    _, down, across = _tiles(geometry.y, scheme)
-    sizes = {"height": shape[2], "width": shape[3], "pixel_stride": stride}
-    return {"data": data, "tiles_down": down, "tiles_across": across, **sizes}
+def _filter_stride(target: Target, geometry: Geometry) -> int:
+    return skewed(round_up(geometry.outputs, target.panel) * geometry.channels)
 
 
-def _spectrum(program: Program, elements: int, rows: int, channels: int, per_worker: bool) -> dict:
-    tile_stride = skewed(channels) if channels % 64 == 0 else round_up(channels, LINE)
-    stride = skewed(rows * tile_stride)
-    data = (program.worker_scratch if per_worker else program.scratch)(elements * stride)
-    panel = program.target.panel
-    return {
-        "data": data,
-        "element_stride": stride,
-        "tile_stride": tile_stride,
-        "panel_stride": panel,
-    }
+class _Launcher:
+    """The sizes of one convolution under one scheme, and the arguments of its kernels."""
 
+    def __init__(self, program: Program, geometry: Geometry, scheme: Scheme) -> None:
+        self.program, self.geometry, self.scheme = program, geometry, scheme
+        self.channels, self.outputs = geometry.channels, geometry.outputs
+        self.elements = scheme.side**2
+        self.panels = -(-self.outputs // program.target.panel)
+        self.filter_stride = _filter_stride(program.target, geometry)
+        self.tiles = math.prod(tile_grid(geometry, scheme))
+        self.floats_per_tile = self.elements * (self.channels + self.outputs)
+        chunk = max(CHUNK_FLOATS // self.floats_per_tile, 128)
+        self.chunks = even_cuts(self.tiles, -(-self.tiles // chunk))
 
-def _transform(
-    program: Program,
-    scheme: Scheme,
-    gradient: bool,
-    tasks: np.ndarray,
-    image: dict,
-    pad: Shape,
-    spectrum: dict,
-) -> Part:
-    return program.part(
-        kernels.transform_tiles(scheme, gradient),
-        1,
-        tasks=tasks,
-        x=image,
-        pad_top=pad[0],
-        pad_left=pad[1],
-        nothing=np.zeros(image["pixel_stride"]),
-        y=spectrum,
-    )
+    def image(self, data: Ref, shape: Shape, stride: int) -> dict[str, Any]:
+        _, down, across = tile_grid(self.geometry, self.scheme)
+        sizes = {"height": shape[2], "width": shape[3], "pixel_stride": stride}
+        return {"data": data, "tiles_down": down, "tiles_across": across, **sizes}
 
+    def spectrum(self, rows: int, channels: int, per_worker: bool) -> dict[str, Any]:
+        tile_stride = skewed(channels) if channels % 64 == 0 else round_up(channels, LINE)
+        stride = skewed(rows * tile_stride)
+        reserve = self.program.worker_scratch if per_worker else self.program.scratch
+        return {
+            "data": reserve(self.elements * stride),
+            "element_stride": stride,
+            "tile_stride": tile_stride,
+            "panel_stride": self.program.target.panel,
+        }
 
-def _tile_tasks(
-    program: Program, first: int, last: int, channels: int, elements: int
-) -> np.ndarray:
-    """Cut a chunk's transform by tiles, and if those are too few, by channels as well."""
-    wanted = program.task_count((last - first) * channels * elements, 2**30)
-    tile_cuts = even_cuts(int(last - first), wanted)
-    channel_cuts = even_cuts(channels, -(-wanted // (len(tile_cuts) - 1)), 2 * LINE)
-    t, c = np.ix_(np.arange(len(tile_cuts) - 1), np.arange(len(channel_cuts) - 1))
-    rows = tile_cuts[t]
-    return table(first + rows, first + tile_cuts[t + 1], rows, channel_cuts[c], channel_cuts[c + 1])
+    def tile_tasks(self, first: int, last: int, channels: int) -> np.ndarray:
+        """Cut a chunk's transform by tiles, and if those are too few, by channels as well."""
+        wanted = self.program.task_count((last - first) * channels * self.elements, 2**30)
+        rows = even_cuts(int(last - first), wanted)
+        columns = even_cuts(channels, -(-wanted // (len(rows) - 1)), 2 * LINE)
+        t, c = np.ix_(np.arange(len(rows) - 1), np.arange(len(columns) - 1))
+        return table(first + rows[t], first + rows[t + 1], rows[t], columns[c], columns[c + 1])
+
+    def transform(self, tasks: np.ndarray, x: dict, y: dict, gradient: bool = False) -> Part:
+        top, left = (0, 0) if gradient else self.geometry.window.pad
+        kernel, zeros = kernels.transform_tiles(self.scheme, gradient), np.zeros(x["pixel_stride"])
+        return self.program.part(
+            kernel, 1, tasks=tasks, x=x, pad_top=top, pad_left=left, nothing=zeros, y=y
+        )
+
+    def restore(self, tasks: np.ndarray, arguments: dict[str, Any]) -> Part:
+        return self.program.part(kernels.restore_tiles(self.scheme), 1, tasks=tasks, **arguments)
+
+    def product(self, inputs: dict, filters: Ref, sums: dict, rows: int, group: int) -> Product:
+        """For each element of the square: tiles by channels, times channels by outputs."""
+        target, element = self.program.target, np.arange(self.elements)
+        return Product(
+            inputs["data"],
+            np.arange(rows) * inputs["tile_stride"],
+            np.arange(self.channels),
+            filters,
+            self.channels * target.panel,
+            sums["data"],
+            np.arange(rows) * sums["tile_stride"],
+            target.panel,
+            round_up(self.outputs, target.width),
+            batches=table(
+                element * inputs["element_stride"],
+                (group * self.elements + element) * self.filter_stride,
+                element * sums["element_stride"],
+                0,
+            ),
+        )
+
+    def transform_filters(
+        self, filters: Ref, spectra: Ref, gradient: bool = False, adds: bool = False
+    ) -> None:
+        """From `filters` to `spectra`; or, for a `gradient`, the other way."""
+        panel, groups, stride = self.program.target.panel, self.geometry.groups, self.filter_stride
+        size = self.channels * panel
+        wanted = self.program.task_count(groups * self.elements * stride, 2**30)
+        cuts = even_cuts(size, -(-wanted // (self.panels * groups)), panel)
+        g, p, piece = np.ix_(np.arange(groups), np.arange(self.panels), np.arange(len(cuts) - 1))
+        sides = [
+            (filters, size, (g * self.panels + p) * self.geometry.taps * size + cuts[piece]),
+            (spectra, stride, g * self.elements * stride + p * size + cuts[piece]),
+        ]
+        (x, x_stride, x_offsets), (y, y_stride, y_offsets) = sides[::-1] if gradient else sides
+        tasks = table(x_offsets, y_offsets, np.diff(cuts))
+        self.program.launch(
+            kernels.transform_filters(self.scheme, gradient),
+            len(tasks),
+            tasks=tasks,
+            x=x,
+            x_stride=x_stride,
+            y=y,
+            y_stride=y_stride,
+            accumulates=adds,
+        )

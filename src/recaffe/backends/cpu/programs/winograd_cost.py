@@ -1,0 +1,51 @@
+"""When Winograd's method pays. The model counts cycles of a core that does two FMAs in each."""
+
+import functools
+import math
+
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.kernels.product import TILE_ROWS
+from recaffe.backends.cpu.kernels.winograd import SCHEMES, Scheme
+from recaffe.backends.cpu.programs.geometry import Geometry
+
+#: To transform one vector of a square: of an input, of an output, and of a filter.
+INPUT_CYCLES, OUTPUT_CYCLES, FILTER_CYCLES = 5.0, 4.0, 8.0
+#: To fetch one float of filters that do not stay in the caches.
+FETCH_CYCLES = 1.0
+#: Winograd must win by this much, since it costs memory and some precision.
+MARGIN = 0.9
+
+
+def fitting_schemes(geometry: Geometry) -> list[Scheme]:
+    kernel, stride, _, dilation = geometry.window
+    if stride != (1, 1) or dilation != (1, 1):
+        return []
+    return [scheme for scheme in SCHEMES if kernel == (scheme.kernel, scheme.kernel)]
+
+
+def tile_grid(geometry: Geometry, scheme: Scheme) -> tuple[int, int, int]:
+    """The images, and the tiles down and across each."""
+    batch, _, height, width = geometry.y
+    return batch, -(-height // scheme.tile), -(-width // scheme.tile)
+
+
+@functools.lru_cache(4096)
+def choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
+    """The cheapest scheme, if it beats the direct sum. `steady` filters are transformed once."""
+    inputs, outputs = (-(-count // target.width) for count in (geometry.channels, geometry.outputs))
+    weights = geometry.channels * outputs  # vectors, for one tap
+
+    def product_cycles(rows: int, elements: int) -> float:
+        computing = max(rows, TILE_ROWS - 2) * elements * weights / 2
+        fetching = elements * weights * target.width * FETCH_CYCLES
+        return max(computing, fetching) + min(computing, fetching) / 4
+
+    def cycles(scheme: Scheme) -> float:
+        tiles, elements = math.prod(tile_grid(geometry, scheme)), scheme.side**2
+        transforms = tiles * (inputs * INPUT_CYCLES + outputs * OUTPUT_CYCLES)
+        transforms += 0 if steady else weights * FILTER_CYCLES
+        return product_cycles(tiles, elements) + elements * transforms
+
+    best = min(fitting_schemes(geometry), key=cycles, default=None)
+    pixels = geometry.y[0] * math.prod(geometry.y[2:])
+    return best if best and cycles(best) < MARGIN * product_cycles(pixels, geometry.taps) else None
