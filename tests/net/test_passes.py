@@ -112,6 +112,18 @@ def test_a_chain_in_place_is_fused(phase, lines, fused):
     assert fused in [" ".join(node.layer.name for node in step.nodes) for step in net.plan().steps]
 
 
+def test_backward_from_a_loss_that_is_read_takes_the_readers_share_only_if_that_has_run():
+    lines = ["loss EuclideanLoss: x t -> loss", "more Power: loss -> more; loss_weight: 2"]
+    inputs = {"x": np.array([[4.0]]), "t": np.array([[0]])}
+    net = build(net_case(lines, inputs, forced=False, force_backward=True))
+    for reader_runs in (False, True, True, False):
+        net.forward()
+        if reader_runs:
+            net.backward(3, 3)
+        net.backward(2)
+        assert named_blobs(net)["x"].diff.item() == (12 if reader_runs else 4)
+
+
 def test_hooks_see_each_layers_own_result_and_may_change_it():
     net, seen = build(block()), []
     a = named_blobs(net)["a"]

@@ -22,10 +22,13 @@ class Loss:
         #: The index of the layer that reads the top.
         self.reader = reader
         self._filled: tuple[Shape, Any] | None = None
+        #: The last version of the diff that is known to hold nothing from the reader.
+        self._spent = -1
 
     def value(self) -> Any:
         values = self.blob.values
         if self.private:
+            self._spent = self.blob.gradient.storage.version
             return self.weight * values.read().sum()
         self.fill_diff()
         return values.backend.dot(values, self.blob.gradient)
@@ -38,11 +41,14 @@ class Loss:
             self._filled = shape
 
     def add_to_diff(self, first_layer: int) -> None:
-        """`first_layer` is where the backward pass began; readers above it have sent nothing."""
+        """`first_layer` is where the backward pass began. A reader above it has sent nothing,
+        unless this pass goes on from an earlier one."""
         gradient = self.blob.gradient
-        if self.reader is None or self.reader > first_layer:
+        spent = gradient.storage.version == self._spent
+        if self.reader is None or (self.reader > first_layer and spent):
             gradient.clear()
         gradient.assign(gradient.read() + self.weight)
+        self._spent = gradient.storage.version
 
 
 class Node:
