@@ -56,7 +56,7 @@ class Team:
         limit = timedelta(seconds=timeout)
         if cuda_device is not None:
             torch.cuda.set_device(cuda_device)
-        with self._watching("Could not reach the other workers"):
+        with self._watching("Could not reach the other workers"), _starting_patient_threads():
             if meeting_file is None:
                 store = next(distributed.rendezvous("env://", rank, size, timeout=limit))[0]
             else:
@@ -142,6 +142,21 @@ class Team:
                 f"for {self._timeout:g} s. Its own output says why. `caffe train -resume` goes on "
                 f"from the last snapshot. PyTorch reports: {detail}"
             ) from None
+
+
+@contextlib.contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """Threads started in this block do not preempt others when they wake (Linux's SCHED_BATCH).
+
+    Gloo's socket thread otherwise interrupts the thread that holds its lock, and spins for a whole
+    time slice. With one core for each worker, adding up 100 kB took 2.1 ms instead of 0.3 ms.
+    """
+    with contextlib.ExitStack() as restore:
+        with contextlib.suppress(AttributeError, OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                restore.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def _prefer_loopback() -> None:
