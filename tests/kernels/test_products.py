@@ -70,9 +70,11 @@ def test_winograd_in_all_three_directions(cpu, monkeypatch, scheme, fused):
     def operation(side):
         rng = side.rng
         pad = some(rng, 0, 1, 2, 5), some(rng, 0, 1, 2)
-        window = Window((scheme.kernel,) * 2, (1, 1), pad, (1, 1))
-        sizes = some(rng, 5, 13, 40), some(rng, 6, 17, 37)
-        positions = tuple(n + 2 * p - scheme.kernel + 1 for n, p in zip(sizes, pad, strict=True))
+        dilation = some(rng, 1, 1, 2, 5)
+        window = Window((scheme.kernel,) * 2, (1, 1), pad, (dilation, dilation))
+        reach = dilation * (scheme.kernel - 1)
+        sizes = reach + some(rng, 1, 9, 36), reach + some(rng, 2, 13, 33)
+        positions = tuple(n + 2 * p - reach for n, p in zip(sizes, pad, strict=True))
         counts = some(rng, 1, 2), some(rng, 5, 16, 21), some(rng, 3, 16, 37, 135)
         return all_directions(side, window, sizes, positions, *counts, some(rng, 1, 3))
 

@@ -15,7 +15,7 @@ the addresses of its tensors, and each worker can have scratch memory of its own
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from recaffe.backends.cpu.jit.values import Float, Int, Pointer, Value, Words
@@ -37,6 +37,15 @@ class Kernel:
         _, *rest = inspect.signature(self.function).parameters.values()
         return {each.name: each.annotation for each in rest if each.name not in self.fixed}
 
+    @functools.cached_property
+    def arguments(self) -> list[tuple[str, str | None, type]]:
+        """In the order of their words: each one's parameter, its field if in a group, and kind."""
+        found: list[tuple[str, str | None, type]] = []
+        for name, kind in self.parameters.items():
+            fields = {None: kind} if issubclass(kind, Value) else kind.__annotations__
+            found += [(name, field, each) for field, each in fields.items()]
+        return found
+
     def trace(self, arguments: Int, operands: Int, task: Int, worker: Int) -> None:
         words, table = Words.at(arguments), Words.at(operands)
         positions = itertools.count()
@@ -51,16 +60,6 @@ class Kernel:
             return word.as_float() if kind is Float else word
 
         self.function(task, *map(read, self.parameters.values()), **self.fixed)
-
-
-def flattened(kinds: Mapping[str, Any], values: Mapping[str, Any]) -> Iterator[tuple[type, Any]]:
-    """Each argument with its kind, in the order `Kernel.trace` reads them. Groups are mappings."""
-    assert values.keys() == kinds.keys(), values.keys() ^ kinds.keys()
-    for name, kind in kinds.items():
-        if issubclass(kind, Value):
-            yield kind, values[name]
-        else:
-            yield from flattened(kind.__annotations__, values[name])
 
 
 #: Every variant of every kernel that has been imported.

@@ -5,6 +5,7 @@ one before. Everything about them is worked out once; a run supplies only the *o
 addresses of the tensors, and any numbers that change from call to call.
 """
 
+import array
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recaffe.backends.cpu.jit.compiler import address_of
-from recaffe.backends.cpu.jit.kernel import Kernel, flattened
+from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.jit.values import Float, Floats, Offsets, Words
 from recaffe.errors import Error
@@ -65,7 +66,7 @@ class Program:
         #: The size of the tables that the program keeps alive.
         self.nbytes = 0
         self.address = 0
-        self._tables: list[np.ndarray] = []
+        self._tables: list[Any] = []
         self._uploaded: dict[tuple[int, type], tuple[Any, int]] = {}
 
     def scratch(self, count: int) -> Ref:
@@ -84,17 +85,20 @@ class Program:
         self.launch_together(tasks, [self.part(kernel, 1, **arguments)])
 
     def part(self, kernel: Kernel, repeats: int, /, **arguments: Any) -> Part:
-        words = [self._words(*pair) for pair in flattened(kernel.parameters, arguments)]
+        """Arguments are as for `launch`. A group of them is a mapping."""
+        words: list[int] = []
+        for name, field, kind in kernel.arguments:
+            words += self._words(kind, arguments[name] if field is None else arguments[name][field])
         function = address_of(kernel.name, kernel.trace, self.target)
-        return Part(function, self._keep(np.array(words, np.int64)), repeats)
+        return Part(function, self._keep_words(words), repeats)
 
     def launch_together(self, tasks: int, parts: Sequence[Part]) -> None:
         """Add a stage whose task t does, for each part in turn, that part's t-th run of tasks."""
         if tasks:
-            self.stages.append((int(tasks), len(parts), self._keep(np.array(parts, np.int64))))
+            self.stages.append((int(tasks), len(parts), self._keep_words(sum(parts, ()))))
 
     def seal(self) -> None:
-        self.address = self._keep(np.array([(*stage, 0) for stage in self.stages], np.int64))
+        self.address = self._keep_words([word for stage in self.stages for word in (*stage, 0)])
         self._uploaded.clear()
 
     def task_count(self, work: float, most: int) -> int:
@@ -107,10 +111,11 @@ class Program:
             wanted -= wanted % self.threads
         return min(max(wanted, 1), most)
 
-    def _keep(self, table: np.ndarray) -> int:
+    def _keep_words(self, words: Sequence[int]) -> int:
+        table = array.array("q", words)
         self._tables.append(table)
-        self.nbytes += table.nbytes + 128
-        return table.ctypes.data
+        self.nbytes += 8 * len(table) + 128
+        return table.buffer_info()[0]
 
     def _words(self, kind: type, value: Any) -> tuple[int, int, int]:
         if isinstance(value, Ref):
@@ -120,10 +125,12 @@ class Program:
         if kind not in _TABLE_TYPES:
             return 0, float_bits(value) if kind is Float else int(value), 0
         if (id(value), kind) not in self._uploaded:
-            if kind is Offsets and value.size and np.abs(value).max() >= 2**31:
+            if kind is Offsets and np.abs(value).max(initial=0) >= 2**31:
                 raise Error("with its padding, a blob is too large for 32-bit offsets")
             table = np.ascontiguousarray(value, _TABLE_TYPES[kind])
-            self._uploaded[id(value), kind] = value, self._keep(table)
+            self._tables.append(table)
+            self.nbytes += table.nbytes + 128
+            self._uploaded[id(value), kind] = value, table.ctypes.data
         return 0, self._uploaded[id(value), kind][1], 0
 
 
@@ -131,4 +138,4 @@ def even_cuts(total: int, parts: int, unit: int = 1) -> np.ndarray:
     """The boundaries of at most `parts` near-equal pieces, inner ones at multiples of `unit`."""
     units = -(-total // unit)
     parts = max(min(parts, units), 1)
-    return np.minimum(np.arange(parts + 1) * units // parts * unit, total)
+    return np.array([part * units // parts * unit for part in range(parts)] + [total])

@@ -116,23 +116,30 @@ def _both_sides(
 
 
 class Image(NamedTuple):
-    """A channels-last batch, cut into tiles that are numbered in the order of its pixels."""
+    """A channels-last batch, cut into tiles that are numbered in the order of their corners.
+
+    The pixels of a tile are `dilation` apart, so that tiles interleave.
+    """
 
     data: Floats
     height: Int
     width: Int
     pixel_stride: Int
+    dilation: Int
     tiles_down: Int
     tiles_across: Int
 
-    def corner(self, tile: Int, step: int) -> tuple[Int, Int, Int]:
+    def corner(self, tile: Int, side: int) -> tuple[Int, Int, Int]:
         """The image, row and column at which a tile starts."""
         band = tile // self.tiles_across
-        return (
-            band // self.tiles_down,
-            band % self.tiles_down * step,
-            tile % self.tiles_across * step,
+        top, left = (
+            index // self.dilation * self.dilation * (side - 1) + index
+            for index in (band % self.tiles_down, tile % self.tiles_across)
         )
+        return band // self.tiles_down, top, left
+
+    def pixels_left(self, start: Int, size: Int) -> Int:
+        return (size - start + self.dilation - 1) // self.dilation
 
     def offset(self, image: Int, row: Int, column: Int) -> Int:
         return ((image * self.height + row) * self.width + column) * self.pixel_stride
@@ -177,9 +184,9 @@ def transform_tiles(
     for tile in loop(first, last):
         image, top, left = x.corner(tile, scheme.tile)
         for i in loop(side):
-            row = top + i - pad_top
+            row = top + i * x.dilation - pad_top
             for j in range(side):
-                column = left + j - pad_left
+                column = left + j * x.dilation - pad_left
                 inside = (row >= 0) & (row < x.height) & (column >= 0) & (column < x.width)
                 pixel = select(inside, x.data + x.offset(image, row, column), nothing)
                 pixels[i * side + j] = pixel.address()
@@ -211,18 +218,17 @@ def restore_tiles(
         image, top, left = y.corner(tile, scheme.tile)
         corner = y.offset(image, top, left)
         # Columns beyond the image land on the last one inside it, which is stored after them.
-        columns = [
-            minimum(as_int(j), y.width - left - 1) * y.pixel_stride for j in range(scheme.tile)
-        ]
+        step, across = y.dilation * y.pixel_stride, y.pixels_left(left, y.width)
+        columns = [minimum(as_int(j), across - 1) * step for j in range(scheme.tile)]
+        rows = minimum(y.pixels_left(top, y.height), scheme.tile)
         for lanes in vectors(c0, c1):
             source = x.place(first_row + tile - first, lanes.start)
 
             def load(i: int, j: Int, source: Floats = source) -> Float:
                 return source[Lanes((j + i * scheme.side) * x.element_stride)]
 
-            rows = minimum(y.height - top, scheme.tile)
             for i, values in _both_sides(matrices(scheme)[0].T, load, rows):
-                start = corner + i * y.width * y.pixel_stride + channel + lanes.start
+                start = corner + i * y.width * step + channel + lanes.start
                 results = [[Variable(value)] for value in values]
                 places = [[Lanes(start + column, lanes.mask)] for column in columns]
                 finish.apply(results, [Lanes(channel + lanes.start, lanes.mask)], places)

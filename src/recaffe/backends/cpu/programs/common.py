@@ -48,12 +48,22 @@ def skewed(stride: int) -> int:
 
 def outer_sum(terms: Iterable[Any]) -> np.ndarray:
     """Every sum of one entry from each array, flat, with the last array varying fastest."""
-    return functools.reduce(np.add.outer, terms, np.zeros((), np.int64)).ravel()
+    arrays = list(terms) or [np.zeros(1, np.int64)]
+    return functools.reduce(np.add.outer, arrays).ravel()
 
 
 def table(*columns: Any) -> np.ndarray:
     """A table whose rows are all the entries of its columns, once those are broadcast."""
-    return np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, len(columns))
+    rows = np.empty((*np.broadcast(*columns).shape, len(columns)), np.int64)
+    for index, column in enumerate(columns):
+        rows[..., index] = column
+    return rows.reshape(-1, len(columns))
+
+
+def grid(*counts: int) -> list[np.ndarray]:
+    """The indices of nested loops, as arrays that broadcast against each other."""
+    last = len(counts) - 1
+    return [np.arange(n).reshape(n, *[1] * (last - axis)) for axis, n in enumerate(counts)]
 
 
 def dense_strides(sizes: Shape, innermost: int = 1) -> Shape:

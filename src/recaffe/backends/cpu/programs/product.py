@@ -7,7 +7,14 @@ import numpy as np
 
 from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
 from recaffe.backends.cpu.kernels.product import TILE_ROWS, multiply
-from recaffe.backends.cpu.programs.common import NO_FINISHING, add_shares, round_up, skewed, table
+from recaffe.backends.cpu.programs.common import (
+    NO_FINISHING,
+    add_shares,
+    grid,
+    round_up,
+    skewed,
+    table,
+)
 
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
 PANEL_FLOATS = 8192
@@ -54,28 +61,27 @@ def launch_product(program: Program, product: Product) -> None:
     k_cuts = even_cuts(k, pieces[2])
     # A thread's tasks are consecutive. Let them differ in the larger operand, and share the other.
     rows_outer = FRESH * m / product.a_overlap >= n
-    axes = [np.arange(len(cuts) - 1) for cuts in (k_cuts, m_cuts, n_cuts)]
-    batch = np.arange(len(product.batches))
+    shares, bands, strips = (len(cuts) - 1 for cuts in (k_cuts, m_cuts, n_cuts))
     if rows_outer:
-        s, g, i, j = np.ix_(axes[0], batch, axes[1], axes[2])
+        s, g, i, j = grid(shares, len(product.batches), bands, strips)
     else:
-        s, g, j, i = np.ix_(axes[0], batch, axes[2], axes[1])
+        s, g, j, i = grid(shares, len(product.batches), strips, bands)
     a, b, c, channel = (product.batches[g, column] for column in range(4))
     ranges = (m_cuts[i], m_cuts[i + 1], n_cuts[j], n_cuts[j + 1], k_cuts[s], k_cuts[s + 1])
     tasks = table(*ranges, a, b, c + s * product.c_size, channel)
-    if len(k_cuts) == 2:
+    if shares == 1:
         program.launch_together(len(tasks), [product_part(program, product, tasks, 1)])
         return
     result, adds = product.c, product.accumulates
-    product.c, product.accumulates = program.scratch(axes[0].size * product.c_size), False
+    product.c, product.accumulates = program.scratch(shares * product.c_size), False
     program.launch_together(len(tasks), [product_part(program, product, tasks, 1)])
-    add_shares(program, product.c, axes[0].size, product.c_size, result, adds)
+    add_shares(program, product.c, shares, product.c_size, result, adds)
 
 
 def product_part(program: Program, product: Product, tasks: np.ndarray, repeats: int) -> Part:
     """The kernel's arguments for a given table of tasks."""
     panel = program.target.panel
-    rows, columns, k = (int((tasks[:, end] - tasks[:, end - 1]).max()) for end in (1, 3, 5))
+    rows, columns, k = (tasks[:, 1:6:2] - tasks[:, 0:6:2]).max(axis=0).tolist()
     depth = _block_depth(product, panel, k)
     sweep = max(SWEEP_FLOATS // depth, 2 * TILE_ROWS)
     if product.b_is_plain and k <= 64:

@@ -16,6 +16,7 @@ from recaffe.backends.cpu.programs.common import (
     add_shares,
     dense_strides,
     finishing,
+    grid,
     outer_sum,
     table,
 )
@@ -80,7 +81,7 @@ def _stencil(program: Program, geometry: Geometry, backward: bool) -> tuple[int,
     inner = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted, "right")
     run_cuts = np.array(sorted({0, *inner.tolist(), len(work)}))
     channel_cuts = even_cuts(channels, -(-wanted // len(run_cuts)), 2 * LINE)
-    r, c = np.ix_(np.arange(len(run_cuts) - 1), np.arange(len(channel_cuts) - 1))
+    r, c = grid(len(run_cuts) - 1, len(channel_cuts) - 1)
     tasks = table(run_cuts[r], run_cuts[r + 1], channel_cuts[c], channel_cuts[c + 1])
     return len(tasks), {
         "tasks": tasks,

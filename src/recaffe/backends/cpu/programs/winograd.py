@@ -19,6 +19,7 @@ from recaffe.backends.cpu.programs.common import (
     LINE,
     Ending,
     finishing,
+    grid,
     round_up,
     skewed,
     table,
@@ -168,7 +169,8 @@ class _Launcher:
     def image(self, data: Ref, shape: Shape, stride: int) -> dict[str, Any]:
         _, down, across = tile_grid(self.geometry, self.scheme)
         sizes = {"height": shape[2], "width": shape[3], "pixel_stride": stride}
-        return {"data": data, "tiles_down": down, "tiles_across": across, **sizes}
+        tiling = {"tiles_down": down, "tiles_across": across}
+        return {"data": data, "dilation": self.geometry.window.dilation[0], **sizes, **tiling}
 
     def spectrum(self, rows: int, channels: int, per_worker: bool) -> dict[str, Any]:
         tile_stride = skewed(channels) if channels % 64 == 0 else round_up(channels, LINE)
@@ -186,7 +188,7 @@ class _Launcher:
         wanted = self.program.task_count((last - first) * channels * self.elements, 2**30)
         rows = even_cuts(int(last - first), wanted)
         columns = even_cuts(channels, -(-wanted // (len(rows) - 1)), 2 * LINE)
-        t, c = np.ix_(np.arange(len(rows) - 1), np.arange(len(columns) - 1))
+        t, c = grid(len(rows) - 1, len(columns) - 1)
         return table(first + rows[t], first + rows[t + 1], rows[t], columns[c], columns[c + 1])
 
     def transform(self, tasks: np.ndarray, x: dict, y: dict, gradient: bool = False) -> Part:
@@ -228,7 +230,7 @@ class _Launcher:
         size = self.channels * panel
         wanted = self.program.task_count(groups * self.elements * stride, 2**30)
         cuts = even_cuts(size, -(-wanted // (self.panels * groups)), panel)
-        g, p, piece = np.ix_(np.arange(groups), np.arange(self.panels), np.arange(len(cuts) - 1))
+        g, p, piece = grid(groups, self.panels, len(cuts) - 1)
         sides = [
             (filters, size, (g * self.panels + p) * self.geometry.taps * size + cuts[piece]),
             (spectra, stride, g * self.elements * stride + p * size + cuts[piece]),

@@ -18,15 +18,17 @@ MARGIN = 0.9
 
 def fitting_schemes(geometry: Geometry) -> list[Scheme]:
     kernel, stride, _, dilation = geometry.window
-    if stride != (1, 1) or dilation != (1, 1):
+    if stride != (1, 1) or dilation[0] != dilation[1]:
         return []
     return [scheme for scheme in SCHEMES if kernel == (scheme.kernel, scheme.kernel)]
 
 
 def tile_grid(geometry: Geometry, scheme: Scheme) -> tuple[int, int, int]:
     """The images, and the tiles down and across each."""
-    batch, _, height, width = geometry.y
-    return batch, -(-height // scheme.tile), -(-width // scheme.tile)
+    dilation = geometry.window.dilation[0]
+    blocks = (divmod(size, scheme.tile * dilation) for size in geometry.y[2:])
+    down, across = (whole * dilation + min(rest, dilation) for whole, rest in blocks)
+    return geometry.y[0], down, across
 
 
 @functools.lru_cache(4096)
