@@ -40,7 +40,6 @@ def _importable(monkeypatch):
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_nets_have_their_published_size(name):
     from benchmarks.nets import train_net
-
     from recaffe.net import Network
 
     network = Network(train_net(name), 0, initialize=False)

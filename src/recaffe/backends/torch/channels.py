@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -79,7 +79,7 @@ class ChannelOperations(DeviceArrays):
         if _is_degenerate(x):
             on_host(reference.batch_norm_backward, x, dy, dx, statistics, dscale, dshift)
             return
-        record = statistics.variance.storage.derived.get(_Normalized)
+        record: Any = statistics.variance.storage.derived.get(_Normalized)
         output = None if record is None else record.output()
         has_output = output is not None and output._version == record.output_version
         is_valid = record is not None and record.key == self._key(x, statistics)

@@ -107,7 +107,7 @@ class Cuda(Gpu):
         self.channels_last = tf32
 
     def upload(self, host: np.ndarray) -> Array:
-        source = torch.from_numpy(np.require(host, requirements="CW"))
+        source = torch.from_numpy(np.require(host, requirements=["C", "W"]))
         if not 0 < host.nbytes <= _LARGEST_PINNED:
             return source.to(self.place)
         # The allocator of pinned memory does not reuse a block until its transfer is over.

@@ -50,7 +50,7 @@ class PoolingOperations(DeviceArrays):
         rounds_up = self._rounding(window, dx.shape[2:], dy.shape[2:])
         # ATen does not check indices, so it only gets those that it found for these very shapes.
         fresh = winners.storage.derived.get(self) == (winners.version, dx.shape, dy.shape, window)
-        indices = winners.storage.read_native(self.layout).array if fresh else None
+        indices: Array = winners.storage.read_native(self.layout).array if fresh else None
         untouched = indices is not None and indices.dtype == torch.int64
         if untouched and rounds_up is not None and self.hardware.pools_like_caffe:
             indices = with_strides(indices, self.image_strides(dy.shape))  # CUDA assumes dy's
