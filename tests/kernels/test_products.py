@@ -50,7 +50,7 @@ def test_convolution_larger_than_a_cache_block(cpu, kernel, channels, outputs, s
 def test_depthwise_convolution(cpu):
     def operation(side):
         rng = side.rng
-        window = random_window(rng, some(rng, 1, 2, 2, 3))
+        window = random_window(rng, some(rng, 0, 1, 2, 2, 3))
         groups = some(rng, 2, 8, 19, 48, 85)
         return all_directions(
             side, window, *random_sizes(rng, window), groups, 1, 1, some(rng, 1, 2)

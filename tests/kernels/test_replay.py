@@ -1,5 +1,8 @@
 """From its third pass on, a net replays a recording. A script must not be able to tell."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -98,3 +101,22 @@ def test_parts_written_into_a_concat_stay_blobs_of_their_own():
         results.append(seen)
     for result, expected in zip(*results, strict=True):
         np.testing.assert_allclose(result, expected, 0, 1e-4 * np.abs(expected).max())
+
+
+def test_threads_that_share_weights_prepare_them_only_once():
+    def outputs(network):
+        network.blobs[0].data[...] = 1
+        barrier.wait()
+        return [(network.forward(), network.blobs[-1].data.copy())[1] for _ in range(4)]
+
+    barrier, backend = threading.Barrier(4), get_backend("cpu", threads=2)
+    for _ in range(10):
+        networks = [Network(parse_net(NET), 1, backend=backend) for _ in range(4)]
+        for network in networks[1:]:
+            network.share_weights(networks[0])
+        for parameter in networks[0].parameters:
+            parameter.blob.data[...] *= 0.5
+        with ThreadPoolExecutor(4) as pool:
+            results = np.array(list(pool.map(outputs, networks)))
+        assert results.any()
+        assert (results == results[0, 0]).all()

@@ -110,8 +110,8 @@ class Storage:
         self._lease: weakref.ref[_Lease] | None = None
         self._checked_turn = -1
         self._shadow: np.ndarray | None = None
-        # Nets in several threads may share weights, and all ask for the first conversion at once.
-        self._converting = threading.RLock() if parameter else contextlib.nullcontext()
+        #: Held while converting or deriving: nets in several threads may share their weights.
+        self.lock = threading.RLock() if parameter else contextlib.nullcontext()
 
     @property
     def held(self) -> bool:
@@ -127,7 +127,7 @@ class Storage:
         """The host copy, brought up to date."""
         if self.host_current and self.host is not None:
             return self.host
-        with self._converting:
+        with self.lock:
             fresh = self.memory.host is None
             host = self._host_buffer()
             if self.layout is not None and self.native_current:
@@ -152,7 +152,7 @@ class Storage:
             self.notice_user_writes()
         if self.native_current and (self.layout is layout or self.layout == layout):
             return self.native
-        with self._converting:
+        with self.lock:
             if self.layout != layout or self.has_guests:
                 if self.native_current:
                     self.read_host()
@@ -206,29 +206,32 @@ class Storage:
         """The host copy, for user code to keep as long as it likes."""
         if self.dropped is not None:
             raise Error(self.dropped)
-        host = self.read_host()
-        lease = None if self._lease is None else self._lease()
-        if lease is None:
-            lease = _Lease(host)
-            self._lease = weakref.ref(lease)
-        self.exposed = True
-        self._checked_turn = -1
+        with self.lock:
+            host = self.read_host()
+            lease = None if self._lease is None else self._lease()
+            if lease is None:
+                lease = _Lease(host)
+                self._lease = weakref.ref(lease)
+            self.exposed = True
+            self._checked_turn = -1
         return np.asarray(lease)
 
     def notice_user_writes(self) -> None:
         """Outdate whatever was made from the host copy, if user code may have changed it."""
         if not self.exposed or self._checked_turn == _turn:
             return
-        self._checked_turn = _turn
-        held = self.held
-        if self.host_current and self.host is not None and not self._matches_shadow(self.host):
-            self.write_host()
-            # Comparing costs less than packing, but only weights tend to stay as they were.
-            if held and self.parameter:
-                self._shadow = self.host.copy()
-        if not held:
-            self.exposed = False
-            self._shadow = None
+        with self.lock:
+            turn, held = _turn, self.held
+            host = self.host if self.exposed and self.host_current else None
+            if host is not None and not self._matches_shadow(host):
+                self.write_host()
+                # Comparing costs less than packing, but only weights tend to stay as they were.
+                if held and self.parameter:
+                    self._shadow = host.copy()
+            if not held:
+                self.exposed = False
+                self._shadow = None
+            self._checked_turn = turn
 
     def move_to(self, memory: Memory) -> None:
         """Give up the contents, and use `memory` from now on."""

@@ -135,16 +135,11 @@ class Runner:
 
     def _watch_backward(self, plan: Plan) -> None:
         for step in reversed(plan.steps):
-            ticks = self.clock.ticks
             _call(self.hooks.before_backward, step.first)
-            if self.clock.ticks != ticks:
-                reshape_nodes(self.nodes, always=False)
             plan.backward_step(step)
             if self.debug_info:
                 inspection.log_backward(step.first)
             _call(self.hooks.after_backward, step.first)
-            if self.clock.ticks != ticks:
-                reshape_nodes(self.nodes, always=False)
             for call in self.on_gradients:
                 call(step.first.layer.index)
 

@@ -65,6 +65,9 @@ class Plan:
                 call(step.first.layer.index)
 
     def backward_step(self, step: Step) -> None:
+        if step.ticks != self.clock.ticks:  # User code may reshape a blob at any time.
+            reshape_nodes(step.nodes, always=False)
+            step.ticks = self.clock.ticks
         try:
             step.backward(self.nodes[-1].layer.index)
         except Error as error:
@@ -89,6 +92,8 @@ def _forward_step(clock: ShapeClock, step: Step) -> Any:
         step.forward()
     except Error as error:
         raise step.first.located(error) from error.__cause__
+    if step.ticks != clock.ticks:
+        step.last.follow_shapes()  # The layer has chosen its tops' shapes itself.
     loss = 0.0
     for top in step.last.losses:
         loss += top.value()

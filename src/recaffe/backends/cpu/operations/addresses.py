@@ -14,6 +14,7 @@ from recaffe.backends.cpu.programs.common import Ending
 from recaffe.backends.reference import ReferenceBackend
 from recaffe.backends.storage import Layout
 from recaffe.backends.tensor import Shape, Tensor
+from recaffe.errors import Error
 
 _NO_ENDING = Ending()
 _RELU = Ending(PLAIN_RECTIFIER)
@@ -49,6 +50,18 @@ def total(tensor: Tensor, layout: Layout | None = None) -> tuple[int, bool]:
     if tensor.storage.is_zero:
         return target(tensor, layout), False
     return modified(tensor, layout), True
+
+
+def check_parameter(fits: bool, parameter: Tensor) -> None:
+    """A script can put any blob in a layer's list, so look once more before a kernel does."""
+    if not fits:
+        raise Error(f"a parameter of shape {parameter.shape} does not fit where it is used")
+
+
+def check_counts(count: int, *parameters: Tensor | None) -> None:
+    for parameter in parameters:
+        if parameter is not None:
+            check_parameter(parameter.count == count, parameter)
 
 
 def ending_of(rectifier: Rectifier | None) -> Ending:
@@ -102,6 +115,7 @@ class Operations(ReferenceBackend):
 
     def finish_operands(self, finish: Finish, layout: Layout | None, channels: int) -> tuple:
         """The operands of a kernel's `Finishing`, for an output in `layout`."""
+        check_counts(channels, finish.scale, finish.shift)
         scale, shift = source(finish.scale), source(finish.shift)
         if scale and not shift:
             shift = self._repeated(finish.scale, channels, zeros=True)
@@ -116,6 +130,7 @@ class Operations(ReferenceBackend):
         slope = None if rectifier is None else rectifier.slope
         if not isinstance(slope, Tensor):
             return 0
+        check_parameter(slope.count in (1, channels), slope)
         return source(slope) if slope.count == channels else self._repeated(slope, channels)
 
     def _repeated(self, owner: Any, channels: int, zeros: bool = False) -> int:
@@ -123,7 +138,7 @@ class Operations(ReferenceBackend):
         key = ("zeros" if zeros else "repeated", channels)
         array: np.ndarray | None = owner.storage.derived.get(key)
         if array is None:
-            array = owner.storage.derived[key] = allocation.allocate(channels)
+            array = owner.storage.derived.setdefault(key, allocation.allocate(channels))
         if not zeros:
             array[...] = owner.read_host()
         return array.ctypes.data

@@ -7,6 +7,7 @@ import numpy as np
 from recaffe.backends.arguments import BatchStatistics, Finish, Rectifier, Response
 from recaffe.backends.cpu.operations.addresses import (
     Operations,
+    check_counts,
     ending_of,
     modified,
     source,
@@ -65,6 +66,7 @@ class ChannelOperations(Operations):
         if not x.count:
             super().batch_norm(x, y, statistics)
             return
+        check_counts(x.shape[1], statistics.scale, statistics.shift)
         layout, ending = self.image_layout(x.shape), ending_of(statistics.rectifier)
         self.machine.run(
             self.machine.program(
@@ -89,6 +91,7 @@ class ChannelOperations(Operations):
     ) -> None:
         if not x.count:
             return
+        check_counts(x.shape[1], statistics.scale, statistics.shift)
         layout = self.image_layout(x.shape)
         key = x.count, x.shape[1], statistics.eps, ending_of(statistics.rectifier)
         self.machine.run(
@@ -120,6 +123,7 @@ class ChannelOperations(Operations):
 
     def _sum(self, x: Tensor, factor: Tensor | None, sums: Tensor, term: str) -> None:
         layout = self.image_layout(x.shape)
+        check_counts(x.shape[1], sums)
         sources = source(x, layout), source(factor, layout)
         address, adds = total(sums)
         program = self.machine.program(sums, programs.sum_channels, x.count, x.shape[1], term, adds)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from recaffe.backends.cpu.kernels.elementwise import MOST_TERMS
 from recaffe.backends.cpu.layouts import ChannelsLast, PartOfImage
-from recaffe.backends.cpu.operations.addresses import Operations, source, target
+from recaffe.backends.cpu.operations.addresses import Operations, check_counts, source, target
 from recaffe.backends.cpu.programs import flat
 from recaffe.backends.tensor import Shape, Tensor
 
@@ -24,6 +24,7 @@ class ElementwiseOperations(Operations):
             self._copy_rows(y, source(x, layout), target(y, layout), 1, x.count, 0, 0)
 
     def weighted_sum(self, xs: Sequence[Tensor], factors: Sequence[float], y: Tensor) -> None:
+        check_counts(xs[-1].count, y, *xs)
         layout = self.current_layout(*xs)
         terms = list(zip([source(x, layout) for x in xs], factors, strict=True))
         y_address = target(y, layout)

@@ -6,12 +6,19 @@ from recaffe.backends import allocation
 from recaffe.backends.arguments import Finish, Window
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.layouts import Filters, filters
-from recaffe.backends.cpu.operations.addresses import Operations, ending_of, source, target, total
+from recaffe.backends.cpu.operations.addresses import (
+    Operations,
+    check_counts,
+    check_parameter,
+    ending_of,
+    source,
+    target,
+    total,
+)
 from recaffe.backends.cpu.programs import convolution, stencil, winograd, winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.matrices import matrix_product
 from recaffe.backends.tensor import Tensor
-from recaffe.errors import Error
 
 #: An image with at most this many channels is read in Caffe's order, if that is how it comes.
 _PLANAR_CHANNELS = 4
@@ -89,7 +96,7 @@ class ProductOperations(Operations):
         self, x: Tensor, weights: Tensor, y: Tensor, transposed: bool, finish: Finish
     ) -> None:
         (rows, inputs), outputs = x.shape, y.shape[1]
-        _check(weights.count == inputs * outputs, weights)
+        check_counts(inputs * outputs, weights)
         if not rows:
             y.clear()
             return
@@ -109,7 +116,7 @@ class ProductOperations(Operations):
         dbias: Tensor | None,
     ) -> None:
         (rows, inputs), outputs = x.shape, dy.shape[1]
-        _check(weights.count == inputs * outputs, weights)
+        check_counts(inputs * outputs, weights)
         if not rows:
             return
         if dbias is not None:
@@ -144,9 +151,11 @@ class ProductOperations(Operations):
         self, x: Tensor, weights: Tensor, y: Tensor, window: Window
     ) -> tuple[Geometry, Filters]:
         shape = weights.shape
-        _check(shape[0:1] == y.shape[1:2] and shape[2:] == window.kernel and shape[1] > 0, weights)
+        check_parameter(
+            shape[0:1] == y.shape[1:2] and shape[2:] == window.kernel and shape[1] > 0, weights
+        )
         groups, rest = divmod(x.shape[1], shape[1])
-        _check(groups > 0 and not rest and not shape[0] % groups, weights)
+        check_parameter(groups > 0 and not rest and not shape[0] % groups, weights)
         geometry = Geometry(x.shape, y.shape, window, groups)
         if _is_depthwise(geometry):
             return geometry, filters(shape, 1, groups)
@@ -160,24 +169,19 @@ class ProductOperations(Operations):
         self, weights: Tensor, address: int, geometry: Geometry, scheme: Scheme
     ) -> int:
         """The address of the weights as Winograd's scheme needs them, made anew if they changed."""
-        key = (scheme, weights.storage.layout)
-        version, array = weights.storage.derived.get(key, (None, None))
-        if version != weights.version:
+        storage = weights.storage
+        with storage.lock:
+            key, current = (scheme, storage.layout), weights.version
+            version, array = storage.derived.get(key, (None, None))
             if array is None:
-                array = allocation.allocate(
-                    winograd.filter_floats(self.machine.target, geometry, scheme)
-                )
-            program = self.machine.program(weights, winograd.prepare_filters, geometry, scheme)
-            self.machine.run(program, address, array.ctypes.data)
-            weights.storage.derived[key] = weights.version, array
+                floats = winograd.filter_floats(self.machine.target, geometry, scheme)
+                array = allocation.allocate(floats)
+            if version != current:
+                program = self.machine.program(weights, winograd.prepare_filters, geometry, scheme)
+                self.machine.run(program, address, array.ctypes.data)
+                storage.derived[key] = current, array
         return array.ctypes.data
 
 
 def _is_depthwise(geometry: Geometry) -> bool:
-    return 1 < geometry.groups == geometry.x[1] == geometry.y[1]
-
-
-def _check(fits: bool, weights: Tensor) -> None:
-    """A script can put any blob in a layer's list, so look once more before a kernel does."""
-    if not fits:
-        raise Error(f"weights of shape {weights.shape} do not fit this layer")
+    return 1 < geometry.groups == geometry.x[1] == geometry.y[1] and len(geometry.x) > 2

@@ -8,7 +8,7 @@ import numpy as np
 from recaffe.backends.arguments import Learnable, Update
 from recaffe.backends.cpu.jit.program import float_bits
 from recaffe.backends.cpu.layouts import Filters
-from recaffe.backends.cpu.operations.addresses import Operations, modified, source
+from recaffe.backends.cpu.operations.addresses import Operations, check_counts, modified, source
 from recaffe.backends.cpu.programs import flat
 from recaffe.backends.tensor import Tensor
 
@@ -41,6 +41,7 @@ class SolverOperations(Operations):
             if frozen and update.rule in ("sgd", "nesterov"):
                 each.gradient.clear()
             elif values.count:
+                check_counts(values.count, each.gradient, *each.history)
                 layout = _filter_layout(values)
                 parameters.append(
                     (
