@@ -68,11 +68,16 @@ def test_kills_at_random_moments_change_nothing(tmp_path, tmp_path_factory, trai
     # A snapshot at every other step takes most of the time, so most kills fall within one.
     write_run(tmp_path, max_iter=10**9, snapshot=2)
     moments = random.Random(kills)
-    for started in range(1, kills + 1):
+    (tmp_path / "log").touch()
+
+    def mentions(text):
+        return (tmp_path / "log").read_text().count(text)
+
+    for _ in range(kills):
+        cue = moments.choice(["Use CPU", "Solving", *["Snapshotting solver state"] * 6])
+        before = mentions(cue)
         process = train("-resume")
-        wait_for(
-            lambda count=started: (tmp_path / "log").read_text().count("Solving") == count, process
-        )
+        wait_for(lambda cue=cue, before=before: mentions(cue) > before, process)
         time.sleep(moments.uniform(0, 0.1))
         process.kill()
         assert process.wait() == -signal.SIGKILL
