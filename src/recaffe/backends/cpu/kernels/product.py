@@ -172,9 +172,10 @@ def _sweep(
         m = first + tile * short.value + minimum(tile, taller)
         height = select(tile < taller, short.value + 1, short.value)
         ahead = next_panel + tile * pace * block.depth
-        for whole in either((block.columns == target.panel) & (height >= TILE_ROWS - 2)):
+        usual = (height >= TILE_ROWS - 2) | (height == 1)
+        for whole in either((block.columns == target.panel) & usual):
             if whole:
-                for count in range(TILE_ROWS - 2, TILE_ROWS + 1):
+                for count in (1, *range(TILE_ROWS - 2, TILE_ROWS + 1)):
                     with when(height == count):
                         indices = [m + row for row in range(count)]
                         _tile(block, indices, target.tile_vectors, None, ahead, pace, a, c, finish)
