@@ -99,3 +99,11 @@ def test_inner_product(cpu):
 
     for seed in range(30):
         assert_agrees(cpu, operation, seed)
+
+
+@pytest.mark.parametrize("pad", [0, 1, 2, 6])
+@pytest.mark.parametrize("width", [1, 2, 3, 11])
+def test_depthwise_filters_three_wide(cpu, pad, width):
+    window = Window((2, 3), (2, 1), (1, max(pad, int(width < 3))), (1, 1))
+    shapes = (5, width), (3, width + 2 * window.pad[1] - 2)
+    assert_agrees(cpu, lambda side: all_directions(side, window, *shapes, 75, 1, 1, 2), pad)

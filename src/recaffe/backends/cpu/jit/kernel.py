@@ -29,7 +29,7 @@ class Kernel:
     def __init__(self, function: Callable[..., None], fixed: Mapping[str, Any]) -> None:
         self.function = function
         self.fixed = fixed
-        self.name = "_".join([function.__name__, *map(str, fixed.values())])
+        self.name = "_".join([function.__name__, *map(str, fixed.values())]).replace("-", "minus")
 
     @functools.cached_property
     def parameters(self) -> dict[str, Any]:

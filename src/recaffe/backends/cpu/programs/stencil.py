@@ -103,7 +103,11 @@ def depthwise(
     x, w, y, *finish = operands(3 + FINISH_OPERANDS)
     tasks, s = _stencil(program, geometry, backward)
     arguments = {"x": x, "w": w, "y": y, "y_stride": target_stride}
-    program.launch(kernels.depthwise(), tasks, s=s, finish=finishing(ending, finish), **arguments)
+    kernel, stride, _, dilation = (sizes[-1] for sizes in geometry.window)
+    sliding = (-1 if backward else 1) if (kernel, stride, dilation) == (3, 1, 1) else 0
+    program.launch(
+        kernels.depthwise(sliding), tasks, s=s, finish=finishing(ending, finish), **arguments
+    )
 
 
 def depthwise_filter_gradient(program: Program, geometry: Geometry, adds: bool) -> None:
