@@ -10,11 +10,12 @@ from google.protobuf.message import Message
 from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import text, tokens
+from recaffe.formats.faults import MOST_SHOWN, Fault, report
 from recaffe.formats.files import Buffer, PathLike, open_input
 from recaffe.formats.identify import Kind, identify, wrong_kind
 from recaffe.formats.limits import MAX_TEXT_BYTES
 from recaffe.formats.missing_types import type_hint
-from recaffe.formats.text import Fault, FieldPath
+from recaffe.formats.text import FieldPath
 from recaffe.formats.upgrade import NetUpgrade, upgrade_solver
 
 _Message = TypeVar("_Message", bound=Message)
@@ -102,7 +103,7 @@ def parse_solver(content: str | Buffer, path: str | None = None) -> SolverDefini
     solver = pb.SolverParameter()
     parsed = _parse(content, solver, path, Kind.SOLVER)
     if parsed.faults:
-        raise text.report(parsed.faults, path)
+        raise report(parsed.faults, path)
     return SolverDefinition(solver, path, upgrade_solver(solver, path), parsed.lines)
 
 
@@ -169,7 +170,7 @@ def _raise_faults(
     causes = {"": "a layer needs a `type`."}
     for layer, _ in unknown:
         if layer.type not in causes:
-            hint = type_hint(layer.type, known_types or ()) if len(causes) < 100 else ""
+            hint = type_hint(layer.type, known_types or ()) if len(causes) < MOST_SHOWN else ""
             causes[layer.type] = f"unknown layer type {tokens.show(layer.type)}.{hint}"
     faults = faults + [Fault(line, causes[layer.type], layer) for layer, line in unknown]
-    raise text.report(faults, path)
+    raise report(faults, path)

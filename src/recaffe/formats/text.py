@@ -1,17 +1,17 @@
 """A parser of prototxts that keeps lines, and goes on after a fault so as to report them all."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.message import Message
 
-from recaffe.errors import Error, did_you_mean, printable, warn
+from recaffe.errors import did_you_mean, printable, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import tokens
+from recaffe.formats.faults import MOST_SHOWN, Fault
 from recaffe.formats.limits import MAX_DEPTH
 from recaffe.formats.tokens import QUOTES, show
 
@@ -28,18 +28,6 @@ _RANGES = {
     FieldDescriptor.TYPE_UINT32: range(2**32),
 }
 _LAYERS = ("LayerParameter", "V1LayerParameter")
-_MOST_FAULTS_SHOWN = 100
-_MOST_LINES_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Something wrong in a prototxt."""
-
-    line: int | None
-    cause: str
-    #: The LayerParameter or V1LayerParameter it is in.
-    layer: Any = None
 
 
 @dataclass
@@ -62,40 +50,6 @@ def parse(text: str, message: Message, path: str | None = None) -> Parsed:
         parser.parsed.faults.append(Fault(broken.line, broken.cause, parser.layer))
         parser.parsed.complete = False
     return parser.parsed
-
-
-def report(faults: Iterable[Fault], path: str | None) -> Error:
-    """One error for all the faults, in the order of their lines, with repeats folded."""
-    by_cause: dict[str, list[Fault]] = {}
-    for fault in sorted(faults, key=lambda fault: fault.line or 0):
-        by_cause.setdefault(fault.cause, []).append(fault)
-    entries = [_entry(same, path) for same in list(by_cause.values())[:_MOST_FAULTS_SHOWN]]
-    if len(by_cause) > len(entries):
-        entries.append(f"and {len(by_cause) - len(entries)} more")
-    if len(entries) == 1:
-        return Error(entries[0])
-    subject = "the definition" if path is None else printable(path)
-    return Error("\n  ".join([f"{subject} has {len(by_cause)} problems:", *entries]))
-
-
-def _entry(same: list[Fault], path: str | None) -> str:
-    first, *others = same
-    if path is None:
-        parts = [] if first.line is None else [f"line {first.line}"]
-    else:
-        parts = [printable(path) + ("" if first.line is None else f":{first.line}")]
-    if first.layer is not None:
-        is_v0 = isinstance(first.layer, pb.V1LayerParameter) and first.layer.HasField("layer")
-        if name := (first.layer.layer if is_v0 else first.layer).name:
-            parts.append(f"layer {name!r}")
-    entry = ": ".join([*parts, first.cause])
-    lines = list(dict.fromkeys(fault.line for fault in others if fault.line != first.line))
-    if not lines:
-        return entry
-    listed = ", ".join(map(str, lines[:_MOST_LINES_SHOWN]))
-    if len(lines) > _MOST_LINES_SHOWN:
-        listed += f" and {len(lines) - _MOST_LINES_SHOWN} more"
-    return f"{entry} (Also on line{'s' * (len(lines) > 1)} {listed}.)"
 
 
 @dataclass(frozen=True)
@@ -299,7 +253,7 @@ class _Parser:
         if known.choices:
             wanted = ", ".join(known.choices) if len(known.choices) < 8 else "a name in capitals"
             wanted = f"{wanted}, without quotes" if token[0] in QUOTES else wanted
-            if len(self.parsed.faults) < _MOST_FAULTS_SHOWN:
+            if len(self.parsed.faults) < MOST_SHOWN:
                 hint = did_you_mean(token.strip("\"'")[:60], known.choices)
             if known.name == "type":
                 hint += " Quoted types go with `layer`, and capitals with `layers`."
@@ -326,7 +280,7 @@ class _Parser:
             hint = " Comments start with #." if name == "/" else ""
             hint = " It closes nothing." if name == "}" and not closer else hint
             raise self._unexpected("a field's name", hint)
-        many = len(self.parsed.faults) > 100 * _MOST_FAULTS_SHOWN
+        many = len(self.parsed.faults) > 100 * MOST_SHOWN
         hint = "" if many else _unknown_field_hint(kind, name[:60])
         self._fault(line, f"{kind} has no field {show(name)}.{hint}")
         self.position += 1
