@@ -55,4 +55,4 @@ def _draw_panel(axes: Any, rows: Any, heading: str, unit: tuple[str, ...], bars:
     axes.margins(x=0.1, y=0.02)
     axes.set_title(heading, loc="left", fontsize=11)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", bbox_to_anchor=(0, -0.07), frameon=False, fontsize=8)
+    axes.legend(loc="upper left", bbox_to_anchor=(0, 0), borderaxespad=3, frameon=False, fontsize=8)
