@@ -1,15 +1,23 @@
 """Finding this machine's GPUs, and choosing one. PyTorch is imported only if it is installed."""
 
 import os
+import sys
 from importlib.util import find_spec
 
 from recaffe.backends import Backend, get_backend
 from recaffe.errors import Error
 
+# On Linux a GPU is reached through one of these: NVIDIA's, Jetson's, WSL's or AMD's.
+_DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
+
 
 def gpu_devices() -> list[str]:
     """PyTorch's name for each GPU, in the order of Caffe's device ids."""
     if find_spec("torch") is None:
+        return []
+    # Most published solvers ask for a GPU, and importing PyTorch to find none takes seconds.
+    has_driver = sys.platform != "linux" or any(map(os.path.exists, _DRIVERS))
+    if not has_driver and "torch" not in sys.modules:
         return []
     import torch
 
