@@ -9,7 +9,7 @@ from support.opencv import (
     trained_weights,
     write_random_weights,
 )
-from support.peers import needs_opencv4, zoo_id
+from support.peers import needs_opencv4, needs_zoo, zoo_files, zoo_id
 
 import caffe
 from recaffe.formats import caffe_pb2 as pb
@@ -19,13 +19,25 @@ from recaffe.net import Network
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
 
 #: The folders whose nets OpenCV 4.14 cannot read or run.
-NOT_IN_OPENCV = {"lrcn", "lstm_language_model", "waifu2x_upresnet10"}
+NOT_IN_OPENCV = {
+    "faster_rcnn_vgg16",
+    "pspnet50",
+    "rfcn_resnext101",
+    "lrcn",
+    "lstm_language_model",
+    "waifu2x_upresnet10",
+}
 
 
 class Published:
     """A net with its trained weights or random ones, and inputs."""
 
     def __init__(self, model, folder):
+        self.name = zoo_id(model)
+        if model.parent.name == "rfcn_resnext101":  # See `test_the_r_fcn_file_has_a_fault`.
+            mended = model.read_text().replace("dim: 21", "dim: 81")
+            model = folder / model.name
+            model.write_text(mended)
         self.model, self.folder = model, folder
         self.inputs = small_inputs(model)
         self.shapes = {name: values.shape for name, values in self.inputs.items()}
@@ -59,6 +71,14 @@ def published(request, tmp_path_factory):
         path.unlink()
 
 
+@needs_zoo
+def test_the_r_fcn_file_has_a_fault():
+    """It reshapes COCO's 81 classes to VOC's 21, which its own fork refuses too."""
+    (model,) = zoo_files("rfcn_resnext101/*.prototxt")
+    with pytest.raises(caffe.Error, match=r"'cls_prob_reshape'.*81 values.*\(-1, 21\)"):
+        Network(model, pb.TEST, initialize=False)
+
+
 @pytest.mark.slow
 def test_it_runs(published):
     for name, values in published.results().items():
@@ -69,7 +89,7 @@ def test_it_runs(published):
 def test_it_exports(published):
     shapes, output = published.shapes, published.folder / "net.onnx"
     report = caffe.export_onnx(published.model, published.weights, output, shapes=shapes)
-    print(f"\n{zoo_id(published.model)}: {report.inputs}, export error {report.error:.0e}")
+    print(f"\n{published.name}: {report.inputs}, export error {report.error:.0e}")
     assert report.error < 1e-3 and list(report.inputs) == list(shapes)
 
 
@@ -81,12 +101,22 @@ def for_opencv(published):
         layer for layer in definition.layer if pb.NetStateRule(phase=pb.TRAIN) in layer.include
     ]
     gates = [layer for layer in definition.layer if layer.type == "Axpy"]
-    if not training and not gates:
+    # It no longer reads its own early spelling of SSD's fields either.
+    early = [layer for layer in definition.layer if layer.HasField("normalize_bbox_param")]
+    if not (training or gates or early):
         return published.model
     for layer in training:
         definition.layer.remove(layer)
     for layer in gates:
         layer.bottom[1:] = layer.bottom[:0:-1]
+    for layer in early:
+        layer.norm_param.CopyFrom(layer.normalize_bbox_param)
+        layer.ClearField("normalize_bbox_param")
+    if early:
+        head = definition.layer[-1].detection_output_param
+        for field in ("nms_threshold", "top_k"):
+            setattr(head.nms_param, field, getattr(head, field))
+            head.ClearField(field)
     (published.folder / "edited.prototxt").write_text(str(definition))
     return published.folder / "edited.prototxt"
 
@@ -99,7 +129,7 @@ def by_position(detections):
 @pytest.mark.live
 @needs_opencv4
 def test_it_agrees_with_opencv(published):
-    if published.model.parent.name in NOT_IN_OPENCV:
+    if published.name.partition("/")[0] in NOT_IN_OPENCV:
         pytest.skip("OpenCV 4 cannot run this net")
     ours = published.results()
     files = (for_opencv(published), published.weights)
@@ -113,5 +143,5 @@ def test_it_agrees_with_opencv(published):
             deviation = published.inputs["input"].std(axis=(2, 3), keepdims=True)
             expected = expected * np.sqrt(deviation**2 + 0.1) / (deviation + 0.1)
         errors[name] = np.abs(values - expected).max() / np.abs(expected).max()
-    print(f"\n{zoo_id(published.model)}: OpenCV error {max(errors.values()):.0e}")
+    print(f"\n{published.name}: OpenCV error {max(errors.values()):.0e}")
     assert max(errors.values()) < 1e-3, errors

@@ -8,7 +8,9 @@ from recaffe.blob import Blob
 from recaffe.dnn.model import Model
 from recaffe.errors import Error
 from recaffe.net import Network
-from recaffe.plan import Node
+
+#: The last layer of each pass, and the blobs to copy after it for each position in the request.
+_Schedule = list[tuple[int, list[tuple[int, list[Blob]]]]]
 
 
 class Passes:
@@ -22,6 +24,7 @@ class Passes:
         self._steady: dict[str, Blob] = {}
         self._input_blobs: dict[str, Blob] = {}
         self._last_writers: dict[Blob, int] = {}
+        self._schedules: dict[tuple[str, ...], _Schedule] = {}
         self._last_end: int | None = None
         #: The seconds of each layer in the last pass. Passes are timed once they are asked for.
         self._seconds: dict[str, float] | None = None
@@ -36,19 +39,15 @@ class Passes:
     def run(self, names: Sequence[str]) -> list[list[np.ndarray]]:
         """Copies of all the tops of each of these layers."""
         network = self.model.network or self._build()
-        indices = [self.model.indices[name] for name in names]
-        end = max(indices)
-        results: dict[int, list[np.ndarray]] = {}
-        # A top that a later layer overwrites in place needs a pass that stops before that.
-        early = {i for i in indices if i < end and self._is_overwritten(network.nodes[i], i)}
-        for stop, wanted in [*((i, {i}) for i in sorted(early)), (end, set(indices) - early)]:
-            for index in wanted:
-                wiring = network.wiring
-                blobs = wiring.tops[index] or wiring.bottoms[index]
-                network.keep(network.blob_names[blob] for blob in blobs)
-            self._forward(network, stop)
-            results.update((index, _results(network.nodes[index])) for index in wanted)
-        return [results[index] for index in indices]
+        key = tuple(names)
+        if key not in self._schedules:
+            self._schedules[key] = self._schedule(network, names)
+        results: list[list[np.ndarray]] = [[]] * len(names)
+        for end, wanted in self._schedules[key]:
+            self._forward(network, end)
+            for position, blobs in wanted:
+                results[position] = [np.array(b.values.read_host(), np.float32) for b in blobs]
+        return results
 
     def seconds(self) -> dict[str, float]:
         """The time of the last pass by layer. Fused layers are booked to the first of them."""
@@ -87,15 +86,21 @@ class Passes:
             self._seconds = {step.first.layer.name: seconds for step, seconds in steps}
         self._last_end = end
 
-    def _is_overwritten(self, node: Node, index: int) -> bool:
-        return any(self._last_writers[blob] > index for blob in node.tops)
+    def _schedule(self, network: Network, names: Sequence[str]) -> _Schedule:
+        """One pass, and a shorter one for each top that a later layer overwrites in place."""
+        indices = [self.model.indices[name] for name in names]
+        passes: dict[int, list[tuple[int, list[Blob]]]] = {}
+        for position, index in enumerate(indices):
+            # OpenCV's Silence passes its bottoms on, and scripts for colorization rely on that.
+            ids = network.wiring.tops[index] or network.wiring.bottoms[index]
+            network.keep(network.blob_names[blob] for blob in ids)
+            blobs = [network.blobs[blob] for blob in ids]
+            overwritten = any(self._last_writers[blob] > index for blob in blobs)
+            passes.setdefault(index if overwritten else max(indices), []).append((position, blobs))
+        return sorted(passes.items())
 
 
 def _put(blob: Blob, array: np.ndarray) -> None:
-    blob.reshape(array.shape)
+    if array.shape != blob.dims:
+        blob.reshape(array.shape)
     blob.values.assign_host(array)
-
-
-def _results(node: Node) -> list[np.ndarray]:
-    # OpenCV's Silence passes its bottoms on, and scripts for colorization nets rely on that.
-    return [np.array(blob.values.read_host(), np.float32) for blob in node.tops or node.bottoms]

@@ -73,7 +73,8 @@ class Proposal(Layer):
                 f"{2 * anchors} channels and offsets with {4 * anchors}, but their shapes are "
                 f"{bottom[0].dims} and {bottom[1].dims}"
             )
-        if n == 0 or bottom[2].count % n or bottom[2].count < 3 * n:
+        longer_rows = bottom[2].dims[:1] == (n,) and bottom[2].count > 3 * n
+        if n == 0 or not (bottom[2].count == 3 * n or longer_rows):
             raise Error(
                 f"its third bottom must hold height, width and scale for each of {n} images, but "
                 f"has the shape {bottom[2].dims}"
