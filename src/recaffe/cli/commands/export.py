@@ -5,17 +5,11 @@ and width stay dynamic where the net allows it. It is written only if ONNX Runti
 net's own results, at two sizes if any axis is dynamic.
 """
 
+import dataclasses
+
 from recaffe import log
-from recaffe.cli import Flag, Namespace, options
+from recaffe.cli import Flag, Namespace, options, viewing
 from recaffe.export import DEFAULT_OPSET, OPSETS, export_onnx
-
-
-def _shape(text: str) -> tuple[str, list[int]]:
-    name, _, sizes = text.rpartition("=")
-    if not name or not all(size.isdecimal() for size in sizes.split(",")):
-        raise ValueError("write an input's name and sizes, as in data=1,3,224,224.")
-    return name, [int(size) for size in sizes.split(",")]
-
 
 EXAMPLE = "caffe export -model deploy.prototxt -weights model.caffemodel -output model.onnx"
 FLAGS = [
@@ -24,11 +18,11 @@ FLAGS = [
     Flag("output", "the ONNX file to write", required=True, metavar="FILE"),
     Flag("opset", f"from {OPSETS[0]} to {OPSETS[-1]}", default=DEFAULT_OPSET, metavar="N"),
     Flag("static", "fix every axis at the size of the inputs", default=False),
-    Flag("shape", "another shape for an input", type=_shape, repeated=True, metavar="NAME=N,C,H,W"),
+    dataclasses.replace(viewing.SHAPE, help="another shape for an input; repeat it for several"),
     Flag("expose_state", "make recurrent layers' states inputs and outputs", default=False),
     options.LEVEL,
     options.STAGE,
-    Flag("allow_python", "import the modules that Python layers name", default=False),
+    viewing.ALLOW_PYTHON,
 ]
 
 
