@@ -6,6 +6,7 @@ from support.layers import (
     assert_close,
     build,
     check_gradients,
+    check_layer,
     forward,
     labels,
     layer_case,
@@ -238,3 +239,16 @@ def test_net_spec_gives_deconvolution_the_convolution_keywords():
     data = caffe.layers.Input(shape={"dim": [1, 1, 2, 2]})
     layer = caffe.layers.Deconvolution(data, num_output=2, kernel_size=3).to_proto().layer[-1]
     assert (layer.convolution_param.num_output, layer.convolution_param.kernel_size) == (2, [3])
+
+
+@pytest.mark.parametrize(
+    ("type", "others"),
+    [
+        ("EuclideanLoss", [(2, 48)]),
+        ("HingeLoss", [np.array([0, 47])]),
+        ("MVN", []),
+        ("PReLU", []),
+    ],
+)
+def test_more_than_four_axes(type, others):
+    check_layer(layer_case(type, "", [(2, 3, 2, 4, 2), *others]))
