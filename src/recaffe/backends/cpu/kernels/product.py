@@ -49,7 +49,6 @@ from recaffe.backends.cpu.kernels.finish import Finishing
 TILE_ROWS = 6
 #: A task's words: its ranges of m, n and k; offsets into A, B and C; and the channel of n = 0.
 TASK_WORDS = 10
-_UNROLL = 4
 #: Packing reads short rows that lie far apart, which no CPU foresees by itself.
 _ROWS_AHEAD = 8
 
@@ -216,11 +215,13 @@ def _tile(
 
     sources = [block.a + a.rows[row] for row in rows]
     sums = [[Variable(zeros()) for _ in range(count)] for _ in rows]
-    for start, steps in blocks(0, block.depth, _UNROLL):
-        if steps > 1:
-            requests = max(panel // 8, 1)
+    # A wide tile has enough to do in one step, and unrolled it would spill registers.
+    unroll = 4 if Trace.target.tile_vectors == 2 else 1
+    requests = max(unroll * panel // 32, 1)
+    for start, steps in blocks(0, block.depth, unroll):
+        if steps == unroll:
             for request in range(requests):
-                ahead.prefetch(start * pace + request * _UNROLL * pace // requests, nearest=False)
+                ahead.prefetch(start * pace + request * unroll * pace // requests, nearest=False)
         for k in (start + step for step in range(steps)):
             right = [block.b[Lanes(k * panel + index * width())] for index in range(count)]
             column = block.a_columns[k]
