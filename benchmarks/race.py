@@ -18,10 +18,8 @@ from benchmarks.peers import Unavailable
 
 _SERVE = Path(__file__).parent / "contestants" / "serve.py"
 _THREAD_VARIABLES = ["CAFFE_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"]
-# How far answers may differ, as a share of the range of their values. Normalising by a batch's
-# statistics amplifies rounding: in training Inception v3, PyTorch's channels-last result is 7e-4
-# from the float64 one, and ours 1.2e-3.
-_TOLERANCE, _TRAINING_TOLERANCE = 1e-3, 5e-3
+#: How far answers may differ, as a share of the range of their values.
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -99,10 +97,7 @@ def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
             try:
                 contestant = stack.enter_context(Contestant(entry))
                 contestant.take_turn(pace.seconds / 4, 1)  # some allocate in their second call too
-                is_training = entry.job["task"] == "train"
-                _check_answer(
-                    contestant, running, _TRAINING_TOLERANCE if is_training else _TOLERANCE
-                )
+                _check_answer(contestant, running)
                 running[name] = contestant
             except Unavailable as reason:
                 outcome.failures[name] = str(reason)
@@ -121,9 +116,7 @@ def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
     return outcome
 
 
-def _check_answer(
-    contestant: Contestant, earlier: Mapping[str, Contestant], tolerance: float
-) -> None:
+def _check_answer(contestant: Contestant, earlier: Mapping[str, Contestant]) -> None:
     if not contestant.answer.exists():
         return
     answer = np.load(contestant.answer).ravel()
@@ -135,5 +128,5 @@ def _check_answer(
         if answer.size != expected.size:
             raise Unavailable(f"its result differs from {name}'s in size")
         error = np.abs(answer - expected).max() / np.ptp(expected)
-        if error > tolerance:
+        if error > _TOLERANCE:
             raise Unavailable(f"its result differs from {name}'s by {error:.1e} of their range")

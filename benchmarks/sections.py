@@ -207,7 +207,7 @@ SECTIONS = {
     "train": Section(training, ("lenet", "cifar10_quick", *_LARGE)),
     "infer": Section(inference, _LARGE),
     "memory": Section(memory, ("resnet50",)),
-    "database": Section(database, ("cifar10_quick", "squeezenet")),
+    "database": Section(database, ("lenet", "cifar10_quick", "squeezenet")),
     "warm-start": Section(warm_start, ("squeezenet",)),
     "cold-start": Section(cold_start, ("lenet",)),
     "torch-backend": Section(torch_backend, ("googlenet", "resnet50")),

@@ -36,7 +36,9 @@ def test_a_parameter_swapped_for_a_smaller_one_is_refused(cpu, index):
 def test_a_blob_reshaped_in_the_middle_of_backward_is_given_its_shape_back(cpu, blob):
     network = Network(parse_net(NET), 0, backend=cpu)
     shrink = network.blobs[blob]
-    network.hooks.before_backward.append(lambda layer: layer and shrink.reshape(1, *shrink.dims[1:]))
+    network.hooks.before_backward.append(
+        lambda layer: layer and shrink.reshape(1, *shrink.dims[1:])
+    )
     network.forward()
     network.backward()
     assert network.blobs[1].num == network.blobs[0].num

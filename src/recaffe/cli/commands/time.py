@@ -67,12 +67,13 @@ def run(args: Namespace) -> None:
 
 def _log_steps(forward: Mapping[Step, float], backward: Mapping[Step, float], passes: int) -> None:
     log.info("Average time per layer: ")
-    for step in forward:
-        name = "+".join(node.layer.name for node in step.nodes)
+    names = {step: "+".join(node.layer.name for node in step.nodes) for step in forward}
+    width = max(map(len, names.values()), default=0)
+    for step, name in names.items():
         for direction, seconds in (("forward", forward[step]), ("backward", backward[step])):
             operations = 2 * sum(_multiply_adds(node, direction) for node in step.nodes)
             rate = f" {operations * passes / seconds / 1e9:.1f} GFLOP/s" if operations else ""
-            log.info(f"{name:>10} {direction}: {seconds * 1e3 / passes:g} ms.{rate}")
+            log.info(f"{name:>{width}} {direction}: {seconds * 1e3 / passes:g} ms.{rate}")
 
 
 def _multiply_adds(node: Node, direction: str) -> int:

@@ -51,7 +51,9 @@ class Scheme(NamedTuple):
         return f"{self.tile}x{self.kernel}"
 
 
-SCHEMES = (Scheme(2, 3), Scheme(4, 3), Scheme(6, 3), Scheme(2, 5), Scheme(4, 5))
+# Squares of side 6 are off by up to 2e-6 of the largest result, and of side 8 by 1e-5. The latter
+# is too much for 3 by 3 filters, which nets stack dozens deep.
+SCHEMES = (Scheme(2, 3), Scheme(4, 3), Scheme(2, 5), Scheme(4, 5))
 
 
 @functools.cache
