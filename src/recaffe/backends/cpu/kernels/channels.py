@@ -93,11 +93,19 @@ def sum_channels(
 
 
 @kernel()
-def sum_moments(task: Int, rows: Rows, x: Floats, shares: Floats) -> None:
-    """The sums of d and d², where d is x less its first pixel. That keeps a large mean harmless."""
+def guess_mean(task: Int, channels: Int, x: Floats, samples: Words, guess: Floats) -> None:
+    """The median of the three pixels at `samples`, which no single outlier can move far."""
+    for lanes in vectors(channels):
+        a, b, c = ((x + samples[index])[lanes] for index in range(3))
+        guess[lanes] = maximum(minimum(a, b), minimum(maximum(a, b), c))
+
+
+@kernel()
+def sum_moments(task: Int, rows: Rows, x: Floats, guess: Floats, shares: Floats) -> None:
+    """The sums of d and d², where d is x less a guess at its mean, so that little cancels."""
 
     def terms(channels: Lanes, place: Lanes) -> list[Float]:
-        d = x[place] - x[channels]
+        d = x[place] - guess[channels]
         return [d, d * d]
 
     rows.sum_up(task, shares, 2, terms)
@@ -137,11 +145,11 @@ class Norm(NamedTuple):
 
 @kernel()
 def finish_moments(
-    task: Int, channels: Int, x: Floats, sums: Floats, count: Float, n: Norm
+    task: Int, channels: Int, guess: Floats, sums: Floats, count: Float, n: Norm
 ) -> None:
     for lanes in vectors(channels):
         mean = sums[lanes] / count
-        n.mean[lanes] = x[lanes] + mean
+        n.mean[lanes] = guess[lanes] + mean
         n.variance[lanes] = maximum((sums + channels)[lanes] / count - mean * mean, 0)
         n.prepare(lanes)
 

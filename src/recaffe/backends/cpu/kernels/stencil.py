@@ -139,14 +139,14 @@ def depthwise_filters(
     for run, c0, c1 in s.runs_of(task):
         for distance, tap in s.taps_of(run):
             for group in vector_groups(c0, c1, 4):
-                sums = [Variable((share + tap * s.channels)[lanes]) for lanes in group]
+                sums = [Variable(zeros()) for _ in group]
                 for pixel in loop(run.length):
                     source = x + (run.source + distance + pixel * s.source_step) * s.channels
                     gradient = dy + (run.target + pixel * s.target_step) * s.channels
                     for total, lanes in zip(sums, group, strict=True):
                         total.value = fma(source[lanes], gradient[lanes], total.value)
                 for total, lanes in zip(sums, group, strict=True):
-                    (share + tap * s.channels)[lanes] = total.value
+                    (share + tap * s.channels)[lanes] += total.value
 
 
 @kernel(tracks=(False, True))

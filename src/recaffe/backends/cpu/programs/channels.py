@@ -1,9 +1,12 @@
 """Operations on a matrix of pixels by channels: finishes, sums, and normalisation."""
 
+import math
 from typing import Any
 
+import numpy as np
+
 from recaffe.backends.arguments import Response
-from recaffe.backends.cpu.jit.program import Program, Ref, operands
+from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts, operands
 from recaffe.backends.cpu.kernels import across
 from recaffe.backends.cpu.kernels import channels as kernels
 from recaffe.backends.cpu.programs.common import (
@@ -18,10 +21,20 @@ from recaffe.backends.cpu.programs.common import (
 
 #: The length of a row, for an operation that treats all channels alike.
 ANY_CHANNELS = 1024
+#: Where in a batch its mean is sampled: at no simple fraction, which would be an image's corner.
+_SAMPLES = np.array([0.1459, 0.5279, 0.8541])
 
 
 def _rows(program: Program, count: int, channels: int) -> tuple[int, dict[str, Any]]:
     cuts = cuts_for(program, count, 1, channels)
+    return len(cuts) - 1, {"cuts": cuts, "channels": channels}
+
+
+def _rows_to_sum(program: Program, count: int, channels: int) -> tuple[int, dict[str, Any]]:
+    """A long float32 sum drifts, so n rows are summed in at least √n / 4 shares."""
+    tasks = program.task_count(count, count)
+    tasks *= math.isqrt(count // channels) // (4 * tasks) + 1
+    cuts = even_cuts(count, tasks, channels)
     return len(cuts) - 1, {"cuts": cuts, "channels": channels}
 
 
@@ -43,7 +56,7 @@ def rectify_backward(program: Program, count: int, channels: int, ending: Ending
 def sum_channels(program: Program, count: int, channels: int, term: str, adds: bool) -> None:
     """Operands: x, the factor, and the sums."""
     x, factor, sums = operands(3)
-    tasks, rows = _rows(program, count, channels)
+    tasks, rows = _rows_to_sum(program, count, channels)
     shares = program.scratch(tasks * channels)
     program.launch(kernels.sum_channels(term), tasks, rows=rows, x=x, factor=factor, shares=shares)
     add_shares(program, shares, tasks, channels, sums, adds)
@@ -63,13 +76,15 @@ def batch_norm(program: Program, count: int, channels: int, eps: float, ending: 
     """Operands: x, y, mean, variance, scale and shift."""
     x, y, *statistics = operands(6)
     n = _norm(program, channels, eps, ending, statistics)
-    tasks, rows = _rows(program, count, channels)
+    tasks, rows = _rows_to_sum(program, count, channels)
     shares, sums = program.scratch(tasks * 2 * channels), program.scratch(2 * channels)
-    program.launch(kernels.sum_moments(), tasks, rows=rows, x=x, shares=shares)
+    pixels, guess = count // channels, program.scratch(channels)
+    samples = (_SAMPLES * pixels).astype(np.int64) * channels
+    program.launch(kernels.guess_mean(), 1, channels=channels, x=x, samples=samples, guess=guess)
+    program.launch(kernels.sum_moments(), tasks, rows=rows, x=x, guess=guess, shares=shares)
     add_shares(program, shares, tasks, 2 * channels, sums, adds=False)
-    pixels = count // channels
     program.launch(
-        kernels.finish_moments(), 1, channels=channels, x=x, sums=sums, count=pixels, n=n
+        kernels.finish_moments(), 1, channels=channels, guess=guess, sums=sums, count=pixels, n=n
     )
     program.launch(kernels.normalize(), tasks, rows=rows, x=x, y=y, n=n)
 
@@ -80,7 +95,7 @@ def batch_norm_backward(
     """Operands: x, dy, dx, the gradients of scale and shift, then mean, variance, scale, shift."""
     x, dy, dx, dscale, dshift, *statistics = operands(9)
     n = _norm(program, channels, eps, ending, statistics)
-    tasks, rows = _rows(program, count, channels)
+    tasks, rows = _rows_to_sum(program, count, channels)
     shares, sums = program.scratch(tasks * 2 * channels), program.scratch(2 * channels)
     program.launch(kernels.prepare_norm(), 1, channels=channels, n=n)
     program.launch(kernels.sum_norm_gradients(), tasks, rows=rows, x=x, dy=dy, shares=shares, n=n)
