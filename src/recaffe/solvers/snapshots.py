@@ -1,5 +1,6 @@
 """The names of a run's snapshots, and what a solverstate holds beyond Caffe's own fields."""
 
+import contextlib
 import json
 import os
 import re
@@ -46,8 +47,9 @@ def prepare_folder(definition: SolverDefinition) -> None:
     folder = os.path.dirname(prefix) or "."
     try:
         os.makedirs(folder, exist_ok=True)
-        longest_name = f"{os.path.basename(prefix)}_iter_.solverstate.h5"
-        tempfile.NamedTemporaryFile(dir=folder, prefix=f".{longest_name}").close()
+        tempfile.TemporaryFile(dir=folder).close()  # It has no name for a kill to leave behind.
+        with contextlib.suppress(FileNotFoundError):  # A name that is too long is another error.
+            os.lstat(f"{prefix}_iter_{definition.param.max_iter}.solverstate.h5")
     except (OSError, ValueError) as error:
         is_file = isinstance(error, FileExistsError)
         cause = "It is a file" if is_file else getattr(error, "strerror", error)
