@@ -93,7 +93,7 @@ def inference(bench: Bench, files: NetFiles) -> Figures:
     }
     if bench.threads > 1 and not bench.quick:
         contestants["one thread"] = partial(bench.ours, "infer", lean=True, threads=1, **job)
-    seconds = bench.race(files, contestants, bench.pace(5, 0.3)).seconds
+    seconds = bench.race(files, contestants, bench.pace(15, 0.3)).seconds
     return seconds | {"operations": files.operations[0]}
 
 
