@@ -20,6 +20,7 @@ import caffe
 from recaffe.cli import main
 from recaffe.cli.command import command_names, load_command
 from recaffe.cli.flags import parse
+from recaffe.solvers.solver import training_of
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 PROGRAMS = list(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"])
@@ -38,7 +39,7 @@ def readers_folder(tmp_path_factory):
     with contextlib.chdir(folder):
         assert main(["example", "lenet", "lenet"]) == 0
         solver = caffe.get_solver("lenet/solver.prototxt")
-        solver._iter = solver.param.max_iter
+        training_of(solver).state.iteration = solver.param.max_iter
         solver.snapshot()
     pixels = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
     Image.fromarray(pixels).resize((64, 48)).save(folder / "photo.png")

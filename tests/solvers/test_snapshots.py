@@ -10,6 +10,7 @@ from support.training import saved_iterations, saved_weights, weights_of, write_
 import caffe
 from recaffe import log
 from recaffe.cli import main
+from recaffe.solvers.solver import training_of
 
 pytestmark = pytest.mark.filterwarnings(
     "error::recaffe.errors.CaffeWarning", "ignore:BatchNorm", "default:Passing over"
@@ -55,7 +56,9 @@ def test_a_stop_in_the_middle_of_a_test_repeats_that_test(tmp_path, capsys):
         caffe.get_solver(path).solve()
         expected = scores(capsys.readouterr().err)
         stopped = caffe.get_solver(path)
-        stopped.test_nets[0].after_forward(lambda _: setattr(stopped._requests, "stop", True))
+        stopped.test_nets[0].after_forward(
+            lambda _: setattr(training_of(stopped).requests, "stop", True)
+        )
         stopped.solve()
         assert "Test interrupted." in capsys.readouterr().err
         caffe.get_solver(path).solve("snapshots/run_iter_4.solverstate")

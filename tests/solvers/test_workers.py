@@ -16,6 +16,7 @@ import caffe
 from recaffe.cli import main
 from recaffe.cli.workers import launch_workers
 from recaffe.solvers import exchange
+from recaffe.solvers.solver import training_of
 
 pytestmark = pytest.mark.skipif(not caffe.has_nccl(), reason="needs PyTorch")
 LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
@@ -76,7 +77,8 @@ def test_buckets_leave_during_the_last_backward_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(exchange, "_FIRST_BUCKET_FLOATS", 100)
     alone, joined = (caffe.get_solver(write_run(tmp_path, iter_size=2)) for _ in range(2))
     team = Doubling()
-    joined._exchange = exchange.GradientExchange(joined._train, team)
+    training = training_of(joined)
+    training.exchange = exchange.GradientExchange(training.state.train, team)
     for solver in (alone, joined):
         solver.net.before_backward(lambda index: team.events.append(index))
         team.events.clear()

@@ -26,6 +26,7 @@ from recaffe.report.survey import Shapes, Survey, check_shape_names, choose_stat
 from recaffe.solvers import Solver, policies, sources
 from recaffe.solvers.fields import check_fields, naming_the_file
 from recaffe.solvers.registry import solver_class
+from recaffe.solvers.solver import training_of
 
 
 class Explanation:
@@ -145,9 +146,10 @@ def _explain_built(built: Net | Solver) -> Explanation:
         return Explanation(_facts(built._network, [], gets_weights=True), [built._network])
     networks = [net._network for net in (built.net, *built.test_nets)]
     nets = [_facts(network, [], gets_weights=True) for network in networks]
+    definition = training_of(built).state.definition
     with _recorded_warnings() as heard:
-        origins = _origins(built._definition)
-    return Explanation(_solver_facts(built._definition, built.type, origins, nets, heard), networks)
+        origins = _origins(definition)
+    return Explanation(_solver_facts(definition, built.type, origins, nets, heard), networks)
 
 
 def _origins(solver: SolverDefinition) -> list[sources.NetSource]:

@@ -1,10 +1,8 @@
 """Saving a solver as a snapshot, and putting it back."""
 
-from __future__ import annotations
-
 import os
-import weakref
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from recaffe import log
 from recaffe.backends import storage
@@ -14,17 +12,15 @@ from recaffe.formats.weights import read_weights
 from recaffe.net import Network
 from recaffe.solvers import snapshots
 from recaffe.solvers.snapshots import ResumeState
-
-if TYPE_CHECKING:
-    from recaffe.solvers.solver import Solver
+from recaffe.solvers.state import TrainingState
+from recaffe.solvers.team import Team
 
 
 class Checkpoints:
-    """The part of a Solver that reads and writes snapshots. It works on the solver's own fields."""
+    """Reads and writes the snapshots of one training state."""
 
-    def __init__(self, solver: Solver) -> None:
-        # A cycle would keep a dropped solver's memory and open databases until a collection.
-        self._solver: Solver = weakref.proxy(solver)
+    def __init__(self, state: TrainingState) -> None:
+        self._state = state
         #: The iteration that was last saved or restored.
         self.last_iteration: int | None = None
         #: What the last restored state had beyond Caffe's fields, to pass on to other workers.
@@ -34,45 +30,43 @@ class Checkpoints:
 
     def note_test_start(self) -> None:
         """A resumed run repeats this iteration's test, so it must start from the same data."""
-        states = [network.state_of_layers() for network in self._solver._tests]
-        self._before_test = (self._solver.iter, states)
+        states = [network.state_of_layers() for network in self._state.tests]
+        self._before_test = (self._state.iteration, states)
 
-    def save_together(self) -> None:
-        """Snapshot at a point that every worker passes, so that each can add its own state."""
-        solver = self._solver
-        if solver._exchange is not None:
-            self._every_workers_state = solver._exchange.team.gather(
-                solver._train.state_of_layers()
-            )
+    def save_together(self, team: Team | None, snapshot: Callable[[], None]) -> None:
+        """Call `snapshot`, which leads to `save`, at a point that every worker passes, so that
+        each can add its own data positions and random streams."""
+        if team is not None:
+            self._every_workers_state = team.gather(self._state.train.state_of_layers())
         try:
-            solver.snapshot()
+            snapshot()
         finally:
             self._every_workers_state = None
-        self.last_iteration = solver.iter
+        self.last_iteration = self._state.iteration
 
     def save(self) -> None:
         """The weights go first, so a state on disk always has them."""
-        solver = self._solver
+        state = self._state
         storage.take_from_user()
-        snapshots.prepare_folder(solver._definition)
-        weights_path, state_path = snapshots.snapshot_paths(solver._definition, solver.iter)
+        snapshots.prepare_folder(state.definition)
+        weights_path, state_path = snapshots.snapshot_paths(state.definition, state.iteration)
         is_hdf5 = weights_path.endswith(".h5")
         kind = "HDF5" if is_hdf5 else "binary proto"
         log.info(f"Snapshotting to {kind} file {weights_path}")
-        save_weights = solver._train.save_hdf5 if is_hdf5 else solver._train.save
-        save_weights(weights_path, diffs=solver.param.snapshot_diff)
+        save_weights = state.train.save_hdf5 if is_hdf5 else state.train.save
+        save_weights(weights_path, diffs=state.definition.param.snapshot_diff)
 
         log.info(f"Snapshotting solver state to {kind} file {state_path}")
-        history = solver._optimizer.history_arrays()
+        history = state.optimizer.history_arrays()
         extra = ResumeState(
-            solver_type=solver.type,
+            solver_type=state.solver_type,
             train_nets=self._train_states(),
             test_nets=self._test_states(),
             history_blobs=len(history),
             weights_bytes=os.path.getsize(weights_path),
         )
-        state = SavedState(solver.iter, weights_path, solver._drops, history, extra.encode())
-        write_state(state_path, state)
+        saved = SavedState(state.iteration, weights_path, state.drops, history, extra.encode())
+        write_state(state_path, saved)
 
     def restore(self, path: str) -> None:
         self._apply(path, read_state(path))
@@ -83,88 +77,88 @@ class Checkpoints:
         A damaged snapshot is passed over. A whole one that does not fit is an error, since going
         on without it would overwrite the run that it belongs to.
         """
-        for path in snapshots.find_states(self._solver._definition):
+        for path in snapshots.find_states(self._state.definition):
             try:
-                state = read_state(path)
-                _check_whole(path, state)
+                saved = read_state(path)
+                _check_whole(path, saved)
             except (Error, OSError) as error:
                 warn(f"Passing over {path}, which is not a whole snapshot: {error}")
                 continue
             log.info(f"Resuming from {path}")
-            self._apply(path, state)
+            self._apply(path, saved)
             return True
         return False
 
     def restore_streams(self, extra: ResumeState) -> None:
         """Put this worker's data positions and random streams back."""
-        solver = self._solver
-        context = solver._train.context
+        state = self._state
+        context = state.train.context
         if len(extra.train_nets) != context.workers or extra.train_nets[context.rank] is None:
-            saved = sum(state is not None for state in extra.train_nets)
+            known = sum(layers is not None for layers in extra.train_nets)
             warn(
-                f"The snapshot holds the data positions of {saved} worker(s), but this run has "
+                f"The snapshot holds the data positions of {known} worker(s), but this run has "
                 f"{context.workers}. Data and random streams start afresh."
             )
             return
-        _restore_layers(solver._train, extra.train_nets[context.rank])
+        _restore_layers(state.train, extra.train_nets[context.rank])
         if context.rank == 0:
-            for network, state in zip(solver._tests, extra.test_nets, strict=False):
-                _restore_layers(network, state)
+            for network, layers in zip(state.tests, extra.test_nets, strict=False):
+                _restore_layers(network, layers)
 
     def _train_states(self) -> list[Any]:
-        network = self._solver._train
+        network = self._state.train
         unknown = [None] * (network.context.workers - 1)
         return self._every_workers_state or [network.state_of_layers(), *unknown]
 
     def _test_states(self) -> list[Any]:
-        if self._before_test is not None and self._before_test[0] == self._solver.iter:
+        if self._before_test is not None and self._before_test[0] == self._state.iteration:
             return self._before_test[1]
-        return [network.state_of_layers() for network in self._solver._tests]
+        return [network.state_of_layers() for network in self._state.tests]
 
-    def _apply(self, path: str, state: SavedState) -> None:
+    def _apply(self, path: str, saved: SavedState) -> None:
         """Everything is checked before anything changes."""
-        solver = self._solver
+        state = self._state
         extra = None
         try:
-            extra = ResumeState.decode(state.resume_state)
-            solver._optimizer.check_history(state.history)
-            weights = snapshots.find_weights(state.learned_net, path) if state.learned_net else None
+            extra = ResumeState.decode(saved.resume_state)
+            state.optimizer.check_history(saved.history)
+            weights = snapshots.find_weights(saved.learned_net, path) if saved.learned_net else None
         except Error as error:
-            other_type = extra is not None and extra.solver_type != solver.type
+            other_type = extra is not None and extra.solver_type != state.solver_type
             hint = f" Its solver type was {extra.solver_type!r}." if extra and other_type else ""
             raise Error(
                 f"Cannot resume from {path}: {error}{hint} To start a new run from its weights, "
                 "pass the caffemodel as -weights."
             ) from None
         if weights is not None:
-            solver._train.load_weights(weights)
-        solver._optimizer.load_history(state.history)
-        solver._iter, solver._drops = state.iter, state.current_step
-        self.last_iteration, self.restored, self._before_test = state.iter, state.resume_state, None
+            state.train.load_weights(weights)
+        state.optimizer.load_history(saved.history)
+        state.iteration, state.drops = saved.iter, saved.current_step
+        self.last_iteration, self.restored, self._before_test = saved.iter, saved.resume_state, None
         if extra is not None:
-            if extra.solver_type != solver.type:
+            if extra.solver_type != state.solver_type:
                 warn(
                     f"{path} was written by a solver of type {extra.solver_type!r}, whose history "
-                    f"means something else to {solver.type}."
+                    f"means something else to {state.solver_type}."
                 )
             self.restore_streams(extra)
         storage.hand_to_user()
 
 
-def _check_whole(path: str, state: SavedState) -> None:
+def _check_whole(path: str, saved: SavedState) -> None:
     """A file that is cut between two records still parses, so compare with what was written."""
-    weights_path = snapshots.find_weights(state.learned_net, path)
-    extra = ResumeState.decode(state.resume_state)
-    if extra is not None and len(state.history) < extra.history_blobs:
+    weights_path = snapshots.find_weights(saved.learned_net, path)
+    extra = ResumeState.decode(saved.resume_state)
+    if extra is not None and len(saved.history) < extra.history_blobs:
         raise Error(f"{path} is cut off.")
     if extra is not None and os.path.getsize(weights_path) < extra.weights_bytes:
         raise Error(f"{weights_path} is cut off.")
     read_weights(weights_path)
 
 
-def _restore_layers(network: Network, state: Any) -> None:
+def _restore_layers(network: Network, layers: Any) -> None:
     """People edit a net's data layers between runs, and Caffe resumes regardless. So do we."""
     try:
-        network.restore_layers(state)
+        network.restore_layers(layers)
     except (Error, LookupError, TypeError, ValueError) as error:
         warn(f"The snapshot's data positions could not all be restored: {error}")

@@ -1,10 +1,8 @@
 """Keeping the workers' solvers equal: one broadcast at the start, then averaged gradients."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +10,10 @@ from recaffe.backends import Backend, storage
 from recaffe.backends.tensor import Array, Tensor
 from recaffe.errors import Error
 from recaffe.net import Network
+from recaffe.solvers.checkpoint import Checkpoints
 from recaffe.solvers.snapshots import ResumeState
+from recaffe.solvers.state import TrainingState
 from recaffe.solvers.team import Team
-
-if TYPE_CHECKING:
-    from recaffe.solvers.solver import Solver
 
 # Buckets start small, so that sending starts early, and double, so that there are few.
 _FIRST_BUCKET_FLOATS = 2**18
@@ -100,16 +97,16 @@ def _make_buckets(network: Network, backend: Backend) -> list[_Bucket]:
     return buckets
 
 
-def follow_root(solver: Solver, team: Team) -> None:
+def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> None:
     """Give every worker rank 0's weights, history and iteration, and its own part of any snapshot
     that rank 0 has restored. So only rank 0 needs the files."""
     storage.take_from_user()
-    weights = [parameter.blob.values for parameter in solver._train.learnable]
+    weights = [parameter.blob.values for parameter in state.train.learnable]
     reports = team.gather(
         {
-            "shapes": [solver.history_count, [tensor.shape for tensor in weights]],
-            "position": [solver.iter, solver._drops],
-            "restored": solver._checkpoints.restored.decode() if team.rank == 0 else "",
+            "shapes": [state.history_count, [tensor.shape for tensor in weights]],
+            "position": [state.iteration, state.drops],
+            "restored": checkpoints.restored.decode() if team.rank == 0 else "",
         }
     )
     for rank, report in enumerate(reports):
@@ -123,15 +120,15 @@ def follow_root(solver: Solver, team: Team) -> None:
         team.broadcast(array.reshape(-1))
         tensor.assign_host(array)
 
-    solver._iter, solver._drops = reports[0]["position"]
-    if solver.iter > 0:
-        history = [array.copy() for array in solver._optimizer.history_arrays()]
+    state.iteration, state.drops = reports[0]["position"]
+    if state.iteration > 0:
+        history = [array.copy() for array in state.optimizer.history_arrays()]
         for array in history:
             team.broadcast(array.reshape(-1))
-        solver._optimizer.load_history(history)
+        state.optimizer.load_history(history)
     extra = ResumeState.decode(reports[0]["restored"].encode())
     if extra is not None and team.rank != 0:
-        solver._checkpoints.restore_streams(extra)
+        checkpoints.restore_streams(extra)
     # Whether a stop needs a snapshot must not differ between the workers.
-    solver._checkpoints.last_iteration = None
+    checkpoints.last_iteration = None
     storage.hand_to_user()

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from recaffe.errors import Error
 from recaffe.settings import settings
 from recaffe.solvers.exchange import GradientExchange, follow_root
-from recaffe.solvers.solver import Solver
+from recaffe.solvers.solver import Solver, training_of
 from recaffe.solvers.team import Team, cuda_device_of
 
 
@@ -61,17 +61,18 @@ class NCCL:
     __module__ = "caffe"
 
     def __init__(self, solver: Solver, uid: bytes | str) -> None:
-        context = solver._train.context
+        self._training = training_of(solver)
+        network = self._training.state.train
+        context = network.context
         if (context.rank, context.workers) != (settings.rank, settings.workers):
             raise Error(
                 "The solver was made before set_solver_count and set_solver_rank were called, so "
                 "it would read the other workers' data. Call them first."
             )
-        self._solver = solver
         team = Team(
             context.rank, context.workers, os.fsdecode(uid), cuda_device_of(context.backend)
         )
-        self._exchange = GradientExchange(solver._train, team)
+        self._exchange = GradientExchange(network, team)
 
     @staticmethod
     def new_uid() -> bytes:
@@ -80,7 +81,7 @@ class NCCL:
 
     def bcast(self) -> None:
         """Give every worker the weights and solver state of rank 0."""
-        follow_root(self._solver, self._exchange.team)
+        follow_root(self._training.state, self._training.checkpoints, self._exchange.team)
 
     def __call__(self, layer_index: int) -> None:
         """Lets old scripts call `net.after_backward(nccl)`. Gradients are sent early without it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,18 +16,16 @@ from recaffe.errors import warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net.pycaffe import Net
 from recaffe.settings import set_random_seed, settings
-from recaffe.solvers import checkpoint, policies
+from recaffe.solvers import policies
 from recaffe.solvers.fields import SolverSource, check_fields, naming_the_file, read_definition
-from recaffe.solvers.monitor import Monitor, warn_about_zero_weights
+from recaffe.solvers.monitor import warn_about_zero_weights
 from recaffe.solvers.nets import build_nets
 from recaffe.solvers.optimizer import Optimizer
-from recaffe.solvers.requests import Requests
 from recaffe.solvers.scores import Scores
 from recaffe.solvers.snapshots import prepare_folder
 from recaffe.solvers.sources import check_sources
-
-if TYPE_CHECKING:
-    from recaffe.solvers.exchange import GradientExchange
+from recaffe.solvers.state import TrainingState
+from recaffe.solvers.training import Training
 
 Callback = Callable[[], object]
 
@@ -55,14 +53,8 @@ class Solver:
         self._definition = read_definition(source, fields)
         self._lean = lean
         self._is_root = settings.rank == 0
-        self._iter = 0
-        self._drops = 0
         self._has_started = False
         self._callbacks: list[tuple[Callback, Callback]] = []
-        self._requests = Requests()
-        self._exchange: GradientExchange | None = None
-        self._after_step: Callback | None = None
-        self._checkpoints = checkpoint.Checkpoints(self)
 
         param = self.param
         with naming_the_file(self._definition):
@@ -79,11 +71,14 @@ class Solver:
         if param.random_seed >= 0:
             set_random_seed(param.random_seed)
 
-        self._train, self._tests = build_nets(self._definition, lean)
-        self._net = Net._wrap(self._train)
-        self._test_nets = [Net._wrap(network) for network in self._tests]
-        self._optimizer = Optimizer(self._train, self.history_count)
-        self._monitor = Monitor(self._train)
+        train, tests = build_nets(self._definition, lean)
+        self._net = Net._wrap(train)
+        self._test_nets = [Net._wrap(network) for network in tests]
+        optimizer = Optimizer(train, self.history_count)
+        state = TrainingState(
+            self._definition, self.type, self.history_count, train, tests, optimizer
+        )
+        self._training = Training(state)
         self._log("Solver scaffolding done.")
 
     @property
@@ -103,14 +98,15 @@ class Solver:
     @property
     def iter(self) -> int:
         """The number of updates so far."""
-        return self._iter
+        return self._training.state.iteration
 
     @property
     def lr(self) -> float:
         """The learning rate of the next update."""
+        state = self._training.state
         self._check_update()
-        drops = policies.count_drops(self.param, self._iter, self._drops)
-        return policies.learning_rate(self.param, self._iter, drops)
+        drops = policies.count_drops(self.param, state.iteration, state.drops)
+        return policies.learning_rate(self.param, state.iteration, drops)
 
     def add_callback(self, on_start: Any, on_gradients_ready: Callback | None = None) -> None:
         """Call one function before each step's forward pass, and one before its update.
@@ -118,7 +114,7 @@ class Solver:
         Given only an `NCCL` object, average the gradients over its workers in each step.
         """
         if on_gradients_ready is None and hasattr(on_start, "_exchange"):
-            self._exchange = on_start._exchange
+            self._training.exchange = on_start._exchange
         elif callable(on_start) and callable(on_gradients_ready):
             self._callbacks.append((on_start, on_gradients_ready))
         else:
@@ -130,12 +126,12 @@ class Solver:
 
     def step(self, iters: int) -> None:
         """Take this many steps, testing and snapshotting when due, whatever `max_iter` is."""
-        self._run(self._iter + operator.index(iters))
+        self._run(self._training.state.iteration + operator.index(iters))
 
     def solve(self, resume_file: str | os.PathLike[str] | None = None) -> None:
         """Step until `max_iter`, from a solverstate if one is given; then snapshot and test."""
-        param = self.param
-        self._log(f"Solving {self._train.name}")
+        state, monitor, param = self._training.state, self._training.monitor, self.param
+        self._log(f"Solving {state.train.name}")
         self._log(f"Learning Rate Policy: {param.lr_policy}")
         if param.snapshot_after_train and self._is_root:
             with naming_the_file(self._definition):
@@ -148,10 +144,10 @@ class Solver:
             self._log("Optimization stopped early.")
             return
         if param.snapshot_after_train and not self._is_due(param.snapshot):
-            self._checkpoints.save_together()
+            self._snapshot_together()
         if self._is_due(param.display):
-            self._monitor.record(self._train.forward(), self._iter, may_wait=True)
-            self._log(f"Iteration {self._iter}, loss = {self._monitor.smoothed_loss():g}")
+            monitor.record(state.train.forward(), state.iteration, may_wait=True)
+            self._log(f"Iteration {state.iteration}, loss = {monitor.smoothed_loss():g}")
         if self._is_due(param.test_interval):
             self._test_all(is_last=True)
         self._log("Optimization Done.")
@@ -176,16 +172,17 @@ class Solver:
         """Write `<prefix>_iter_<n>.caffemodel` and `.solverstate`. Each appears whole or not at
         all. Among several workers, only rank 0 writes."""
         if self._is_root:
-            self._checkpoints.save()
+            self._training.checkpoints.save()
 
     def restore(self, state_file: str | os.PathLike[str]) -> None:
         """Go on from a snapshot's `.solverstate`, as if the run had never been broken."""
-        self._checkpoints.restore(os.fspath(state_file))
+        self._training.checkpoints.restore(os.fspath(state_file))
 
     def __repr__(self) -> str:
+        state = self._training.state
         return (
-            f"<{type(self).__name__} of net {self._train.name!r} "
-            f"at iteration {self._iter} of {self.param.max_iter}>"
+            f"<{type(self).__name__} of net {state.train.name!r} "
+            f"at iteration {state.iteration} of {self.param.max_iter}>"
         )
 
     def _check_rule(self) -> None:
@@ -197,17 +194,18 @@ class Solver:
 
     def _run(self, end: int) -> bool:
         """Step until iteration `end`. False if a request to stop came first."""
+        training, state = self._training, self._training.state
         param = self.param
-        self._monitor.start(self._iter, param.average_loss)
-        if self._iter < end:
+        training.monitor.start(state.iteration, param.average_loss)
+        if state.iteration < end:
             self._check_update()
-            if self._iter == 0 and not self._has_started:
-                warn_about_zero_weights(self._train)
+            if state.iteration == 0 and not self._has_started:
+                warn_about_zero_weights(state.train)
             self._has_started = True
-        while self._iter < end:
-            self._train.clear_param_diffs()
+        while state.iteration < end:
+            state.train.clear_param_diffs()
             tests_now = self._is_due(param.test_interval) and (
-                self._iter > 0 or param.test_initialization
+                state.iteration > 0 or param.test_initialization
             )
             if tests_now and not self._test_all():
                 return False
@@ -217,14 +215,15 @@ class Solver:
                 self.apply_update()
             else:
                 self._update()
-            if self._after_step is not None:
-                self._after_step()
+            if training.after_step is not None:
+                training.after_step()
             if not self._serve_requests(snapshot_is_due=self._is_due(param.snapshot)):
                 return False
         return True
 
     def _compute_gradients(self) -> None:
-        network, param, exchange = self._train, self.param, self._exchange
+        training, state = self._training, self._training.state
+        network, param, exchange = state.train, self.param, training.exchange
         self._call_back(0)
         displays = self._is_due(param.display) and self._is_root
         if param.debug_info:
@@ -237,11 +236,11 @@ class Solver:
         if exchange is not None:
             exchange.begin()
         network.backward()
-        snapshot_follows = param.snapshot > 0 and (self._iter + 1) % param.snapshot == 0
+        snapshot_follows = param.snapshot > 0 and (state.iteration + 1) % param.snapshot == 0
         loss = loss if passes == 1 else loss / passes
-        self._monitor.record(loss, self._iter, may_wait=displays or snapshot_follows)
+        training.monitor.record(loss, state.iteration, may_wait=displays or snapshot_follows)
         if displays and log.enabled():
-            self._monitor.display(self._iter, param.display)
+            training.monitor.display(state.iteration, param.display)
         if exchange is not None:
             exchange.finish()
         self._call_back(1)
@@ -260,19 +259,20 @@ class Solver:
             self._check_rule()
 
     def _update(self) -> None:
+        state = self._training.state
         param = self.param
-        drops = policies.count_drops(param, self._iter, self._drops)
-        if drops != self._drops and param.lr_policy == "multistep":
-            self._log(f"MultiStep Status: Iteration {self._iter}, step = {drops}")
-        rate = policies.learning_rate(param, self._iter, drops)
+        drops = policies.count_drops(param, state.iteration, state.drops)
+        if drops != state.drops and param.lr_policy == "multistep":
+            self._log(f"MultiStep Status: Iteration {state.iteration}, step = {drops}")
+        rate = policies.learning_rate(param, state.iteration, drops)
         if self._is_due(param.display):
-            self._log(f"Iteration {self._iter}, lr = {rate:g}")
+            self._log(f"Iteration {state.iteration}, lr = {rate:g}")
 
         storage.take_from_user()
         update = Update(
             "sgd",
             rate,
-            gradient_scale=self._optimizer.clip_factor(param.clip_gradients) / param.iter_size,
+            gradient_scale=state.optimizer.clip_factor(param.clip_gradients) / param.iter_size,
             decay=param.weight_decay,
             l1=param.regularization_type == "L1",
             momentum=param.momentum,
@@ -280,18 +280,19 @@ class Solver:
             keep_step=not self._lean or param.snapshot_diff,
         )
         if type(self).compute_step is Solver.compute_step:
-            self._optimizer.apply(self._with_rule(update))
+            state.optimizer.apply(self._with_rule(update))
         else:
-            self._optimizer.apply_function(update, self.compute_step)
-        self._iter, self._drops = self._iter + 1, drops
+            state.optimizer.apply_function(update, self.compute_step)
+        state.iteration, state.drops = state.iteration + 1, drops
         storage.hand_to_user()
 
     def _test_all(self, is_last: bool = False) -> bool:
         """Run every test net. False if a request to stop came first."""
-        self._checkpoints.note_test_start()
-        for index, network in enumerate(self._tests):
-            self._log(f"Iteration {self._iter}, Testing net (#{index})")
-            network.share_weights(self._train)
+        state = self._training.state
+        self._training.checkpoints.note_test_start()
+        for index, network in enumerate(state.tests):
+            self._log(f"Iteration {state.iteration}, Testing net (#{index})")
+            network.share_weights(state.train)
             scores = Scores(network)
             # The other workers go round this loop too, so a long test is not taken for a death.
             for _ in range(self.param.test_iter[index]):
@@ -309,17 +310,28 @@ class Solver:
 
     def _serve_requests(self, snapshot_is_due: bool = False, may_snapshot: bool = True) -> bool:
         """Snapshot if that is due or was asked for. False if the run is to stop."""
-        stop, snapshot = self._requests.take()
-        if self._exchange is not None:
-            stop, snapshot = self._exchange.team.any_of(stop, snapshot)
-        unsaved = stop and self._checkpoints.last_iteration != self._iter
+        training = self._training
+        stop, snapshot = training.requests.take()
+        if training.exchange is not None:
+            stop, snapshot = training.exchange.team.any_of(stop, snapshot)
+        unsaved = stop and training.checkpoints.last_iteration != training.state.iteration
         if may_snapshot and (snapshot_is_due or snapshot or unsaved):
-            self._checkpoints.save_together()
+            self._snapshot_together()
         return not stop
 
+    def _snapshot_together(self) -> None:
+        exchange = self._training.exchange
+        team = None if exchange is None else exchange.team
+        self._training.checkpoints.save_together(team, self.snapshot)
+
     def _is_due(self, interval: int) -> bool:
-        return interval > 0 and self._iter % interval == 0
+        return interval > 0 and self._training.state.iteration % interval == 0
 
     def _log(self, text: str) -> None:
         if self._is_root:
             log.info(text)
+
+
+def training_of(solver: Solver) -> Training:
+    """For our own modules. It is no attribute, since every public name of a Solver is a promise."""
+    return solver._training

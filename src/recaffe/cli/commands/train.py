@@ -24,6 +24,7 @@ from recaffe.formats.files import resolve
 from recaffe.gpus import gpu_devices, why_no_gpu
 from recaffe.solvers import Solver, get_solver
 from recaffe.solvers.exchange import GradientExchange, follow_root
+from recaffe.solvers.solver import training_of
 from recaffe.solvers.team import DEFAULT_TIMEOUT_SECONDS
 
 EXAMPLE = """
@@ -79,12 +80,13 @@ def run(args: Namespace) -> int:
         team = None if placement is None else stack.enter_context(joined(placement, args.timeout))
 
         solver = get_solver(definition, lean=True)
-        solver._requests = requests
+        training = training_of(solver)
+        training.requests = requests
         if is_root:
             _restore(solver, args)
         if team is not None:
-            follow_root(solver, team)
-            solver._exchange = GradientExchange(solver._train, team)
+            follow_root(training.state, training.checkpoints, team)
+            training.exchange = GradientExchange(training.state.train, team)
         log.info("Starting Optimization")
         _solve(solver, with_bar=is_root and sys.stderr.isatty())
         log.info("Optimization Done.")
@@ -126,7 +128,7 @@ def _choose_gpu(
 
 def _restore(solver: Solver, args: Namespace) -> None:
     """With -resume, -snapshot only says where a run starts that has no snapshot of its own."""
-    if args.resume and solver._checkpoints.resume():
+    if args.resume and training_of(solver).checkpoints.resume():
         return
     if args.snapshot:
         log.info(f"Resuming from {args.snapshot}")
@@ -139,6 +141,7 @@ def _solve(solver: Solver, with_bar: bool) -> None:
     if not with_bar:
         solver.solve()
         return
+    training = training_of(solver)
     with progress_bar(solver.param.max_iter, "step", initial=solver.iter) as bar:
         next_refresh = 0.0
 
@@ -146,8 +149,8 @@ def _solve(solver: Solver, with_bar: bool) -> None:
             nonlocal next_refresh
             if time.monotonic() >= next_refresh or solver.iter == bar.total:
                 next_refresh = time.monotonic() + _BAR_REFRESH_SECONDS
-                bar.set_postfix_str(f"loss {solver._monitor.smoothed_loss():.4g}", refresh=False)
+                bar.set_postfix_str(f"loss {training.monitor.smoothed_loss():.4g}", refresh=False)
                 bar.update(solver.iter - bar.n)
 
-        solver._after_step = refresh
+        training.after_step = refresh
         solver.solve()
