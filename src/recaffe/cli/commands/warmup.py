@@ -15,15 +15,14 @@ FLAGS = [Flag("all_levels", "on x86-64, also compile for AVX2 and AVX-512 hosts"
 
 def run(args: Namespace) -> None:
     from recaffe.backends.cpu.jit import cache
-    from recaffe.backends.cpu.jit.compiler import cached_code
+    from recaffe.backends.cpu.jit.compiler import ensure_cached
     from recaffe.backends.cpu.jit.target import host_target, related_targets
     from recaffe.backends.cpu.warmup import every_function
 
     for target in related_targets() if args.all_levels else [host_target()]:
         functions = every_function()
         for name, body in functions.items():
-            cached_code(name, body, target)
-            if cache.load(target, name) is None:
+            if not ensure_cached(name, body, target):
                 raise Error(
                     f"cannot write to the kernel cache {cache.folder(target)}. Set "
                     "CAFFE_CACHE_DIR to a folder that can be written to."

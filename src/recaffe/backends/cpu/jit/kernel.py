@@ -18,18 +18,32 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from recaffe.backends.cpu.jit import cache
 from recaffe.backends.cpu.jit.values import Float, Int, Pointer, Value, Words
 
 WORDS_PER_ARGUMENT = 3
 
 
 class Kernel:
-    """A function to trace, with one choice of its compile-time parameters."""
+    """A function to trace, with one choice of its compile-time parameters.
+
+    One may be made at run time too. It loads without being traced if the function is one of
+    `kernels/`, and the values are strings, numbers and tuples of those.
+    """
 
     def __init__(self, function: Callable[..., None], fixed: Mapping[str, Any]) -> None:
         self.function = function
-        self.fixed = fixed
-        self.name = "_".join([function.__name__, *map(str, fixed.values())]).replace("-", "minus")
+        self.fixed = dict(fixed)
+
+    @functools.cached_property
+    def source_key(self) -> str | None:
+        """Its cache key, if that can be known without tracing."""
+        return cache.source_key(self.function, self.fixed)
+
+    @functools.cached_property
+    def name(self) -> str:
+        """Two kernels that have a `source_key` have one name only if they have the same code."""
+        return self.source_key or self.function.__name__
 
     @functools.cached_property
     def parameters(self) -> dict[str, Any]:
