@@ -16,7 +16,6 @@ from typing import Any
 import caffe
 from benchmarks import peers
 from benchmarks.chart import draw_chart
-from benchmarks.files import NetFiles
 from benchmarks.sections import SECTIONS, Bench
 from benchmarks.tables import format_results
 from recaffe.backends.cpu.peak import fma_peak
@@ -35,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--batch", type=int, help="the training batch, in place of each net's own")
     add("--threads", type=int, default=cores, help="default: every core (%(default)s)")
     add("--gpu", type=int, help="the GPU for the section torch-backend, in place of the CPU")
+    add("--baseline", type=source_folder, metavar="SRC", help="race another checkout's src too")
     add("--no-install", action="store_true", help="skip the peers that are missing")
     add("--save", type=Path, metavar="JSON", help="write the results there")
     add("--load", type=Path, metavar="JSON", nargs="+", help="show saved results; later ones win")
@@ -47,11 +47,20 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def source_folder(text: str) -> Path:
+    """With any other folder on its path, the baseline would import this checkout unnoticed."""
+    if not Path(text, "recaffe", "__init__.py").is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not the src folder of a checkout of recaffe")
+    return Path(text).resolve()
+
+
 def measure(arguments: argparse.Namespace) -> dict[str, Any]:
     wanted = {section: arguments.nets or SECTIONS[section].nets for section in arguments.sections}
-    names = {name for names in wanted.values() for name in names}
-    files = {name: NetFiles(name, peers.CACHE, arguments.batch) for name in names}
-    bench = Bench({}, arguments.threads, arguments.rounds, arguments.quick, arguments.gpu)
+    needed = {(SECTIONS[section].files, name) for section in wanted for name in wanted[section]}
+    files = {(make, name): make(name, peers.CACHE, arguments.batch) for make, name in needed}
+    bench = Bench(
+        {}, arguments.threads, arguments.rounds, arguments.quick, arguments.gpu, arguments.baseline
+    )
     for name in arguments.peers:
         try:
             bench.peers[name] = peers.find_peer(name, install=not arguments.no_install)
@@ -59,6 +68,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Any]:
             bench.note(f"{name} is left out: {reason}")
     setting = {"Processor": processor_name(), "Threads": bench.threads, "GPU": gpu_name(bench.gpu)}
     setting["CAFFE_BACKEND"] = os.environ.get("CAFFE_BACKEND", "")
+    setting["Baseline"] = str(bench.baseline or "")
     if {"train", "infer"} & set(wanted):
         setting["FMA peak in GFLOP/s"] = round(fma_peak())
     setting |= {name: peer.version for name, peer in bench.peers.items()}
@@ -66,7 +76,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Any]:
     for section, names in wanted.items():
         for name in names:
             print(f"{section}: {name}", file=sys.stderr)
-            figures = SECTIONS[section].measure(bench, files[name])
+            figures = SECTIONS[section].measure(bench, files[SECTIONS[section].files, name])
             results["sections"].setdefault(section, {})[name] = figures
             if arguments.save:  # each time, so that an interrupted run is not lost
                 arguments.save.write_text(json.dumps(results, indent=1) + "\n")

@@ -12,8 +12,10 @@ import numpy as np
 
 import caffe
 from benchmarks import nets, torch_source
+from benchmarks.architectures import ARCHITECTURES
 from benchmarks.peers import Unavailable
 from caffe.proto import caffe_pb2 as pb
+from recaffe.formats.definitions import load_net
 from recaffe.formats.files import atomic_directory, atomic_file
 from recaffe.formats.weights import read_weights
 from recaffe.net import Network
@@ -127,6 +129,21 @@ class NetFiles:
     def _text(self, name: str, message: object) -> str:
         (self.folder / name).write_text(str(message))
         return str(self.folder / name)
+
+
+class PublishedFiles:
+    """A net of the zoo as it was published, with its trained weights."""
+
+    def __init__(self, name: str, weights: Path) -> None:
+        self.name, self.weights = name, str(weights)
+        self.deploy = str(nets.find_deploy(name))
+        self.deploy_net = load_net(self.deploy).param
+
+
+def inference_files(name: str, cache: Path, batch: int | None = None) -> NetFiles | PublishedFiles:
+    """For a section that does not train, and so can take a net that is no classifier."""
+    trained = [] if name in ARCHITECTURES else sorted((nets.ZOO / name).glob("*.caffemodel"))
+    return PublishedFiles(name, trained[0]) if trained else NetFiles(name, cache, batch)
 
 
 def _write_database(path: Path, shape: tuple[int, int, int], records: int = 256) -> None:

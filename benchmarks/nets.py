@@ -104,7 +104,7 @@ def make_net(name: str, batch: int = 1, lean: bool = False) -> Any:
 
 def _body(name: str, batch: int) -> tuple[pb.NetParameter, str]:
     """The layers up to the class scores, and the name of those."""
-    net = _build(name) if name in ARCHITECTURES else _read(_find(name))
+    net = _build(name) if name in ARCHITECTURES else _read(find_deploy(name))
     net.name = Path(name).stem
     net.layer[0].input_param.shape[0].dim[0] = batch
     _level_the_field(net)
@@ -118,7 +118,7 @@ def _build(name: str) -> pb.NetParameter:
     return builder.spec.to_proto()
 
 
-def _find(name: str) -> Path:
+def find_deploy(name: str) -> Path:
     for place in (Path(name), ZOO / name):
         files = sorted(place.glob("*.prototxt")) if place.is_dir() else [place]
         files = [file for file in files if "deploy" in file.name] or files

@@ -29,6 +29,8 @@ class Entry:
     python: str
     job: dict[str, Any]
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    #: Whether it runs this project, so that another checkout can do the same job.
+    is_ours: bool = False
 
 
 @dataclass(frozen=True)

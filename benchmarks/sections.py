@@ -1,5 +1,6 @@
 """What is measured. A section takes one net's files and returns its figures by name."""
 
+import hashlib
 import os
 import statistics
 import sys
@@ -7,16 +8,22 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from benchmarks import nets
-from benchmarks.files import NetFiles
-from benchmarks.peers import Peer, Unavailable, clean_environment
+from benchmarks.files import NetFiles, PublishedFiles, inference_files
+from benchmarks.peers import CACHE, Peer, Unavailable, clean_environment
 from benchmarks.race import Contestant, Entry, Outcome, Pace, race
+from benchmarks.tables import BASELINE
 
 Figures = dict[str, float]
+Files = NetFiles | PublishedFiles
 #: Each contestant's name, and a function that makes its files and its entry.
 Field = dict[str, Callable[[], Entry]]
+#: The shortest and longest side in the section "sizes", where those are not near the net's own.
+#: P-Net is declared at the size of its window, and runs on each level of an image pyramid.
+_SIDES = {"mtcnn_pnet": (24, 224)}
 
 
 class LeftOut(Unavailable):
@@ -30,6 +37,8 @@ class Bench:
     rounds: int | None = None
     quick: bool = False
     gpu: int | None = None
+    #: The `src` folder of another checkout, which then does each of our jobs too.
+    baseline: Path | None = None
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -43,7 +52,13 @@ class Bench:
 
     def ours(self, task: str, variables: dict[str, str] | None = None, **job: Any) -> Entry:
         job = {"program": "with_pycaffe", "task": task, "threads": self.threads} | job
-        return Entry(sys.executable, job, os.environ | (variables or {}))
+        return Entry(sys.executable, job, os.environ | (variables or {}), is_ours=True)
+
+    def on_baseline(self, entry: Entry) -> Entry:
+        digest = hashlib.sha256(os.fsencode(self.baseline)).hexdigest()[:8]
+        kernels = CACHE / "baseline-kernels" / digest
+        variables = {"PYTHONPATH": str(self.baseline), "CAFFE_CACHE_DIR": str(kernels)}
+        return replace(entry, environment={**entry.environment, **variables})
 
     def peer(self, name: str, program: str, task: str, job: Callable[[], dict[str, Any]]) -> Entry:
         if name not in self.peers:
@@ -52,18 +67,20 @@ class Bench:
         environment = clean_environment() | {"GLOG_minloglevel": "2", "MPLBACKEND": "Agg"}
         return Entry(self.peers[name].python, details, environment)
 
-    def entries(self, files: NetFiles, contestants: Field) -> dict[str, Entry]:
+    def entries(self, files: Files, contestants: Field) -> dict[str, Entry]:
         entries = {}
         for name, make in contestants.items():
             try:
-                entries[name] = make()
+                entries[name] = entry = make()
+                if self.baseline is not None and entry.is_ours:
+                    entries[BASELINE + name] = self.on_baseline(entry)
             except LeftOut:
                 pass
             except Unavailable as reason:
                 self.note(f"{name} is left out on {files.name}: {reason}")
         return entries
 
-    def race(self, files: NetFiles, contestants: Field, pace: Pace) -> Outcome:
+    def race(self, files: Files, contestants: Field, pace: Pace) -> Outcome:
         outcome = race(self.entries(files, contestants), pace)
         for name, reason in outcome.failures.items():
             self.note(f"{name} is left out on {files.name}: {reason}")
@@ -95,6 +112,25 @@ def inference(bench: Bench, files: NetFiles) -> Figures:
         contestants["one thread"] = partial(bench.ours, "infer", lean=True, threads=1, **job)
     seconds = bench.race(files, contestants, bench.pace(15, 0.3)).seconds
     return seconds | {"operations": files.operations[0]}
+
+
+def sizes(bench: Bench, files: Files) -> Figures:
+    layers = files.deploy_net.layer
+    _, channels, side, _ = layers[0].input_param.shape[0].dim
+    job = {
+        "deploy": files.deploy,
+        "weights": files.weights,
+        "channels": channels,
+        "sides": _SIDES.get(files.name, (side * 3 // 4, side * 5 // 4)),
+        # Nothing is detected in noise.
+        "probe": next(layer.name for layer in reversed(layers) if layer.type != "DetectionOutput"),
+    }
+    ours: Field = {"recaffe": partial(bench.ours, "recaffe", program="with_dnn", **job)}
+    theirs: Field = {"opencv": partial(bench.peer, "opencv", "with_dnn", "opencv", job.copy)}
+    # Turns are counted in pictures, not seconds, so that everyone gets the same sizes.
+    pace = replace(bench.pace(7, 0), calls=40, summary=statistics.fmean)
+    race(bench.entries(files, ours), pace)  # some sizes need kernels that others do not
+    return bench.race(files, ours | theirs, pace).seconds
 
 
 def memory(bench: Bench, files: NetFiles) -> Figures:
@@ -149,13 +185,13 @@ def cold_start(bench: Bench, files: NetFiles) -> Figures:
         "first step": partial(bench.ours, "train", **_train_job(files)),
         "torch.compile": partial(_pytorch, bench, files, compile=True),
     }
-    with tempfile.TemporaryDirectory() as empty:
-        caches = dict.fromkeys(["CAFFE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], empty)
-        entries = {
-            name: replace(entry, environment={**entry.environment, **caches})
-            for name, entry in bench.entries(files, contestants).items()
-        }
-        return _start_each(bench, entries)
+    seconds = {}
+    for name, entry in bench.entries(files, contestants).items():
+        with tempfile.TemporaryDirectory() as empty:
+            caches = dict.fromkeys(["CAFFE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], empty)
+            cold = replace(entry, environment={**entry.environment, **caches})
+            seconds |= _start_each(bench, {name: cold})
+    return seconds
 
 
 def _start_each(bench: Bench, entries: dict[str, Entry]) -> Figures:
@@ -197,15 +233,19 @@ def _both_formats(bench: Bench, files: NetFiles, **options: Any) -> Field:
 
 @dataclass(frozen=True)
 class Section:
-    measure: Callable[[Bench, NetFiles], Figures]
+    measure: Callable[[Bench, Any], Figures]
     #: The nets that it is run on, unless others are named.
     nets: tuple[str, ...]
+    #: From a net's name, the cache and the batch size to what `measure` takes.
+    files: Callable[[str, Path, int | None], Files] = NetFiles
 
 
 _LARGE = ("caffenet", "googlenet", "squeezenet", "resnet50", "mobilenet_v1", "vgg16")
+_ANY_SIZE = [name for name in ("mtcnn_pnet", "wechat_qrcode_detect") if (nets.ZOO / name).is_dir()]
 SECTIONS = {
     "train": Section(training, ("lenet", "cifar10_quick", *_LARGE)),
     "infer": Section(inference, _LARGE),
+    "sizes": Section(sizes, (*_ANY_SIZE, "squeezenet"), inference_files),
     "memory": Section(memory, ("resnet50",)),
     "database": Section(database, ("lenet", "cifar10_quick", "squeezenet")),
     "warm-start": Section(warm_start, ("squeezenet",)),

@@ -10,6 +10,10 @@ from benchmarks.nets import title
 Figures = dict[str, float]
 PYTORCH = ("pytorch", "pytorch channels-last")
 ENGINES = ("onnxruntime", "openvino", "opencv")
+#: Before the name of one of our figures, it names the same figure of another checkout.
+BASELINE = "baseline "
+#: What each section's table counts in, where that is not milliseconds.
+_UNITS = {"memory": 2**20, "warm-start": 1, "cold-start": 1}
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,14 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
                 _share_of_peak("lean", peak),
             ],
         ),
+        "sizes": (
+            "One picture through caffe.dnn when no two have one size, in ms",
+            [
+                _amount("recaffe", "recaffe"),
+                _amount("OpenCV 4", "opencv"),
+                _ratio("vs OpenCV 4", "opencv", "recaffe"),
+            ],
+        ),
         "memory": (
             "Peak resident memory, in MiB",
             [
@@ -132,8 +144,23 @@ def format_results(results: dict[str, Any]) -> str:
     for section, rows in results["sections"].items():
         caption, columns = layouts[section]
         parts += [f"{caption}:", _table(columns, rows)]
+        if beside := _beside_baseline(rows, _UNITS.get(section, 1e-3)):
+            parts += ["The same beside the baseline:", _table(beside, rows)]
     parts += [f"Note: {note}" for note in results["notes"]]
     return "\n\n".join(parts)
+
+
+def _beside_baseline(rows: dict[str, Figures], unit: float) -> list[Column]:
+    names = dict.fromkeys(name for figures in rows.values() for name in figures)
+    columns = []
+    for theirs in (name for name in names if name.startswith(BASELINE)):
+        ours = theirs.removeprefix(BASELINE)
+        columns += [
+            _amount(ours, ours, unit=unit),
+            _amount("baseline", theirs, unit=unit),
+            _ratio(f"{ours} / baseline", ours, theirs, "<= 1"),
+        ]
+    return columns
 
 
 def _table(columns: list[Column], rows: dict[str, Figures]) -> str:

@@ -61,6 +61,45 @@ def test_a_contestant_with_another_answer_is_left_out(tmp_path):
     assert "no such blob" in outcome.failures["broken"]
 
 
+def test_no_two_pictures_have_one_size():
+    from benchmarks.contestants.with_dnn import pictures
+
+    shapes = [picture.shape for picture in pictures(3, 5, 9)]
+    assert len(set(shapes)) == len(shapes) == 25
+    assert shapes == [picture.shape for picture in pictures(3, 5, 9)] != sorted(shapes)
+
+
+def test_a_baseline_does_our_jobs_with_its_own_code_and_kernels(tmp_path):
+    from benchmarks.files import NetFiles
+    from benchmarks.peers import Peer
+    from benchmarks.race import Pace, race
+    from benchmarks.sections import Bench
+
+    (tmp_path / "caffe.py").write_text("raise SystemExit('the other checkout')")
+    bench = Bench({"caffe": Peer(sys.executable, "1.0")}, threads=1, baseline=tmp_path)
+    contestants = {
+        "lean": lambda: bench.ours("infer", lean=True),
+        "caffe": lambda: bench.peer("caffe", "with_pycaffe", "infer", dict),
+    }
+    entries = bench.entries(NetFiles("lenet", tmp_path), contestants)
+    assert list(entries) == ["lean", "baseline lean", "caffe"]
+    ours, theirs = entries["lean"], entries["baseline lean"]
+    assert theirs.job == ours.job
+    assert theirs.environment["CAFFE_CACHE_DIR"] != ours.environment.get("CAFFE_CACHE_DIR")
+    assert "the other checkout" in race({"theirs": theirs}, Pace(1, 0)).failures["theirs"]
+
+
+def test_each_figure_is_shown_over_the_baselines():
+    from benchmarks.tables import format_results
+
+    mib = 2**20
+    figures = {"train": 30 * mib, "baseline train": 40 * mib, "lean": mib, "baseline lean": mib / 2}
+    results = {"setting": {}, "sections": {"memory": {"lenet": figures}}, "notes": []}
+    heading, _, row, _ = format_results(results).splitlines()[-4:]
+    assert "train / baseline" in heading and "lean / baseline" in heading
+    assert row.replace("|", " ").split()[1:] == ["30", "40", "0.75", "1", "0.5", "2.00"]
+
+
 @pytest.mark.slow
 def test_the_command_agrees_with_its_peers_on_any_net(tmp_path):
     for module in ("torch", "onnxruntime", "matplotlib"):
