@@ -119,6 +119,10 @@ class Chain(Step):
             None if residual is None else residual.values,
             None if self.rectifying is None else self.rectifying.rectifier,
         )
+        if self.output.dims != (dims := self.last.tops[0].dims):
+            # It is the next step's stand-in, and that step has yet to see the new shape.
+            self.output.values.resize(dims)
+            self.output.dims = dims
         x, y = self.inputs[0].values, self.output.values
         if self.producer is None:
             self.first.layer.backend.apply(x, y, finish)
