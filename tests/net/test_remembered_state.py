@@ -211,3 +211,45 @@ def test_a_product_followed_in_place_follows_a_changing_shape(source, product, f
         assert_close(net.params["y"][0].diff.reshape(16, -1), np.einsum(backward, x, dy))
         if dparameter is not None:
             assert_close(net.params[followers][0].diff, dparameter)
+
+
+# Writing to an inner blob between passes.
+
+
+def joined_convolutions():
+    """A net that has settled into whole passes, and what its two convolutions gave."""
+    text = data("x", 2, 3, 5, 5) + convolution("a", "x", 16) + convolution("b", "x", 8, kernel=3)
+    net = build(text + layer("Concat", "cat", "a b", "cat") + times(2, "out", "cat"))
+    rng = np.random.default_rng(0)
+    x = randomize(rng, net.blobs["x"])
+    parts = {name: convolve(x, randomize(rng, net.params[name][0])) for name in "ab"}
+    for _ in range(4):
+        net.forward()
+    return net, parts
+
+
+def joined(parts):
+    return np.concatenate([parts["a"], parts["b"]], axis=1)
+
+
+@pytest.mark.parametrize("held", [False, True], ids=["fresh", "held"])
+@pytest.mark.parametrize("names", ["a", "b", "ab"])
+def test_a_pass_from_a_concat_sees_what_was_written_to_its_bottoms(names, held):
+    net, parts = joined_convolutions()
+    arrays = {name: net.blobs[name].data for name in names if held}
+    for value in (7, 8, 9):
+        for name in names:
+            (arrays[name] if held else net.blobs[name].data)[...] = value
+        written = parts | {name: np.full_like(parts[name], value) for name in names}
+        assert_close(net.forward(start="cat")["out"], 2 * joined(written))
+        assert_close(net.blobs["cat"].data, joined(written))
+        assert_close(net.forward()["out"], 2 * joined(parts))
+
+
+def test_writing_to_a_concats_top_leaves_its_bottoms_alone():
+    net, parts = joined_convolutions()
+    net.blobs["cat"].data[...] = 7
+    assert_close(net.forward(start="out")["out"], np.full_like(joined(parts), 14))
+    for name, values in parts.items():
+        assert_close(net.blobs[name].data, values)
+    assert_close(net.forward(start="cat")["out"], 2 * joined(parts))

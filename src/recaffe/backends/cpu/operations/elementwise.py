@@ -69,6 +69,7 @@ class ElementwiseOperations(Operations):
         self._copy_rows(part, x, y, rows, length, whole.shape[axis] * inner, length)
 
     def _is_in_place(self, part: Tensor, whole: Tensor, start: int) -> bool:
+        part.storage.notice_user_writes()
         layout, native = part.storage.layout, whole.storage.native
         if not (isinstance(layout, PartOfImage) and part.storage.native_current):
             return False
