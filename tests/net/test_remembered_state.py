@@ -253,3 +253,23 @@ def test_writing_to_a_concats_top_leaves_its_bottoms_alone():
     for name, values in parts.items():
         assert_close(net.blobs[name].data, values)
     assert_close(net.forward(start="cat")["out"], 2 * joined(parts))
+
+
+# Weights that two layers use in different ways.
+
+
+@default_and_lean
+@pytest.mark.parametrize(
+    ("outputs", "channels", "groups"),
+    [(4, 2, (2, 4)), (4, 1, (1, 4)), (8, 2, (1, 4)), (4, 4, (4, 4)), (32, 16, (1, 2))],
+)
+def test_tied_convolutions_give_the_same_in_every_pass(outputs, channels, groups, lean):
+    tied = 'param { name: "w" }'
+    text = data("x", 1, channels, 6, 6) + convolution("a", "x", outputs, 3, groups[0], tied)
+    net = build(text + convolution("b", "a", outputs, 3, groups[1], tied), lean=lean)
+    rng = np.random.default_rng(0)
+    x = randomize(rng, net.blobs["x"])
+    for name in "ab":
+        weights = randomize(rng, net.params[name][0])
+        for _ in range(6):
+            assert_close(net.forward()["b"], convolve(convolve(x, weights), weights))

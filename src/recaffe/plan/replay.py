@@ -119,9 +119,13 @@ class Stretch:
         if any(storage.is_zero for storage in inputs):
             self._run()
             return
-        self._replay = self.steps[0].first.layer.backend.record(self._run)  # type: ignore[attr-defined]
+        parameters = [blob.values.storage for layer in self.layers for blob in layer.blobs]
+        packed = [(storage, storage.native) for storage in parameters]
+        replay = self.steps[0].first.layer.backend.record(self._run)  # type: ignore[attr-defined]
+        # Tied weights that two layers pack differently are packed again in every pass.
+        if all(storage.native is native for storage, native in packed):
+            self._replay = replay
         self._recordable = self._replay is not None
         self._results = [_Copies.of(storage) for storage in written]
         # The recording has bare addresses, so whatever they point to must stay allocated.
-        parameters = (blob.values.storage for layer in self.layers for blob in layer.blobs)
         self._buffers = [_Copies.of(storage) for storage in (*inputs, *parameters)]
