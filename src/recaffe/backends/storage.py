@@ -18,6 +18,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from recaffe.backends import allocation
+from recaffe.backends.locks import new_lock
 from recaffe.errors import Error
 
 
@@ -111,7 +112,7 @@ class Storage:
         self._checked_turn = -1
         self._shadow: np.ndarray | None = None
         #: Held while converting or deriving: nets in several threads may share their weights.
-        self.lock = threading.RLock() if parameter else contextlib.nullcontext()
+        self.lock = new_lock(self) if parameter else contextlib.nullcontext()
 
     @property
     def held(self) -> bool:
@@ -258,6 +259,6 @@ class Storage:
     def _bind(self, layout: Layout) -> None:
         if self.has_guests:
             self.memory.native, self.has_guests = None, False
-        self.native_current = False
+        self.native_current, self.layout = False, None
         self.native = layout.bind(self.memory)
         self.layout = layout

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from recaffe.backends.locks import new_lock, takes_turns
 from recaffe.blob import Blob
 from recaffe.dnn.model import Model
 from recaffe.errors import Error
@@ -18,6 +19,7 @@ class Passes:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.lock = new_lock(self)
         #: Inputs that are yet to be copied in, and those that a layer overwrites in every pass.
         self._waiting: dict[str, np.ndarray] = {}
         #: The input blobs that can be written at once, since no pass changes them.
@@ -29,6 +31,7 @@ class Passes:
         #: The seconds of each layer in the last pass. Passes are timed once they are asked for.
         self._seconds: dict[str, float] | None = None
 
+    @takes_turns
     def set_input(self, name: str, array: np.ndarray) -> None:
         if name in self._steady:
             self._waiting.pop(name, None)
@@ -36,6 +39,7 @@ class Passes:
         else:
             self._waiting[name] = np.array(array, np.float32, order="C")
 
+    @takes_turns
     def run(self, names: Sequence[str]) -> list[list[np.ndarray]]:
         """Copies of all the tops of each of these layers."""
         network = self.model.network or self._build()
@@ -49,6 +53,7 @@ class Passes:
                 results[position] = [np.array(b.values.read_host(), np.float32) for b in blobs]
         return results
 
+    @takes_turns
     def seconds(self) -> dict[str, float]:
         """The time of the last pass by layer. Fused layers are booked to the first of them."""
         network = self.model.network

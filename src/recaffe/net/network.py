@@ -9,6 +9,7 @@ import numpy as np
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
 from recaffe import graph, log
 from recaffe.backends import Backend, storage
+from recaffe.backends.locks import new_lock, takes_turns
 from recaffe.blob import Blob
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
@@ -49,6 +50,8 @@ class Network:
         shapes: Mapping[str, Sequence[int]] | None = None,
         types: Mapping[str, type[Layer]] | None = None,
     ) -> None:
+        #: Calls on one net take turns.
+        self.lock = new_lock(self)
         types = types or {}
         self.definition = load_net(source, known_types={*registry, *types})
         param = self.definition.param
@@ -148,6 +151,7 @@ class Network:
         """The plan of a pass through the whole net."""
         return self._runner.plan(0, len(self.nodes) - 1)
 
+    @takes_turns
     def forward(self, start: int = 0, end: int | None = None) -> Any:
         """Run the layers from `start` to `end`, both included, and return their loss."""
         self._follow_mode()
@@ -157,15 +161,18 @@ class Network:
         except MemoryError as error:
             raise out_of_memory(error, self._runner.subject, "a forward pass") from error.__cause__
 
+    @takes_turns
     def time_forward(self, end: int | None = None) -> list[tuple[Step, float]]:
         """Run a forward pass, and return each of its steps with the seconds that it took."""
         self._follow_mode()
         return self._runner.time(len(self.nodes) - 1 if end is None else end, backward=False)
 
+    @takes_turns
     def time_backward(self) -> list[tuple[Step, float]]:
         """The same for a whole backward pass. The steps are in forward order."""
         return self._runner.time(len(self.nodes) - 1, backward=True)
 
+    @takes_turns
     def backward(self, start: int | None = None, end: int = 0) -> None:
         """Run backward from layer `start` down to `end`, both included."""
         self._follow_mode()
@@ -178,6 +185,7 @@ class Network:
             blobs = [parameter.blob for parameter in self.learnable]
             inspection.log_norms([blob.values for blob in blobs], [blob.gradient for blob in blobs])
 
+    @takes_turns
     def reshape(self) -> None:
         """Pass the inputs' shapes through every layer, without computing."""
         for node in self.nodes:
@@ -186,10 +194,12 @@ class Network:
             except Error as error:
                 raise node.located(error) from error.__cause__
 
+    @takes_turns
     def clear_param_diffs(self) -> None:
         for parameter in self.learnable:
             parameter.blob.gradient.storage.clear()
 
+    @takes_turns
     def keep(self, blob_names: Iterable[str]) -> None:
         """Leave these blobs readable after the next passes, even if the net is lean."""
         by_name = dict(zip(self.blob_names, self.blobs, strict=True))
@@ -200,17 +210,21 @@ class Network:
                 self._runner.kept.add(by_name[name])
                 self._runner.forget_plans()
 
+    @takes_turns
     def load_weights(self, *sources: Any, quiet: bool = False) -> None:
         """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers."""
         weights.load_weights(self.layers, sources, quiet)
 
+    @takes_turns
     def share_weights(self, other: "Network") -> None:
         weights.share_weights(self.layers, self.parameters, other.layers, other.parameters)
         self.context.clock.ticks += 1
 
+    @takes_turns
     def save(self, path: Any, diffs: bool = False) -> None:
         weights.save_caffemodel(path, self.name, self.nodes, diffs)
 
+    @takes_turns
     def save_hdf5(self, path: Any, diffs: bool = False) -> None:
         weights.save_hdf5(path, self.layers, self.parameters, diffs)
 

@@ -150,12 +150,13 @@ class Net:
             if self._network.lean:
                 self._network.keep(wanted)
         by_name = self.blobs
-        if kwargs:
-            _require_names(kwargs, self.inputs, "Input blob arguments do not match net inputs")
-            for name, array in kwargs.items():
-                _copy_in(array, by_name[name].values, name, "Input")
-        self._network.forward(first, last)
-        return {name: by_name[name].values.lend() for name in wanted}
+        with self._network.lock:
+            if kwargs:
+                _require_names(kwargs, self.inputs, "Input blob arguments do not match net inputs")
+                for name, array in kwargs.items():
+                    _copy_in(array, by_name[name].values, name, "Input")
+            self._network.forward(first, last)
+            return {name: by_name[name].values.lend() for name in wanted}
 
     def backward(
         self,
@@ -173,12 +174,13 @@ class Net:
         last = 0 if end is None else self._layer_index(end)
         wanted = self.inputs if end is None else self._names_of(self._bottom_ids(last))
         wanted = wanted + self._known_blobs(diffs)
-        if kwargs:
-            _require_names(kwargs, self.outputs, "Top diff arguments do not match net outputs")
-            for name, array in kwargs.items():
-                _copy_in(array, self.blobs[name].gradient, name, "Diff")
-        self._network.backward(first, last)
-        return {name: self.blobs[name].diff for name in wanted}
+        with self._network.lock:
+            if kwargs:
+                _require_names(kwargs, self.outputs, "Top diff arguments do not match net outputs")
+                for name, array in kwargs.items():
+                    _copy_in(array, self.blobs[name].gradient, name, "Diff")
+            self._network.backward(first, last)
+            return {name: self.blobs[name].diff for name in wanted}
 
     def forward_all(self, blobs: Iterable[str] | None = None, **kwargs: ArrayLike) -> Arrays:
         """`forward` for any number of items, a batch at a time. The results are copies."""
