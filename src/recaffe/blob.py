@@ -98,11 +98,20 @@ class Blob:
             dims = tuple(dims[0])
         if dims == self.dims:
             return
-        self.dims = checked_shape(dims)
+        shape = checked_shape(dims)
+        try:
+            self._take_shape(shape)
+        except BaseException:  # Ctrl-C must not leave the blob with two shapes.
+            self.clock.growths += 1
+            self._take_shape(shape)
+            raise
+
+    def _take_shape(self, shape: Shape) -> None:
+        self.dims = shape
         self.clock.ticks += 1
         for tensor in (self.values, self.gradient):
             storage = tensor.storage
-            tensor.resize(self.dims)
+            tensor.resize(shape)
             self.clock.growths += tensor.storage is not storage
 
     def axis(self, axis: int, field: str = "axis") -> int:

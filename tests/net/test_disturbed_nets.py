@@ -4,6 +4,8 @@ Only public names are used. Tests of threads and memory run in a process of thei
 run as a script, calls the function that its arguments name.
 """
 
+import itertools
+import linecache
 import os
 import signal
 import subprocess
@@ -235,6 +237,89 @@ def fork_beside_a_writer(folder):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_child_forked_while_a_thread_writes_shared_weights_can_use_both_nets(tmp_path):
     in_a_process(fork_beside_a_writer, tmp_path)
+
+
+# Ctrl-C.
+
+#: How many of a call's lines are tried, spread over them all. The slow tests try every one.
+samples = pytest.mark.parametrize("samples", [60, pytest.param(10**9, marks=pytest.mark.slow)])
+
+
+def interrupt(work, at=None):
+    """Run `work`, raising KeyboardInterrupt at the package's `at`-th line. Count its lines."""
+    lines = 0
+
+    def trace(frame, event, _):
+        nonlocal lines
+        if "caffe" not in frame.f_globals.get("__name__", "").partition(".")[0]:
+            return None
+        # Tracing also stops between a `with` block and the release of its lock. Signals do not.
+        text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+        if event == "line" and not text.lstrip().startswith("with "):
+            lines += 1
+            if lines - 1 == at:
+                raise KeyboardInterrupt
+        return trace
+
+    before = sys.gettrace()
+    with np.errstate():
+        sys.settrace(trace)
+        try:
+            work()
+        except KeyboardInterrupt:
+            if at is None or lines <= at:
+                raise
+        finally:
+            sys.settrace(before)
+    return lines
+
+
+def settled(kind, folder, side):
+    """A net that has run often enough at one size to take whatever shortcut it has."""
+    model = Model(kind, folder)
+    model.feed(picture(side))
+    for _ in range(4):
+        model.forward()
+    return model
+
+
+@pytest.mark.parametrize("kind", ["default", "lean"])
+@pytest.mark.parametrize("side", [5, 20])
+def test_an_interrupted_reshape_leaves_a_blob_of_one_shape(tmp_path, kind, side):
+    for at in itertools.count():
+        model = settled(kind, tmp_path, 8)
+        blob = model.net.blobs["x"]
+        lines = interrupt(lambda blob=blob: blob.reshape(1, 1, side, side), at)
+        assert blob.data.shape == blob.diff.shape == tuple(blob.shape)
+        assert blob.count == blob.data.size
+        assert blob.width in (8, side)
+        blob.data[...] = x = picture(blob.width, seed=1)
+        assert_right(model.forward(), x)
+        model.check(picture(side, seed=2))
+        if lines <= at:
+            break
+    assert at > 0
+
+
+@samples
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("side", [5, 20])
+def test_the_pass_after_an_interrupted_one_is_right(tmp_path, kind, side, samples):
+    x = picture(side, seed=1)
+
+    def resize_and_run(model, at=None):
+        """Three passes: later ones may set up shortcuts of their own."""
+        return interrupt(lambda: [model.feed(x), *(model.forward() for _ in range(3))], at)
+
+    resize_and_run(settled(kind, tmp_path, 8))  # Compiling is not among the lines to count.
+    lines = resize_and_run(settled(kind, tmp_path, 8))
+    assert lines > 0
+    points = np.random.default_rng(side).permutation(lines)[:samples]
+    for turn, at in enumerate(points):
+        model = settled(kind, tmp_path, 8)
+        resize_and_run(model, at)
+        for seed, size in enumerate((side, side, side, 8) if turn % 3 else (8, 8, side), 2):
+            model.check(picture(size, seed))
 
 
 if __name__ == "__main__":

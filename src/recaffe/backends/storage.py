@@ -248,8 +248,8 @@ class Storage:
         if self.host is None:
             if self.memory.host is None:
                 self.memory.host = allocation.allocate(self.memory.capacity, self.dtype)
+            self.host_address = self.memory.host.ctypes.data
             self.host = self.memory.host[: self.capacity]
-            self.host_address = self.host.ctypes.data
         return self.host
 
     def _release_host(self) -> None:

@@ -70,7 +70,7 @@ class Runner:
 
     def prepare(self, plan: Plan) -> None:
         """Settle shapes and memory for a forward pass of `plan`."""
-        if self.clock.ticks != self._ticks:
+        if self.clock.ticks != self._ticks or self.active is None:
             reshape_nodes(_before_dynamic_shapes(plan.nodes), always=False)
         grown = self.clock.growths != self._growths
         if grown or plan is not self.active:
@@ -104,6 +104,14 @@ class Runner:
                 self.prepare(plan)
                 watched = self.hooks or self.debug_info
                 return self._watch_forward(plan) if watched else plan.forward()
+        except BaseException:
+            # The pass may have stopped anywhere, so trust nothing that it was bringing up to date.
+            self.forget_plans()
+            for node in self.nodes:
+                node.forget_shapes()
+            self.clock.ticks += 1
+            self._growths = -1
+            raise
         finally:
             self._ticks = self.clock.ticks
             storage.hand_to_user()

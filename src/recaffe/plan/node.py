@@ -88,7 +88,11 @@ class Node:
         if self._current_shapes() != self._shapes:
             self.reshape()
 
+    def forget_shapes(self) -> None:
+        self._shapes = []
+
     def reshape(self) -> None:
+        self.forget_shapes()
         if not self.shapes_given:
             self._check_parameters()
             before = [blob.dims for blob in self.bottoms]
