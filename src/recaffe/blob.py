@@ -91,8 +91,9 @@ class Blob:
     def reshape(self, *dims: Any) -> None:
         """Take a new shape, given as numbers or as one sequence of them.
 
-        Memory only grows. While the new shape fits in it the contents survive; otherwise data and
-        diff are new zeros, and arrays taken earlier no longer follow the blob.
+        While the new shape fits in the blob's memory the contents survive; otherwise data and diff
+        are new zeros, and arrays taken earlier no longer follow the blob. A blob of a million
+        numbers or more that shrinks to a sixteenth gives the rest back, unless an array is held.
         """
         if len(dims) == 1 and np.ndim(dims[0]) == 1:
             dims = tuple(dims[0])

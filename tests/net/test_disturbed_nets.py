@@ -4,6 +4,7 @@ Only public names are used. Tests of threads and memory run in a process of thei
 run as a script, calls the function that its arguments name.
 """
 
+import gc
 import itertools
 import linecache
 import os
@@ -320,6 +321,67 @@ def test_the_pass_after_an_interrupted_one_is_right(tmp_path, kind, side, sample
         resize_and_run(model, at)
         for seed, size in enumerate((side, side, side, 8) if turn % 3 else (8, 8, side), 2):
             model.check(picture(size, seed))
+
+
+# Huge inputs.
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads the memory from /proc")
+
+
+def megabytes(field):
+    gc.collect()
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def refuse_then_accept(folder):
+    import resource
+
+    # At 1000 pixels square, these tops are 6 GB each and are all needed at once.
+    wide = [f"wide{index}" for index in range(8)]
+    text = INPUT + "".join(convolution(name, "x", 1500) for name in wide)
+    bottoms = " ".join(f'bottom: "{name}"' for name in wide)
+    text += f'layer {{ type: "Eltwise" name: "y" {bottoms} top: "y" }}'
+
+    def check(model, side):
+        model.feed(x := picture(side))
+        np.testing.assert_allclose(model.forward(), (x / 2).repeat(1500, axis=1), rtol=1e-5)
+
+    check(Model("default", folder, text), 8)
+    limit = int(megabytes("VmSize") + 2048) << 20
+    resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    for kind, has_run in itertools.product(KINDS, (False, True)):
+        model = Model(kind, folder, text)
+        if has_run:
+            check(model, 8)
+        with pytest.raises(caffe.Error, match="memory"):
+            check(model, 1000)
+        for side in (8, 11, 3):
+            check(model, side)
+
+
+@on_linux
+def test_a_net_that_refused_a_huge_input_accepts_small_ones(tmp_path):
+    in_a_process(refuse_then_accept, tmp_path)
+
+
+def one_huge_picture(folder):
+    for kind in KINDS:
+        model = Model(kind, folder)
+        for _ in range(3):
+            model.check(picture(64))
+        before = megabytes("VmRSS")
+        model.feed(picture(1200))
+        assert model.forward().shape == (1, 2, 1199, 1199)
+        for _ in range(3):
+            model.check(picture(64))
+        # Each of `a` and `cat` took 88 MiB.
+        assert megabytes("VmRSS") - before < 40, kind
+
+
+@on_linux
+def test_memory_returns_after_one_huge_picture(tmp_path):
+    in_a_process(one_huge_picture, tmp_path)
 
 
 if __name__ == "__main__":

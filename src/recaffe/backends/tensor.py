@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 #: An array of the backend's namespace, `Backend.xp`: NumPy's, or PyTorch's on some device.
 Array = Any
 Shape = tuple[int, ...]
+#: Room for this many numbers or more is given back once no more than a sixteenth of it is in use.
+_LARGE = 1 << 20
 
 
 class Tensor:
@@ -41,11 +43,20 @@ class Tensor:
         self.part_of: tuple[Tensor, int] | None = None
 
     def resize(self, shape: Shape) -> None:
-        """Take a new shape. Within the capacity the contents survive; beyond it they are zeros."""
+        """Take a new shape. Within the capacity the contents survive; beyond it they are zeros.
+
+        A large capacity shrinks to fit a far smaller shape, unless user code holds an array.
+        """
         self.shape = shape
         self.count = math.prod(shape)
-        if self.count > self.storage.capacity:
-            self.storage = Storage(self.count, self.storage.dtype, self.storage.parameter)
+        old = self.storage
+        if self.count > old.capacity:
+            self.storage = Storage(self.count, old.dtype, old.parameter)
+        elif old.capacity >= max(_LARGE, 16 * self.count) and not (old.held or old.parameter):
+            smaller = Storage(self.count, old.dtype)
+            if not (old.is_zero or old.dropped):
+                smaller.write_host()[:] = old.read_host()[: self.count]
+            self.storage = smaller
 
     def viewed(self, shape: Shape) -> Tensor:
         """The same numbers under another shape of the same count, until either is resized."""
