@@ -1,5 +1,6 @@
 """What a net remembers between calls must not change its numbers. Only public names are used."""
 
+import itertools
 import sys
 import types
 
@@ -273,3 +274,107 @@ def test_tied_convolutions_give_the_same_in_every_pass(outputs, channels, groups
         weights = randomize(rng, net.params[name][0])
         for _ in range(6):
             assert_close(net.forward()["b"], convolve(convolve(x, weights), weights))
+
+
+# Backward passes that start inside a branch. `a` doubles x, and `b` multiplies it by ten.
+
+BRANCHES = {
+    "one layer": [(2, "a", "x"), (10, "b", "x")],
+    "two layers": [(2, "a1", "x"), (1, "a", "a1"), (5, "b1", "x"), (2, "b", "b1")],
+    "interleaved": [(2, "a1", "x"), (5, "b1", "x"), (1, "a", "a1"), (2, "b", "b1")],
+    "nested": [(5, "b1", "x"), (2, "a1", "x"), (1, "a", "a1"), (2, "b", "b1")],
+    "in place": [(2, "a", "x"), (5, "b1", "x", "b"), (2, "b", "b")],
+}
+any_branches = pytest.mark.parametrize("branches", BRANCHES)
+any_reading = pytest.mark.parametrize("reading", ["unread", "read", "held"])
+
+
+def branching(branches, reading):
+    """A net after a forward pass, and what a script does to it between passes."""
+    text = "force_backward: true\n" + data("x", 1, 2, 2, 2)
+    net = build(text + "".join(times(*entry) for entry in BRANCHES[branches]))
+    net.forward()
+    held = []
+
+    def look():
+        if reading != "unread":
+            held[:] = [blob.diff for blob in net.blobs.values()]
+        if reading != "held":
+            held.clear()
+
+    return net, look
+
+
+def backward_from(net, start, a, b, end=None):
+    net.blobs["a"].diff[...], net.blobs["b"].diff[...] = a, b
+    net.backward(start=start, end=end)
+
+
+def gradient(net):
+    """The one number that fills x's diff."""
+    (value,) = np.unique(net.blobs["x"].diff)
+    return value
+
+
+@any_branches
+@any_reading
+@pytest.mark.parametrize("forward_between", [False, True])
+def test_backward_from_a_branch_leaves_out_what_another_kept(branches, reading, forward_between):
+    net, look = branching(branches, reading)
+    for start, a, b, expected in [("b", 0, 1, 10), ("a", 1, 0, 2), ("a", 1, 0, 2)] * 2:
+        backward_from(net, start, a, b)
+        assert gradient(net) == expected
+        look()
+        if forward_between:
+            net.forward()
+
+
+@any_branches
+@any_reading
+def test_a_forward_pass_uses_up_the_diffs_of_an_unfinished_backward_pass(branches, reading):
+    net, look = branching(branches, reading)
+    names = list(net.layer_dict)
+    backward_from(net, "b", 0, 1, end=names[names.index("a") + 1])
+    look()
+    net.forward()
+    look()
+    backward_from(net, "a", 1, 0)
+    assert gradient(net) == 2
+
+
+@any_branches
+@any_reading
+def test_backward_in_pieces_equals_a_whole_pass(branches, reading):
+    net, look = branching(branches, reading)
+    names = list(net.layer_dict)[::-1]
+    cuts = [
+        cut for count in (0, 1, 2) for cut in itertools.combinations(range(1, len(names)), count)
+    ]
+    for scale, cut in enumerate(cuts, 1):
+        net.blobs["a"].diff[...] = net.blobs["b"].diff[...] = scale
+        for first, stop in itertools.pairwise([0, *cut, len(names)]):
+            net.backward(start=names[first], end=names[stop - 1])
+            look()
+        assert gradient(net) == 12 * scale, cut
+
+
+@any_reading
+def test_a_diff_that_a_script_changed_enters_a_partial_backward_pass(reading):
+    net, look = branching("interleaved", reading)
+    backward_from(net, "b", 0, 1)
+    look()
+    net.blobs["b1"].diff[...] = 3
+    for _ in range(2):
+        backward_from(net, "a", 1, 0)
+        assert gradient(net) == 2 + 5 * 3
+        look()
+
+
+@any_reading
+def test_the_start_layers_tops_are_used_as_they_are(reading):
+    net, look = branching("two layers", reading)
+    backward_from(net, "b", 0, 1)
+    for _ in range(2):
+        look()
+        net.backward(start="b1")
+        assert gradient(net) == 10

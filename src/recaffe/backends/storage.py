@@ -111,6 +111,8 @@ class Storage:
         self._lease: weakref.ref[_Lease] | None = None
         self._checked_turn = -1
         self._shadow: np.ndarray | None = None
+        self._watched = False
+        self._as_watched: np.ndarray | None = None
         #: Held while converting or deriving: nets in several threads may share their weights.
         self.lock = new_lock(self) if parameter else contextlib.nullcontext()
 
@@ -209,6 +211,8 @@ class Storage:
             raise Error(self.dropped)
         with self.lock:
             host = self.read_host()
+            if self._watched and self._as_watched is None:
+                self._as_watched = host.copy()
             lease = None if self._lease is None else self._lease()
             if lease is None:
                 lease = _Lease(host)
@@ -216,6 +220,16 @@ class Storage:
             self.exposed = True
             self._checked_turn = -1
         return np.asarray(lease)
+
+    def watch(self) -> None:
+        """Take the present contents as those that `unchanged` compares with."""
+        self._watched = True
+        self._as_watched = self.read_host().copy() if self.held else None
+
+    def unchanged(self) -> bool:
+        """Whether user code has at most read the contents since `watch`."""
+        before = self._as_watched
+        return self._watched and (before is None or before.tobytes() == self.read_host().tobytes())
 
     def notice_user_writes(self) -> None:
         """Outdate whatever was made from the host copy, if user code may have changed it."""

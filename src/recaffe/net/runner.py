@@ -11,6 +11,7 @@ from recaffe.backends import storage
 from recaffe.blob import Blob, ShapeClock
 from recaffe.errors import Error, warn
 from recaffe.net import inspection
+from recaffe.net.leftovers import Leftovers
 from recaffe.net.memory import check_memory
 from recaffe.plan import Node, Plan, Step, reshape_nodes
 
@@ -48,6 +49,8 @@ class Runner:
         self.on_gradients: list[Hook] = []
         self.debug_info = False
         self._runs_backward = any(node.needs_backward for node in nodes)
+        # A lean net runs backward only as a whole.
+        self._leftovers = Leftovers(nodes if kept is None else ())
         self._plans: dict[tuple[int, int, bool], Plan] = {}
         #: The plan of the last forward pass, and the clock's readings at its end.
         self.active: Plan | None = None
@@ -98,6 +101,7 @@ class Runner:
 
     def forward(self, start: int, end: int) -> Any:
         plan = self.plan(start, end)
+        self._leftovers.before_forward()
         storage.take_from_user()
         try:
             with np.errstate(all="ignore"):
@@ -124,10 +128,12 @@ class Runner:
             with np.errstate(all="ignore"):
                 if self.clock.ticks != self._ticks:
                     reshape_nodes(self.nodes[: start + 1], always=False)
+                self._leftovers.before_backward(start, end)
                 if self.hooks or self.debug_info:
                     self._watch_backward(plan)
                 else:
                     plan.backward(self.on_gradients)
+                self._leftovers.after_backward(start, end)
         finally:
             storage.hand_to_user()
 
