@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from support.kernels import guarded
+from support.guards import guarded
 
 from recaffe.backends import allocation, get_backend
 from recaffe.backends.cpu.jit.program import Program

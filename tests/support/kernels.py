@@ -1,29 +1,10 @@
 """Running one operation on `cpu` and on `reference`, with guard pages around every buffer."""
 
-import ctypes
-import mmap
-
 import numpy as np
 
 from recaffe.backends import get_backend
 from recaffe.backends.arguments import Finish, Rectifier, Window
 from recaffe.backends.tensor import Tensor
-
-
-def guarded(at_end):
-    """An `allocate` whose arrays touch a page that may not be read: after them, or before."""
-    libc = ctypes.CDLL(None)
-
-    def allocate(count, dtype=np.float32):
-        size, page = count * np.dtype(dtype).itemsize, mmap.PAGESIZE
-        inner = -(-size // page) * page
-        raw = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
-        for offset in (0, page + inner):
-            assert libc.mprotect(ctypes.c_void_p(raw.ctypes.data + offset), page, 0) == 0
-        start = page + inner - size if at_end else page
-        return raw[start : start + size].view(dtype)
-
-    return allocate
 
 
 class Side:
