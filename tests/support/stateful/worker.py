@@ -1,0 +1,55 @@
+"""Runs seeds in this process, and prints a line of JSON for each. `runner` starts it.
+
+With `--bvlc`, `caffe` may be Caffe 1.0 itself.
+"""
+
+import argparse
+import faulthandler
+import functools
+import json
+import sys
+import traceback
+import warnings
+
+import numpy as np
+
+from support.stateful import subject
+from support.stateful.sequences import run_seed
+
+#: For a seed that hangs. The first may have to compile kernels.
+SECONDS = 300
+
+
+def guard_buffers(at_end):
+    from recaffe.backends import allocation
+    from support.guards import guarded
+
+    allocation.allocate = guarded(at_end)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("seeds", type=int, nargs=3, help="the arguments of a range")
+    for flag in ("--bvlc", "--calm", "--show"):
+        parser.add_argument(flag, action="store_true")
+    options = parser.parse_args()
+    faulthandler.enable()
+    warnings.simplefilter("ignore")
+    np.seterr(all="ignore")
+    subject.write_pictures()
+    log = functools.partial(print, file=sys.stderr, flush=True) if options.show else len
+    for seed in range(*options.seeds):
+        faulthandler.dump_traceback_later(SECONDS, exit=True)
+        if "recaffe" in sys.modules and sys.platform != "win32":
+            guard_buffers(at_end=seed % 4 != 3)
+        fault, counts = "", {}
+        try:
+            counts = run_seed(seed, options.bvlc, options.calm, log)
+        except Exception as error:
+            log(traceback.format_exc())
+            fault = f"{type(error).__name__}: {error}"
+        print(json.dumps([seed, fault, counts]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
