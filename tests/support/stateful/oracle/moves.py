@@ -27,9 +27,6 @@ class ImageData(Layer):
         pixels = (pixels - transform["mean_value"]) * transform["scale"]
         return [pixels, np.full(1, float(self.position))]
 
-    def backward(self, dy, x, y, w):
-        return [], []
-
 
 class Split(Layer):
     view = True

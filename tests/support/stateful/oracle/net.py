@@ -151,8 +151,9 @@ class Net:
         start = len(self.nodes) - 1 if start is None else start
         for node in reversed(self.nodes[end : start + 1]):
             sent = [None] * len(node.bottoms)
-            if node.runs_backward and node.bottoms:
-                sent = self._backward(node, start)
+            if node.runs_backward:
+                dy = [self._take_diff(node, slot, start) for slot in range(len(node.tops))]
+                sent = self._backward(node, dy) if node.bottoms else []
             for slot, dx in enumerate(sent):
                 if dx is None or not node.propagates[slot]:
                     self._send_nothing(node, slot)
@@ -192,10 +193,8 @@ class Net:
             if node.spec.type == "Split" and not (blob.untouched or blob.loss_weight):
                 blob.diff = undefined(blob.shape)
 
-    def _backward(self, node, start):
-        layer = node.layer
-        dy = [self._take_diff(node, slot, start) for slot in range(len(node.tops))]
-        now = self._operands(node)
+    def _backward(self, node, dy):
+        layer, now = node.layer, self._operands(node)
         needed = dy + [a for key in layer.reads + layer.steady for a in now.get(key, ())]
         defined = (
             all(map(is_defined, needed))
