@@ -21,7 +21,7 @@ class BatchNorm(Layer):
             self.variance = total((x - along(self.mean, x)) ** 2, w[0]) / self.count
         else:
             self.mean, self.variance = (each / w[2] if w[2][0] else 0 * each for each in w[:2])
-        self.deviation = along(np.sqrt(self.variance + _EPS), x)
+        self.deviation = along(self.rounding.each(np.sqrt(self.variance + _EPS)), x)
         self.normal = (x - along(self.mean, x)) / self.deviation
         return [self.normal]
 
@@ -36,7 +36,7 @@ class BatchNorm(Layer):
         dy = dy[0]
         if self.on_batch:
             mean, slope = (along(total(t, w[0]) / self.count, dy) for t in (dy, dy * self.normal))
-            dy = self.rounding.each(dy) - mean - slope * self.normal
+            dy = self.rounding.each(dy) - mean - self.rounding.each(slope) * self.normal
         return [dy / self.deviation], []
 
 
