@@ -7,21 +7,12 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from recaffe.backends import Backend
-from recaffe.backends.tensor import Shape, Tensor
+from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.formats.limits import MAX_AXES, MAX_ELEMENTS
+from recaffe.schedule.values import Shape
 from recaffe.settings import current_backend
-
-
-class ShapeClock:
-    """Ticks whenever one of a net's blobs changes shape, so that steady passes skip reshaping."""
-
-    __slots__ = ("growths", "ticks")
-
-    def __init__(self) -> None:
-        self.ticks = 0
-        #: How many of those changes needed new memory.
-        self.growths = 0
+from recaffe.tensor import Tensor
 
 
 class IntVec(list):
@@ -37,32 +28,37 @@ class IntVec(list):
 class Blob:
     """Data and diff of one shape.
 
-    Scripts use `data`, `diff` and `shape`. Built-in layers use the tensors behind them, `values`
-    and `gradient`, which stay wherever the backend keeps them, and the tuple `dims`.
+    Scripts use `data`, `diff` and `shape`. Built-in layers use the tuple `dims` and, unless they
+    are lowered, the tensors `values` and `gradient`, which stay wherever the backend keeps them.
     """
 
     def __init__(
-        self,
-        dims: Shape = (0,),
-        backend: Backend | None = None,
-        clock: ShapeClock | None = None,
-        parameter: bool = False,
+        self, dims: Shape = (0,), backend: Backend | None = None, parameter: bool = False
     ) -> None:
-        backend = backend or current_backend()
+        self.backend = backend or current_backend()
         self.dims = checked_shape(dims)
-        self.values = Tensor(backend, self.dims, parameter)
-        self.gradient = Tensor(backend, self.dims)
-        self.clock = clock or ShapeClock()
+        self.data_storage = Storage(self.backend.dtype, parameter)
+        self.diff_storage = Storage(self.backend.dtype)
 
     @property
     def data(self) -> np.ndarray:
         """The data, as a live and writable array."""
-        return self.values.lend()
+        dims = self.dims
+        return self.data_storage.lend(math.prod(dims)).reshape(dims)
 
     @property
     def diff(self) -> np.ndarray:
         """The diff, as a live and writable array."""
-        return self.gradient.lend()
+        dims = self.dims
+        return self.diff_storage.lend(math.prod(dims)).reshape(dims)
+
+    @property
+    def values(self) -> Tensor:
+        return Tensor(self.backend, self.dims, self.data_storage)
+
+    @property
+    def gradient(self) -> Tensor:
+        return Tensor(self.backend, self.dims, self.diff_storage)
 
     @property
     def shape(self) -> IntVec:
@@ -70,7 +66,7 @@ class Blob:
 
     @property
     def count(self) -> int:
-        return self.values.count
+        return math.prod(self.dims)
 
     @property
     def num(self) -> int:
@@ -91,29 +87,13 @@ class Blob:
     def reshape(self, *dims: Any) -> None:
         """Take a new shape, given as numbers or as one sequence of them.
 
-        While the new shape fits in the blob's memory the contents survive; otherwise data and diff
-        are new zeros, and arrays taken earlier no longer follow the blob. A blob of a million
-        numbers or more that shrinks to a sixteenth gives the rest back, unless an array is held.
+        While the new shape fits in the memory the contents survive; otherwise data and diff are
+        new zeros, and arrays taken earlier no longer follow the blob.
         """
-        if len(dims) == 1 and np.ndim(dims[0]) == 1:
+        if len(dims) == 1 and (type(dims[0]) is tuple or np.ndim(dims[0]) == 1):
             dims = tuple(dims[0])
-        if dims == self.dims:
-            return
-        shape = checked_shape(dims)
-        try:
-            self._take_shape(shape)
-        except BaseException:  # Ctrl-C must not leave the blob with two shapes.
-            self.clock.growths += 1
-            self._take_shape(shape)
-            raise
-
-    def _take_shape(self, shape: Shape) -> None:
-        self.dims = shape
-        self.clock.ticks += 1
-        for tensor in (self.values, self.gradient):
-            storage = tensor.storage
-            tensor.resize(shape)
-            self.clock.growths += tensor.storage is not storage
+        if dims != self.dims:
+            self.dims = checked_shape(dims)  # The storages grow when they are next used.
 
     def axis(self, axis: int, field: str = "axis") -> int:
         """`axis` counted from the front. `field` names it in the error if there is no such axis."""
@@ -144,14 +124,14 @@ class BlobVec(list[Blob]):
 def checked_shape(dims: Any) -> Shape:
     """`dims` as a tuple of Python integers, or an error that says why no blob can have it."""
     try:
-        shape = tuple(operator.index(dim) for dim in dims)
+        shape = tuple(map(operator.index, dims))
     except TypeError:
         raise TypeError(f"a shape is made of integers, not {tuple(dims)!r}") from None
     if len(shape) > MAX_AXES:
         raise Error(f"a blob can have at most {MAX_AXES} axes, not {len(shape)}")
-    if any(dim < 0 for dim in shape):
+    if shape and min(shape) < 0:
         raise Error(f"a blob cannot have the shape {shape}: a size is negative")
     # Empty axes are left out, so that no product of some of the sizes overflows either.
-    if math.prod(dim for dim in shape if dim) > MAX_ELEMENTS:
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise Error(f"a blob of shape {shape} would exceed the limit of {MAX_ELEMENTS:,} elements")
     return shape

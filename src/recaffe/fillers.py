@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.schedule.values import Shape
 
 Generator = np.random.Generator
 

@@ -1,20 +1,22 @@
 """Layer, the base of every layer type, and the registry that makes one from its `type`."""
 
 import enum
-import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from recaffe.backends import Backend
-from recaffe.backends.tensor import Shape, Tensor
-from recaffe.blob import Blob, BlobVec, ShapeClock
+from recaffe.backends.storage import Storage
+from recaffe.blob import Blob, BlobVec
 from recaffe.errors import Error, Place
 from recaffe.fillers import check_filler, fill
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.missing_types import type_hint
+from recaffe.lowering import Lowering, run_alone
+from recaffe.schedule.values import Shape, Value
+from recaffe.tensor import Tensor
 
 Blobs = Sequence[Blob]
 
@@ -56,16 +58,18 @@ class Context:
     workers: int = 1
     #: False when the net is to be treated as data: import no module and write no file it names.
     allow_python: bool = True
-    clock: ShapeClock = field(default_factory=ShapeClock)
 
 
 class Layer:
     """Turns bottom blobs into tops, and their diffs back.
 
     A net calls `setup` once and then `reshape`; both see shapes only, and must not read or write
-    any contents. Then it calls `initialize`, and from there on `forward` and `backward`, with
-    `reshape` again whenever a shape has changed. Any of them may raise `Error` with just the
-    cause: the net adds the file, line and layer.
+    any contents. Then it calls `initialize`, and `reshape` again whenever a shape has changed. Any
+    of them may raise `Error` with just the cause: the net adds the file, line and layer.
+
+    A layer gives its passes in one of two ways. `lower` and `lower_backward` state them as ops,
+    once, which are then fused and compiled. `forward` and `backward` compute on arrays, and are
+    called in every pass, between the compiled parts. The pair that is overridden last counts.
 
     The class attributes are facts that the net relies on. `setup` may override them for one layer.
     """
@@ -77,23 +81,24 @@ class Layer:
     top_count: Count = Count(1, 1)
     #: Whether it is a loss: its first top weighs 1 by default, and may be left unnamed.
     is_loss: ClassVar[bool] = False
-    #: Whether both passes are right when top i is the same blob as bottom i. If not, the net gives
-    #: the layer copies, so any layer that keeps the shape may be written in place.
+    #: Whether it keeps the shape, and `forward` and `backward` are right when top i is the same
+    #: blob as bottom i. If not, the net checks the shape and gives them copies.
     in_place: bool = False
     #: The net keeps a copy of what backward reads if this or a later layer overwrites it.
     backward_reads: Reads = Reads.BOTH
     #: Whether each top holds bottom 0's values, in order. The net then lets them share storage
-    #: where that is safe, and calls `forward` only where it is not.
+    #: where that is safe, and runs the forward pass only where it is not.
     passes_values_on: bool = False
+    #: Whether those tops also have bottom 0's shape.
+    keeps_shape: bool = False
     #: Whether `reshape` must run before every forward pass, even if no shape has changed. The
     #: bottoms then have their contents, except at set-up. `forward` may always reshape its tops.
     always_reshapes: bool = False
-    #: Whether it runs user code, or leaves a top as an earlier pass wrote it. Its blobs then keep
-    #: memory of their own under a lean plan, as the tops of layers without bottoms always do.
+    #: Whether it runs user code, or leaves a top as an earlier pass wrote it. A lean net then keeps
+    #: its blobs, as it always does the tops of layers without bottoms.
     keeps_blobs: bool = False
-    #: Whether `forward` does nothing but call the backend's operations on tensors, the same ones
-    #: as long as shapes and parameters stay the same. A plan may then replay them without it.
-    replayable: bool = False
+    #: Whether `recompute_top` can give its top again cheaply, so that it need not be kept.
+    recomputes: bool = False
 
     def __init__(self, param: pb.LayerParameter, context: Context, place: Place, index: int):
         self.param = param
@@ -111,6 +116,11 @@ class Layer:
         self.needs_backward = True
         self.fillers: dict[int, pb.FillerParameter] = {}
         self.buffers: list[Tensor] = []
+        self._rng: np.random.Generator | None = None
+        #: What `Lowering.save` has kept, by name.
+        self.saved: dict[str, Storage] = {}
+        #: Whether the net uses `lower` rather than `forward`. `setup` may clear it.
+        self.is_lowered = _is_lowered(type(self))
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """Check the definition, copy what the passes need out of it, and add the parameters."""
@@ -122,14 +132,36 @@ class Layer:
     def initialize(self, bottom: Blobs, top: Blobs) -> None:
         """Give first contents to anything but parameters with a filler."""
 
+    def inspect(self) -> None:
+        """Warn about the parameters' values, before a first forward pass."""
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        """The value of every top."""
+        return []
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        """The gradient of each bottom; one that is `None` or left out is zero.
+
+        Those that are not wanted are dropped. Parameters' gradients go to `g.learn`.
+        """
+        return []
+
+    def recompute_top(self, g: Lowering) -> Value:
+        """See `recomputes`. It may use what `lower_backward` may."""
+        raise NotImplementedError
+
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         """Overwrite the values of every top."""
+        run_alone(self, bottom, top, None)
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         """Overwrite the gradient of each bottom in `propagate_down`; add to those it `learns`.
 
         The tops' gradients stay as they are. By default, nothing depends on the bottoms.
         """
+        if type(self).lower_backward is not Layer.lower_backward:
+            run_alone(self, bottom, top, propagate_down)
+            return
         for blob, wanted in zip(bottom, propagate_down, strict=True):
             if wanted:
                 blob.gradient.clear()
@@ -148,7 +180,7 @@ class Layer:
 
     def state(self) -> Any:
         """What a resumed run needs besides parameters, as JSON-compatible values, or `None`."""
-        return self.rng.bit_generator.state if "rng" in vars(self) else None
+        return self.rng.bit_generator.state if self._rng is not None else None
 
     def restore_state(self, state: Any) -> None:
         """Go on from a `state` that was not `None`."""
@@ -171,14 +203,18 @@ class Layer:
         """The array API namespace of the arrays that tensors yield."""
         return self.context.backend.xp
 
-    @functools.cached_property
+    @property
     def rng(self) -> np.random.Generator:
         """This layer's own random stream, different on each worker."""
-        return np.random.default_rng([self.context.seed, self.index, 1 + self.context.rank])
+        if self._rng is None:
+            self._rng = np.random.default_rng(
+                [self.context.seed, self.index, 1 + self.context.rank]
+            )
+        return self._rng
 
     def add_parameter(self, shape: Shape, filler: pb.FillerParameter | None = None) -> Blob:
         """Append a parameter. It starts as zeros if it has no filler."""
-        blob = Blob(shape, self.backend, self.context.clock, parameter=True)
+        blob = Blob(shape, self.backend, parameter=True)
         if filler is not None:
             check_filler(filler, blob.dims)
             self.fillers[len(self.blobs)] = filler
@@ -205,6 +241,15 @@ class Layer:
     def __repr__(self) -> str:
         shapes = ", ".join(str(blob.dims) for blob in self.blobs)
         return f"<{self.type} layer {self.name!r}{' with blobs ' + shapes if shapes else ''}>"
+
+
+def _is_lowered(cls: type) -> bool:
+    for base in cls.__mro__:
+        if not vars(base).keys().isdisjoint(("lower", "lower_backward")):
+            return True
+        if not vars(base).keys().isdisjoint(("forward", "backward")):
+            return False
+    return True
 
 
 #: Every layer type, by the name that prototxts use.

@@ -14,6 +14,25 @@ import numpy as np
 from recaffe.backends import get_backend
 print(get_backend("cpu").matmul(np.ones((1, 3), "f"), np.ones((2, 3), "f").T).sum())
 """
+NET = """
+layer { type: "Input" top: "x" top: "label" input_param { shape { dim: [2, 3, 9, 9] } shape { dim: 2 } } }
+layer { name: "a" type: "Convolution" bottom: "x" top: "a" convolution_param { num_output: 32 kernel_size: 3 } }
+BODY
+layer { name: "b" type: "InnerProduct" bottom: "a" top: "b" inner_product_param { num_output: 4 } }
+layer { type: "SoftmaxWithLoss" bottom: "b" bottom: "label" top: "loss" }
+"""  # noqa: E501
+IN_PLACE = 'layer { type: "%s" bottom: "a" top: "a" }'
+COMMON, UNUSUAL = IN_PLACE % "ReLU", IN_PLACE % "Mish" + IN_PLACE % "TanH"
+PASSES = """
+import sys, caffe
+for phase in (caffe.TRAIN, caffe.TEST):
+    for lean in (False, True):
+        net = caffe.Net(sys.argv[1], phase, lean=lean)
+        for _ in range(2):
+            net.forward()
+            net.backward()
+print(6.0)
+"""
 
 
 def start(cache, *arguments):
@@ -59,6 +78,13 @@ def test_nothing_is_compiled_after_warmup(tmp_path):
     warmup.communicate()
     assert warmup.returncode == 0
     assert not compiled(start(tmp_path))
+    for body, is_common in ((COMMON, True), (UNUSUAL, False)):
+        model = tmp_path / "net.prototxt"
+        model.write_text(NET.replace("BODY", body))
+        if not is_common:
+            warmup = start(tmp_path, "-m", "caffe", "warmup", "-model", model)
+            assert "compiling" in warmup.communicate()[1]
+        assert not compiled(start(tmp_path, "-c", PASSES, model))
 
 
 @pytest.mark.slow

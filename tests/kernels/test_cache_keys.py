@@ -18,7 +18,7 @@ from recaffe.backends import get_backend
 from recaffe.backends.cpu import kernels
 from recaffe.backends.cpu.jit import cache, compiler, dispatcher
 from recaffe.backends.cpu.jit.kernel import Kernel, registry
-from recaffe.backends.cpu.jit.program import Program, operands
+from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.jit.target import host_target
 from recaffe.backends.cpu.jit.values import Floats, Int
 from recaffe.backends.cpu.kernels import moves, update
@@ -28,7 +28,7 @@ SCRIPT = """
 import numpy as np
 from recaffe.backends import get_backend
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.program import Program, operands
+from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.jit.values import Floats, Int
 
 def helper(value):
@@ -40,9 +40,9 @@ def change(task: Int, x: Floats) -> None:
 
 machine = get_backend("cpu", threads=1).machine
 program, x = Program(machine.target, 1), np.ones(1, "f")
-program.launch(change(), 1, x=operands(1)[0])
+program.launch(change(), 1, x=program.operands("x")[0])
 program.seal()
-machine.run(program, x.ctypes.data)
+machine.run(program, x=x.ctypes.data)
 print(x[0])
 """
 
@@ -56,9 +56,9 @@ def _own_cache(tmp_path, monkeypatch):
 def result_on_one(kernel):
     machine = get_backend("cpu", threads=1).machine
     program, x = Program(machine.target, 1), np.ones(1, "f")
-    program.launch(kernel, 1, x=operands(1)[0])
+    program.launch(kernel, 1, x=program.operands("x")[0])
     program.seal()
-    machine.run(program, x.ctypes.data)
+    machine.run(program, x=x.ctypes.data)
     return x[0]
 
 

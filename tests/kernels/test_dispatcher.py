@@ -6,28 +6,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support.kernels import Side
 
 import caffe
 from recaffe.backends import get_backend
-from recaffe.backends.arguments import Finish, Window
 from recaffe.backends.cpu import threads
 from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.programs import convolution, stencil, winograd, winograd_cost
-from recaffe.backends.cpu.programs.common import Ending
 from recaffe.backends.cpu.programs.geometry import Geometry
-from recaffe.backends.tensor import Tensor
+from recaffe.backends.cpu.programs.maps import EpilogueForm
+from recaffe.schedule.attributes import Window
 
 SAME = Window((3, 3), (1, 1), (1, 1), (1, 1))
 
 
 def all_directions(thread_count, seed=0):
-    backend, rng = get_backend("cpu", threads=thread_count), np.random.default_rng(seed)
-    x, y, dx = (Tensor(backend, (2, 24, 20, 20)) for _ in range(3))
-    weights, dweights = (Tensor(backend, (24, 24, 3, 3)) for _ in range(2))
-    for tensor in (x, weights):
-        tensor.assign_host(rng.standard_normal(tensor.shape))
-    backend.convolve(x, weights, y, SAME, Finish())
-    backend.convolve_backward(x, weights, y, SAME, dx, dweights, None)
+    side = Side(get_backend("cpu", threads=thread_count), seed)
+    x, weights = side.random((2, 24, 20, 20)), side.random((24, 24, 3, 3), parameter=True)
+    y, dx, dweights = side.zeros(x.shape), side.zeros(x.shape), side.zeros(weights.shape)
+    convolve, add_filter_gradient = side.convolution(x, weights, SAME)
+    convolve(x=x, y=y)
+    convolve(x=y, y=dx, transposed=True)
+    add_filter_gradient(y, dweights)
     return b"".join(tensor.read_host().tobytes() for tensor in (y, dx, dweights))
 
 
@@ -59,10 +59,9 @@ def test_a_forked_child_starts_workers_of_its_own():
 
 
 def test_kernels_flush_denormals_but_leave_the_callers_arithmetic_alone():
-    backend = get_backend("cpu", threads=1)
-    x = Tensor(backend, (4,))
-    x.assign_host(np.full(4, 1e-30))
-    backend.weighted_sum([x], [1e-10], x)
+    side = Side(get_backend("cpu", threads=1))
+    x = side.given(np.full(4, 1e-30))
+    side.map(side.value(x) * 1e-10, x)
     assert not x.read_host().any()
     assert np.float32(1e-30) * np.float32(1e-10) > 0
 
@@ -77,9 +76,9 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
     geometry = Geometry((1, channels, size, size), (1, outputs, size, size), window, 1)
     program = Program(target, threads=64)
     if scheme := winograd_cost.choose(target, geometry, True):
-        winograd.forward(program, geometry, scheme, True, outputs, Ending())
+        winograd.forward(program, geometry, scheme, True, outputs, EpilogueForm())
     else:
-        convolution.forward(program, geometry, False, outputs, Ending())
+        convolution.forward(program, geometry, False, outputs, EpilogueForm())
     counts = [tasks for tasks, *_ in program.stages]
     assert max(counts) >= 64
     assert min(counts) >= 32
@@ -88,7 +87,7 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
 def test_one_small_image_makes_depthwise_tasks_for_64_threads():
     program = Program(get_backend("cpu").machine.target, threads=64)
     shape = (1, 1024, 7, 7)
-    stencil.depthwise(program, Geometry(shape, shape, SAME, 1024), False, 1024, Ending())
+    stencil.depthwise(program, Geometry(shape, shape, SAME, 1024), False, 1024, EpilogueForm())
     assert program.stages[0][0] >= 32
 
 

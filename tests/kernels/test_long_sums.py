@@ -4,16 +4,10 @@ import numpy as np
 import pytest
 from support.kernels import assert_agrees
 
-from recaffe.backends.arguments import BatchStatistics, Window
-from recaffe.backends.tensor import Tensor
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
 
 SHAPE = (16, 4, 200, 200)
-
-
-def tensor_of(side, values):
-    tensor = Tensor(side.backend, values.shape)
-    tensor.assign(values.astype(np.float32))
-    return tensor
 
 
 @pytest.mark.parametrize("outlier", [0, 100])
@@ -21,11 +15,13 @@ def test_batch_statistics_are_not_upset_by_the_corners(cpu, outlier):
     def operation(side):
         values = side.rng.standard_normal(SHAPE) + 30
         values[:, :, 0, 0] += outlier
-        x, y, dy = tensor_of(side, values), side.random(SHAPE), side.random(SHAPE, offset=1)
+        x, y, dy = side.given(values), side.random(SHAPE), side.random(SHAPE, offset=1)
         mean, variance, dscale, dshift = (side.total(SHAPE[1:2]) for _ in range(4))
-        statistics = BatchStatistics(mean, variance, 1e-5, side.random(SHAPE[1:2]))
-        side.backend.batch_norm(x, y, statistics)
-        side.backend.batch_norm_backward(x, dy, dy, statistics, dscale, dshift)
+        scale = side.random(SHAPE[1:2])
+        fields = {"x": x, "mean": mean, "variance": variance, "eps": 1e-5, "scale": scale}
+        side.run(ops.BatchNorm, y=y, **fields)
+        sums = {"dscale": dscale, "scale_total": dscale, "dshift": dshift, "shift_total": dshift}
+        side.run(ops.BatchNormGradient, dy=dy, dx=dy, **sums, **fields)
         return y, mean, variance, dy, dshift
 
     assert_agrees(cpu, operation, 0)
@@ -36,11 +32,13 @@ def test_equal_terms_add_up_in_a_convolutions_gradients(cpu, groups):
     """Equal terms all round the same way, as those of a blank background do."""
 
     def operation(side):
-        x, dy = (tensor_of(side, np.full(SHAPE, value)) for value in (0.7, 0.1))
+        x, dy = (side.given(np.full(SHAPE, value)) for value in (0.7, 0.1))
         weights = side.random((SHAPE[1], SHAPE[1] // groups, 3, 3))
         dweights, dbias = side.total(weights.shape), side.total(SHAPE[1:2])
         window = Window((3, 3), (1, 1), (1, 1), (1, 1))
-        side.backend.convolve_backward(x, weights, dy, window, None, dweights, dbias)
+        _, add_filter_gradient = side.convolution(x, weights, window)
+        add_filter_gradient(dy, dweights)
+        side.add_sum(side.value(dy), dbias)
         return dweights, dbias
 
     assert_agrees(cpu, operation, 0)

@@ -1,22 +1,27 @@
+import functools
+
 import pytest
 from support.kernels import assert_agrees, random_sizes, random_window
 
-from recaffe.backends.arguments import Window
 from recaffe.backends.cpu.kernels.winograd import SCHEMES
 from recaffe.backends.cpu.programs import winograd, winograd_cost
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
 
 
 def all_directions(side, window, sizes, positions, groups, channels, outputs, batch):
-    backend = side.backend
     x_shape, y_shape = (batch, groups * channels, *sizes), (batch, groups * outputs, *positions)
-    weights = side.random((groups * outputs, channels, *window.kernel))
+    weights = side.random((groups * outputs, channels, *window.kernel), parameter=True)
     weights.assign(weights.read() * (weights.count / weights.shape[0]) ** -0.5)
-    weights.in_training = side.rng.random() < 0.5
+    trains = side.rng.random() < 0.5
     x, dy, y, dx, up = map(side.random, (x_shape, y_shape, y_shape, x_shape, x_shape))
     dweights, dbias = side.total(weights.shape), side.total(y_shape[1:2])
-    backend.convolve(x, weights, y, window, side.finish(y_shape))
-    backend.convolve_backward(x, weights, dy, window, dx, dweights, dbias)
-    backend.deconvolve(dy, weights, up, window, side.finish(x_shape))
+    convolve, add_filter_gradient = side.convolution(x, weights, window, trains)
+    convolve(x=x, y=y, epilogue=side.epilogue(y_shape))
+    convolve(x=dy, y=dx, transposed=True)
+    add_filter_gradient(dy, dweights)
+    side.add_sum(side.value(dy), dbias)
+    convolve(x=dy, y=up, transposed=True, epilogue=side.epilogue(x_shape))
     return y, dx, dweights, dbias, up
 
 
@@ -92,8 +97,12 @@ def test_inner_product(cpu):
         x, dx = side.random((rows, inputs)), side.random((rows, inputs))
         y, dy = side.random((rows, outputs)), side.random((rows, outputs))
         dweights, dbias = side.total(weights.shape), side.total((outputs,))
-        backend.inner_product(x, weights, y, transposed, side.finish(y.shape))
-        backend.inner_product_backward(x, weights, dy, transposed, dx, dweights, dbias)
+        product = functools.partial(side.run, ops.MatrixProduct)
+        product(a=x, b=weights, b_transposed=not transposed, y=y, epilogue=side.epilogue(y.shape))
+        product(a=dy, b=weights, b_transposed=transposed, y=dx)
+        a, b = (x, dy) if transposed else (dy, x)
+        product(a=a, b=b, a_transposed=True, total=dweights, y=dweights)
+        side.add_sum(side.value(dy), dbias)
         square = backend.matmul(x.read().T, dy.read()[:, ::-1])
         return y, dx, dweights, dbias, square, backend.matmul(square.T, x.read().T)
 

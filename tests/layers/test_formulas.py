@@ -1,10 +1,22 @@
 """What Caffe 1.0 cannot vouch for: later layers, our additions, ties, extremes and empty blobs."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
-from support.layers import assert_close, build, forward, labels, layer_case, named_blobs, put, run
+from support.kernels import backend_named
+from support.layers import (
+    assert_close,
+    build,
+    forward,
+    labels,
+    layer_case,
+    named_blobs,
+    net_case,
+    put,
+    run,
+)
 
 from recaffe.errors import CaffeWarning
 from recaffe.formats import caffe_pb2 as pb
@@ -47,6 +59,55 @@ def test_activations_stay_finite_and_accurate_far_from_zero(type, expected):
     results = run(layer_case(type, "", [floats(-1e4, -20, 1e4)]))
     np.testing.assert_allclose(results["y0"], expected, rtol=1e-5)
     assert np.isfinite(results["x0.diff"]).all()
+
+
+def normal_distribution(x: np.ndarray) -> np.ndarray:
+    return np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2
+
+
+#: Each function in float64, and the absolute error that float32 may add to the relative one.
+ACTIVATIONS = {
+    "GELU": (lambda x: x * normal_distribution(x), 1e-6),
+    "HardSigmoid": (lambda x: np.clip(x + 3, 0, 6) / 6, 1e-7),
+    "HardSwish": (lambda x: x * np.clip(x + 3, 0, 6) / 6, 3e-7),
+    "Identity": (lambda x: x, 0),
+    "Mish": (lambda x: x * np.tanh(np.logaddexp(x, 0)), 0),
+    "Softplus": (lambda x: np.logaddexp(x, 0), 0),
+}
+on_every_backend = pytest.mark.parametrize("backend", ["cpu", "reference", "torch"])
+
+
+@on_every_backend
+@pytest.mark.parametrize("top", ["a", "b"], ids=["in place", "apart"])
+@pytest.mark.parametrize("type", ACTIVATIONS)
+def test_later_activations_and_their_slopes_from_tiny_to_huge(type, top, backend):
+    sizes = np.concatenate([np.linspace(0.01, 9.01, 91), [1e-30, 1e-8, 20, 60, 1e4, 1e30]])
+    x, (function, error) = floats(*sizes, 0, *-sizes), ACTIVATIONS[type]
+    lines = ["in Power: x -> a", f"layer {type}: a -> {top}", f"out Power: {top} -> y"]
+    case = net_case(lines, {"x": x})
+    results = run(case, backend_named(backend))
+    x = x.astype(np.float64)
+    np.testing.assert_allclose(results["y"], function(x), 1e-5, error + 1e-37)
+    step = 1e-6 * np.maximum(abs(x), 1)
+    slopes = (function(x + step) - function(x - step)) / (2 * step)
+    np.testing.assert_allclose(results["x.diff"] / case.random("y.diff", x.shape), slopes, 0, 5e-6)
+
+
+@on_every_backend
+@pytest.mark.parametrize("type", ACTIVATIONS)
+def test_later_activations_take_infinity_and_nan_as_their_formulas_do(type, backend):
+    """So x times a gate is NaN at minus infinity."""
+    x = floats(np.inf, -np.inf, np.nan)
+    with np.errstate(invalid="ignore"):
+        expected = ACTIVATIONS[type][0](x.astype(np.float64))
+    (y,) = forward(layer_case(type, "", [x]), backend_named(backend))
+    np.testing.assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize(("type", "slopes"), [("HardSigmoid", [0, 0]), ("HardSwish", [0, 1])])
+def test_the_hard_activations_take_the_outer_slope_at_their_corners(type, slopes):
+    case = layer_case(type, "", [floats(-3, 3)])
+    assert (run(case)["x0.diff"] / case.random("y0.diff", (2,))).tolist() == slopes
 
 
 def test_power_has_a_gradient_at_zero():

@@ -1,4 +1,4 @@
-"""Random nets of the usual blocks give the reference's numbers, and Caffe's, under every plan."""
+"""Random nets of the usual blocks give their layers' numbers, and Caffe's, lean or not."""
 
 from dataclasses import replace
 
@@ -10,11 +10,9 @@ from support.layers import (
     assert_same,
     both_passes,
     build,
-    exact_backend,
-    forward,
     named_blobs,
+    one_by_one,
     put,
-    run,
 )
 from support.peers import needs_caffe
 from support.random_convnets import convnet
@@ -31,10 +29,10 @@ def test_inference_from_image_to_image(seed):
     first = convnet(seed, pb.TEST)
     nets = [build(first, lean=lean) for lean in (False, True)]
     shape = first.inputs["data"].shape
-    # Later passes of one shape may be replayed, and a larger batch needs new memory.
+    # Later passes of one shape reuse its binding, and a larger batch needs new memory.
     for number, batch in enumerate([shape[0]] * 3 + [4, 1]):
         case = replace(first, inputs={"data": first.random(str(number), (batch, *shape[1:]))})
-        (expected,) = forward(case, exact_backend())
+        expected = one_by_one(case)[nets[0].blob_names[nets[0].outputs[0]]]
         for net in nets:
             named_blobs(net)["data"].reshape(batch, *shape[1:])
             put(net, case.inputs)
@@ -45,10 +43,11 @@ def test_inference_from_image_to_image(seed):
 @on_random_nets
 def test_training(seed):
     case = convnet(seed, pb.TRAIN)
-    expected = run(case, exact_backend())
+    expected = one_by_one(case)
     assert np.isfinite(expected["(loss)"])
     for lean in (False, True):
-        assert_same(both_passes(case, build(case, lean=lean)), expected, case)
+        results = both_passes(case, build(case, lean=lean))
+        assert_same(results, {key: expected[key] for key in results}, case)
 
 
 @pytest.mark.live

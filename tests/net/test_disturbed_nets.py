@@ -194,7 +194,6 @@ def steps_in_threads(folder):
     assert solver.net.params["a"][0].data.item() == 1 / 16 - 40 * 64 / 1024
 
 
-@pytest.mark.xfail(strict=True, reason="a solver's passes take turns, but its whole steps do not")
 def test_steps_of_one_solver_take_turns(tmp_path):
     in_a_process(steps_in_threads, tmp_path)
 

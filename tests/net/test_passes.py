@@ -1,4 +1,4 @@
-"""However a pass is planned, cut up or watched, it gives the same numbers."""
+"""However a pass is optimised, cut up or watched, it gives the same numbers."""
 
 import contextlib
 from dataclasses import replace
@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.layers import (
+    assert_as_one_by_one,
     assert_close,
     assert_same,
     both_passes,
     build,
-    exact_backend,
     named_blobs,
     net_case,
     put,
@@ -20,10 +20,12 @@ from support.layers import (
 )
 from support.random_graphs import wild_graph
 
+from recaffe.backends import allocation, get_backend
 from recaffe.errors import CaffeWarning, Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import parse_net
 from recaffe.net import Network
+from recaffe.net.scheduling import Request
 
 CONVOLUTION = "convolution_param { num_output: 3 kernel_size: 3 pad: 1 }"
 BLOCK = [
@@ -65,6 +67,7 @@ def test_fusion_changes_no_blob_and_no_diff(seeds):
         for net in (fused, plain):
             both_passes(case, net)
         assert_same(everything(fused), everything(plain), case)
+        assert_as_one_by_one(everything(fused), case)
 
 
 @on_random_graphs
@@ -100,7 +103,7 @@ def test_a_net_given_other_batches_and_weights_equals_a_new_one(seeds, lean):
                 named_blobs(net)[name].reshape(values.shape)
             put(net, starting_values(case, net))
             net.clear_param_diffs()
-            assert_same(both_passes(case, net), run(case, exact_backend()), case)
+            assert_as_one_by_one(both_passes(case, net), case)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,8 @@ def test_a_net_given_other_batches_and_weights_equals_a_new_one(seeds, lean):
 )
 def test_a_chain_in_place_is_fused(phase, lines, fused):
     net = build(net_case(lines, {"x": (2, 3, 4, 4)}, forced=False, phase=phase))
-    assert fused in [" ".join(node.layer.name for node in step.nodes) for step in net.plan().steps]
+    (segment,) = net.schedule(Request(net.all_layers))
+    assert fused in [" ".join(net.layers[index].name for index in op.layers) for op in segment.ops]
 
 
 def test_backward_from_a_loss_that_is_read_takes_the_readers_share_only_if_that_has_run():
@@ -189,11 +193,14 @@ def test_a_lean_net_refuses_passes_that_need_dropped_blobs():
         net.forward(5)
 
 
-def test_a_lean_net_needs_memory_for_few_of_its_blobs():
-    lines = [f"l{n} TanH: b{n} -> b{n + 1}" for n in range(30)]
-    net = build(net_case(lines, {"b0": (4, 5)}, forced=False), lean=True)
-    net.forward()
-    assert len({blob.values.storage.memory for blob in net.blobs}) <= 4
+@pytest.mark.parametrize("type", ["TanH", "Softmax"])
+def test_a_lean_net_needs_memory_for_few_of_its_blobs(type, monkeypatch):
+    lines = [f"l{n} {type}: b{n} -> b{n + 1}" for n in range(30)]
+    counts, allocate = [], allocation.allocate
+    monkeypatch.setattr(allocation, "allocate", lambda *a: counts.append(a[0]) or allocate(*a))
+    case = net_case(lines, {"b0": (400, 64)}, forced=False)
+    build(case, get_backend("cpu", threads=1), lean=True).forward()
+    assert 2 <= round(sum(counts) / case.inputs["b0"].size) <= 4
 
 
 def test_a_net_too_big_for_memory_is_refused_with_its_largest_blobs():

@@ -33,7 +33,7 @@ class Plain:
 @pytest.fixture(autouse=True)
 def own_registries(monkeypatch):
     before = dict(core.registry)
-    monkeypatch.setattr(python, "stand_ins", {})
+    monkeypatch.setattr(python, "replacements", {})
     yield
     core.registry.clear()
     core.registry.update(before)
@@ -222,7 +222,7 @@ def test_a_net_that_is_data_imports_nothing(module):
     assert module not in sys.modules
 
 
-def test_a_stand_in_serves_only_when_the_module_cannot(module, tmp_path):
+def test_a_replacement_serves_only_when_the_module_cannot(module, tmp_path):
     def result(name, **options):
         network = Network(spec(module=name, layer="Double"), caffe.TEST, **options)
         network.forward()
@@ -230,7 +230,7 @@ def test_a_stand_in_serves_only_when_the_module_cannot(module, tmp_path):
 
     (tmp_path / "needy.py").write_text("import something_that_is_missing")
     for name in (module, "absent.module", "needy"):
-        python.stand_in(name, "Double")(core.registry["AbsVal"])
+        python.replaces(name, "Double")(core.registry["AbsVal"])
     assert result(module, allow_python=False) == result("absent.module") == 1.5
     assert result(module) == 3
     with pytest.raises(ModuleNotFoundError, match="something_that_is_missing"):

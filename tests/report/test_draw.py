@@ -95,10 +95,10 @@ def test_an_in_place_layer_is_not_folded_past_an_earlier_reader():
 
 
 def test_a_layer_of_an_unknown_type_is_drawn_with_a_warning(capsys):
-    Path("net.prototxt").write_text(NET.replace('"TanH"', '"Mish"'))
+    Path("net.prototxt").write_text(NET.replace('"TanH"', '"Maxout"'))
     drawn = arrows()
     assert (drawn["conv", "tanh"], drawn["tanh", "out"]) == ("9x4x3x3", "")
-    assert "no layer type 'Mish'" in capsys.readouterr().err
+    assert "no layer type 'Maxout'" in capsys.readouterr().err
 
 
 @needs_graphviz

@@ -241,6 +241,8 @@ def test_a_net_too_big_for_memory(capsys):
     layer = 'layer { name: "%d" type: "TanH" bottom: "x%d" top: "x%d" }\n'
     first = 'layer { type: "DummyData" top: "x0" loss_weight: 1 dummy_data_param { shape { %s } } }'
     layers = [layer % (index, index, index + 1) for index in range(4000)]
-    Path("net.prototxt").write_text(first % "dim: 2000000000" + "".join(layers))
+    # Backward needs every top, so that not even a lean net fits in any machine.
+    text = "force_backward: true\n" + first % "dim: 2000000000" + "".join(layers)
+    Path("net.prototxt").write_text(text)
     patterns = [r"needs [\d,.]+ GiB", r"largest blobs", r"\(2000000000,\): 7.5 GiB"]
     assert_refused(capsys, lambda: caffe.Net("net.prototxt", caffe.TEST), TRAIN, *patterns)

@@ -49,6 +49,11 @@ def _(draw, type):
     return draw.case(type, "", [draw.between((*draw.shape(0, 4), 7), -6, 6)])
 
 
+@generates("GELU", "HardSigmoid", "HardSwish", "Identity", "Mish", "Softplus", in_caffe=False)
+def _(draw, type):
+    return draw.case(type, "", [draw.between((*draw.shape(0, 4), 7), -6, 6)])
+
+
 @generates("ELU")
 def _(draw, type):
     return draw.case(type, message("elu_param", alpha=draw.maybe(draw.number())), [draw.shape()])

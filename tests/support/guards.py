@@ -20,3 +20,17 @@ def guarded(at_end):
         return raw[start : start + size].view(dtype)
 
     return allocate
+
+
+def guarded_carve(at_end):
+    """A `Workspace.carve` that gives each array guard pages of its own, and fills it with NaN."""
+    allocate = guarded(at_end)
+
+    def carve(workspace, counts):
+        workspace.release()
+        workspace.memory = [allocate(count) for count in counts]
+        for array in workspace.memory:
+            array.fill(np.nan)
+        return [array.ctypes.data for array in workspace.memory]
+
+    return carve

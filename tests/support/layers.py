@@ -2,15 +2,17 @@
 
     case = layer_case("Tile", "tile_param { tiles: 2 }", [(2, 3)])
     (y,) = forward(case)    # compare with a formula; the bottoms are `case.bottoms`
-    check_layer(case)       # gradients, backends, repeated passes, in-place use, a lean plan
+    check_layer(case)       # gradients, backends, repeated passes, in-place use, a lean net
 
 A bottom is given as a shape, which gets seeded normal values, or as an array. An integer array,
 such as `labels` makes, is held constant: no gradient is expected for it.
 """
 
+import warnings
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from unittest import mock
 
 import numpy as np
 from google.protobuf import text_format
@@ -18,6 +20,7 @@ from google.protobuf import text_format
 from recaffe.backends import Backend, get_backend
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
+from recaffe.schedule import passes
 from recaffe.settings import current_backend, set_random_seed, settings
 
 #: Errors are measured against the largest expected value.
@@ -178,6 +181,91 @@ def both_passes(case: Case, net: Network) -> Arrays:
     return results | {f"{key}.diff": blobs[key].diff.copy() for key in variables(case, net)}
 
 
+def one_by_one(case: Case) -> Arrays:
+    """Every blob and parameter with its diff, and the loss, from an oracle that optimises nothing.
+
+    Each layer runs in a net of its own, in float64 and without the passes. Plain arrays go from one
+    to the next. The whole net is built only for its wiring and its starting values.
+    """
+    whole = build(case, exact_backend())
+    data = {blob: blob.data.copy() for blob in (*whole.blobs, *named_blobs(whole).values())}
+    owners = {parameter.blob.data_storage: parameter.blob for parameter in whole.learnable}
+    steps, loss = [], 0.0
+    with mock.patch.object(passes, "PASSES", ()):
+        for node in whole.nodes:
+            shared = [owners[blob.data_storage] for blob in node.layer.blobs]
+            net = _forward_alone(node, shared, data) if node.layer.type != "Input" else None
+            loss += sum(each.weight * data[each.blob].sum() for each in node.losses)
+            steps.append((node, shared, net))
+        outputs = {whole.blobs[i]: whole.blob_names[i] for i in whole.outputs if case.forced}
+        fed = {blob: case.random(f"{outputs[blob]}.diff", data[blob].shape) for blob in outputs}
+        diffs = {blob: np.zeros_like(values) for blob, values in data.items()}
+        for node, shared, net in reversed(steps):
+            for each in node.losses:
+                if node.needs_backward or not each.private:
+                    diffs[each.blob] = diffs[each.blob] + each.weight
+            diffs.update((blob, fed.pop(blob)) for blob in node.tops if blob in fed)
+            if net and node.needs_backward:
+                _backward_alone(node, shared, net, diffs)
+            diffs.update((blob, np.zeros_like(diffs[blob])) for blob in node.silenced)
+    results = {"(loss)": np.array(loss)}
+    for name, blob in named_blobs(whole).items():
+        results |= {name: data[blob], f"{name}.diff": diffs[blob]}
+    return results
+
+
+def _forward_alone(node, shared: list, data: dict) -> Network:
+    net = _alone(node, [data[blob] for blob in node.bottoms])
+    own = net.nodes[-1]
+    for blob, key in zip((*own.bottoms, *own.layer.blobs), (*node.bottoms, *shared), strict=True):
+        blob.data[...] = data[key].reshape(blob.dims)
+    net.forward(own.layer.index)
+    for blob, key in zip(own.tops, node.tops, strict=True):
+        data[key] = blob.data.copy()
+    for blob, key in zip(own.layer.blobs, shared, strict=True):
+        data[key] = blob.data.reshape(key.dims).copy()
+    return net
+
+
+def _backward_alone(node, shared: list, net: Network, diffs: dict) -> None:
+    own = net.nodes[-1]
+    for blob, key in zip(own.tops, node.tops, strict=True):
+        blob.diff[...] = diffs[key]
+    net.backward(own.layer.index, own.layer.index)
+    for blob, key, wanted in zip(own.bottoms, node.bottoms, node.propagate_down, strict=True):
+        if wanted:
+            diffs[key] = blob.diff.copy()
+    for blob, key, wanted in zip(own.layer.blobs, shared, node.layer.learns, strict=True):
+        if wanted:
+            diffs[key] = diffs[key] + blob.diff.reshape(key.dims)
+
+
+def _alone(node, bottoms: Sequence[np.ndarray]) -> Network:
+    """A net that ends in a copy of the node's layer. Bottoms that want a gradient are learned."""
+    definition = pb.NetParameter(force_backward=True)
+    for index, (values, wanted) in enumerate(zip(bottoms, node.propagate_down, strict=True)):
+        source = definition.layer.add(name=f"x{index}", top=[f"x{index}"])
+        source.type = "Parameter" if wanted else "Input"
+        shape = source.parameter_param.shape if wanted else source.input_param.shape.add()
+        shape.SetInParent()
+        shape.dim.extend(values.shape)
+    layer = definition.layer.add()
+    layer.CopyFrom(node.layer.param)
+    for name in ("include", "exclude", "propagate_down"):
+        layer.ClearField(name)
+    layer.bottom[:] = [f"x{index}" for index in range(len(bottoms))]
+    layer.top[:] = [f"y{index}" for index in range(len(node.tops))]
+    layer.loss_weight[:] = [1] * len(node.tops)  # The gradients are written over these.
+    net = Network(definition, node.layer.context.phase, backend=exact_backend())
+    net.layers[-1].rng.bit_generator.state = node.layer.rng.bit_generator.state
+    return net
+
+
+def assert_as_one_by_one(results: Arrays, case: Case) -> None:
+    expected = one_by_one(case)
+    assert_same(results, {key: expected[key] for key in results}, case)
+
+
 def variables(case: Case, net: Network) -> list[str]:
     """The inputs and parameters that should get a gradient."""
     inputs = [name for name, values in case.inputs.items() if values.dtype.kind == "f"]
@@ -285,11 +373,58 @@ def check_in_place(case: Case) -> None:
 
 
 def check_lean(case: Case) -> None:
-    """A lean plan gives the outputs of the usual one."""
-    net = build(case, lean=True)
-    net.forward()
-    for index, expected in zip(net.outputs, forward(case), strict=True):
-        assert_close(net.blobs[index].data, expected, what=case.text)
+    """In the middle of a lean net, where their blobs are fused away or reused, the layers give
+    what they give one by one."""
+    plain = build(case)
+    net = build(embedded := _embedded(case, plain), lean=True)
+    streams = {layer.name: layer.rng.bit_generator.state for layer in plain.layers}
+    for layer in net.layers:
+        if layer.name in streams:
+            layer.rng.bit_generator.state = streams[layer.name]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "backward does nothing")
+        assert_as_one_by_one(both_passes(embedded, net), case)
+
+
+def _embedded(case: Case, net: Network) -> Case:
+    """The same sums to the last bit, with more layers after each source and before each output.
+
+    Those next to the case's own are maps, which invite fusion. A Concat then needs more memory.
+    """
+    written = text_format.Parse(case.layers, pb.NetParameter()).layer
+    read = {name for layer in written for name in layer.bottom}
+    if any(read.intersection(layer.top) for layer in written if layer.bottom):
+        return case  # It has inner blobs of its own.
+    lines = []
+
+    def add(type: str, bottoms: list, tops: list, fields: str = "") -> None:
+        lines.append(layer_text(f"extra {len(lines)}", type, bottoms, tops, fields))
+
+    def enter(name: str) -> None:
+        add("Power", [name], [f"{name} half"], "power_param { scale: 0.5 }")
+        add("Power", [f"{name} half"], [f"{name} inner"], "power_param { scale: 2 }")
+
+    for name in case.inputs:
+        enter(name)
+    for layer in written:
+        sources = [] if layer.bottom else [name for name in layer.top if name in read]
+        layer.bottom[:] = [f"{name} inner" for name in layer.bottom]
+        layer.top[:] = [name if name in sources else f"{name} inner" for name in layer.top]
+        if case.forced:  # The gradient that is fed in replaces the weight, so that moves too.
+            layer.loss_weight[:] = [0] * len(layer.top)
+        lines.append(f"layer {{ {text_format.MessageToString(layer, as_one_line=True)} }}")
+        for name in sources:
+            enter(name)
+    for index in net.outputs:
+        name, weight = net.blob_names[index], net.blob_loss_weights[index] * case.forced
+        halves = [f"{name} outer"] * 2
+        add("Power", [f"{name} inner"], halves[:1], "power_param { scale: 0.5 }")
+        if net.blobs[index].dims:
+            add("Concat", halves, [f"{name} twice"], "concat_param { axis: 0 }")
+            halves = [f"{name} first", f"{name} second"]
+            add("Slice", [f"{name} twice"], halves, "slice_param { axis: 0 }")
+        add("Eltwise", halves, [name], f"loss_weight: {weight}")
+    return replace(case, layers="\n".join(lines))
 
 
 def check_layer(case: Case, gradients: bool = True, tolerance: float = GRADIENT_TOLERANCE) -> None:

@@ -63,7 +63,7 @@ class SimulatedGpu(Gpu):
 
     def __init__(self, like_mps: bool) -> None:
         super().__init__("meta")
-        for fact in ("channels_last", "has_volumes", "pools_like_caffe"):
+        for fact in ("channels_last", "has_volumes", "pools_like_caffe", "saves_inverse_deviation"):
             setattr(self, fact, getattr(Mps if like_mps else Gpu, fact))
         self.backend = TorchBackend(self)
         self.operators: set = set()

@@ -1,26 +1,63 @@
-"""The heavy operations that layers and solvers ask of a backend.
+"""What a net asks of a backend: to compile segments of ops, and to serve layers that use arrays."""
 
-Tensors arrive with consistent shapes, in Caffe's axis order: batch, channels, then any number of
-spatial axes. `dy` is the gradient of the output y, and so on. Outputs are overwritten, except
-gradients of parameters, which are added to. An optional gradient that is `None` is not wanted.
-The output of an elementwise operation may be one of its inputs. Tensors may be empty.
-"""
-
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from recaffe.backends.arguments import (
-    BatchStatistics,
-    Finish,
-    Learnable,
-    Rectifier,
-    Response,
-    Update,
-    Window,
-)
-from recaffe.backends.tensor import Array, Tensor
+from recaffe.backends.storage import Buffer, Storage
+from recaffe.errors import Error
+from recaffe.schedule.ops import Op, Shapes
+from recaffe.schedule.program import Segment
+from recaffe.schedule.values import Array, Shape, Value
+
+#: Is given an op and the seconds that it took.
+Timer = Callable[[Op, float], None]
+
+
+class Workspace:
+    """Memory that is in use only during a run, so that all of a net's executables share it."""
+
+    def __init__(self) -> None:
+        self.memory: Any = None
+        #: Changes whenever addresses that were given out have lapsed.
+        self.generation = 0
+
+    def carve(self, counts: Sequence[int]) -> list[int]:
+        """Addresses for arrays of this many floats, each on a cache line of its own."""
+        starts = list(itertools.accumulate((-(-count // 16) * 16 for count in counts), initial=0))
+        if self.memory is None or self.memory.array.size < starts[-1]:
+            self.release()  # so that the old and the new never exist together
+            self.memory = Buffer.allocated(None, starts[-1])
+        return [self.memory.address + 4 * start for start in starts[:-1]]
+
+    def release(self) -> None:
+        self.generation += 1
+        self.memory = None
+
+
+class OpError(Exception):
+    """An op has refused its shapes or its numbers. The net names the layer."""
+
+    def __init__(self, op: Op, error: Exception) -> None:
+        self.op, self.error = op, error
+
+
+class Executable(Protocol):
+    """A backend's form of a segment, for any sizes."""
+
+    def bind(self) -> Any:
+        """All that depends on the sizes which the values have now. It has `nbytes`."""
+
+    def run(self, binding: Any, timer: Timer | None = None) -> None:
+        """Load the slots, run the ops, and store the results."""
+
+    def release(self) -> None:
+        """Let go of all memory that the next run can get again."""
+
+    def is_compiled(self, op: Op) -> bool:
+        """Whether the op runs without Python."""
 
 
 class Backend(Protocol):
@@ -32,25 +69,33 @@ class Backend(Protocol):
     #: The NumPy type of host copies.
     dtype: Any
 
-    # Arrays
+    def compile(self, segment: Segment, workspace: Workspace) -> Executable: ...
 
-    def read(self, tensor: Tensor) -> Array:
-        """See `Tensor.read`."""
+    def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
+        """The segment after this backend's own passes, and words for where each value lies."""
 
-    def write(self, tensor: Tensor) -> Array:
-        """See `Tensor.write`."""
+    def footprint(self, segment: Segment) -> Collection[Value]:
+        """Values whose sizes add up to the memory that a run takes besides the slots."""
 
-    def assign(self, tensor: Tensor, array: Array) -> None:
-        """Copy in an array that broadcasts to the tensor's shape. It may overlap the tensor."""
+    def synchronize(self) -> None:
+        """Wait until all the work asked for so far is done."""
+
+    # For layers that compute on arrays. See `Tensor`.
+
+    def read(self, storage: Storage, shape: Shape) -> Array: ...
+
+    def write(self, storage: Storage, shape: Shape) -> Array: ...
+
+    def assign(self, storage: Storage, shape: Shape, array: Array) -> None:
+        """Copy in an array that broadcasts to the shape. It may overlap the storage."""
+
+    def add_rows(self, storage: Storage, shape: Shape, indices: Array, rows: Array) -> None: ...
 
     def from_host(self, array: np.ndarray) -> Array:
         """A NumPy array as one of `xp`. Floats take the backend's precision; other types stay."""
 
     def to_host(self, array: Array) -> np.ndarray:
         """An array of `xp` as NumPy's. This waits for the device."""
-
-    def synchronize(self) -> None:
-        """Wait until all the work asked for so far is done."""
 
     def require(self, condition: Array, message: Any) -> None:
         """Raise `Error(message())` unless `condition` is true everywhere.
@@ -62,136 +107,6 @@ class Backend(Protocol):
     def matmul(self, a: Array, b: Array) -> Array:
         """The product of two matrices, either of which may be a transposed view."""
 
-    def add_rows(self, rows: Array, indices: Array, total: Tensor) -> None:
-        """total[indices[i]] += rows[i] along axis 0, repeats included. The indices are checked."""
-
-    # Convolution and products
-
-    def convolve(
-        self, x: Tensor, weights: Tensor, y: Tensor, window: Window, finish: Finish
-    ) -> None:
-        """Correlate x with weights of shape (outputs, channels / groups, *kernel)."""
-
-    def deconvolve(
-        self, x: Tensor, weights: Tensor, y: Tensor, window: Window, finish: Finish
-    ) -> None:
-        """The transpose of `convolve` from y to x. Weights: (channels, outputs / groups, ...)."""
-
-    def convolve_backward(
-        self,
-        x: Tensor,
-        weights: Tensor,
-        dy: Tensor,
-        window: Window,
-        dx: Tensor | None,
-        dweights: Tensor | None,
-        dbias: Tensor | None,
-    ) -> None:
-        """The gradients of `convolve` with a bias."""
-
-    def inner_product(
-        self, x: Tensor, weights: Tensor, y: Tensor, transposed: bool, finish: Finish
-    ) -> None:
-        """y = x Wᵀ for matrices x and y, or x W if the weights are `transposed`."""
-
-    def inner_product_backward(
-        self,
-        x: Tensor,
-        weights: Tensor,
-        dy: Tensor,
-        transposed: bool,
-        dx: Tensor | None,
-        dweights: Tensor | None,
-        dbias: Tensor | None,
-    ) -> None:
-        """The gradients of `inner_product` with a bias."""
-
-    # Pooling, over two or three spatial axes
-
-    def max_pool(self, x: Tensor, y: Tensor, window: Window, winners: Tensor | None) -> None:
-        """The largest value in each window, and in `winners` its flat index within the plane.
-
-        The first of equals wins, and NaN never does. An empty window gives -FLT_MAX and -1.
-        """
-
-    def max_pool_backward(self, winners: Tensor, dy: Tensor, dx: Tensor, window: Window) -> None:
-        """Send each gradient to its winner."""
-
-    def average_pool(self, x: Tensor, y: Tensor, window: Window) -> None:
-        """Each window's sum over the size of its overlap with the padded image (0 if empty)."""
-
-    def average_pool_backward(self, dy: Tensor, dx: Tensor, window: Window) -> None:
-        """The gradient of `average_pool`."""
-
-    # Channel by channel
-
-    def apply(self, x: Tensor, y: Tensor, finish: Finish) -> None:
-        """y = finish(x). Without per-channel terms, x may have any number of axes."""
-
-    def rectify_backward(
-        self, x: Tensor, dy: Tensor, dx: Tensor, rectifier: Rectifier, dslope: Tensor | None
-    ) -> None:
-        """dx = dy * slope where x <= 0, dy below the ceiling, and 0 from there on."""
-
-    def sum_channels(self, x: Tensor, factor: Tensor | None, sums: Tensor) -> None:
-        """Add to `sums` each channel's sum of x, or of x * factor."""
-
-    def batch_norm(self, x: Tensor, y: Tensor, statistics: BatchStatistics) -> None:
-        """See `BatchStatistics`. y is not x."""
-
-    def batch_norm_backward(
-        self,
-        x: Tensor,
-        dy: Tensor,
-        dx: Tensor,
-        statistics: BatchStatistics,
-        dscale: Tensor | None,
-        dshift: Tensor | None,
-    ) -> None:
-        """The gradients of `batch_norm`. dx may be dy."""
-
-    def lrn(self, x: Tensor, y: Tensor, response: Response) -> None:
-        """See `Response`. y is not x."""
-
-    def lrn_backward(self, x: Tensor, dy: Tensor, dx: Tensor, response: Response) -> None:
-        """The gradient of `lrn`. dx is not dy."""
-
-    def softmax(self, x: Tensor, y: Tensor, axis: int) -> None:
-        """y = exp(x) / sum(exp(x)) along a non-negative axis."""
-
-    def softmax_backward(self, y: Tensor, dy: Tensor, dx: Tensor, axis: int) -> None:
-        """dx = y * (dy - sum(y * dy))."""
-
-    # Element by element
-
-    def copy(self, x: Tensor, y: Tensor) -> None:
-        """Copy between tensors of the same count, in the order of their elements."""
-
-    def weighted_sum(self, xs: Sequence[Tensor], factors: Sequence[float], y: Tensor) -> None:
-        """y = sum of factor * x, over at least one x."""
-
-    def dropout(self, x: Tensor, y: Tensor, ratio: float, seed: int) -> None:
-        """y = x / (1 - ratio) for the elements that a 32-bit `seed` keeps, and 0 for the rest.
-
-        The same seed gives the same choice, which is how the backward pass finds it again.
-        """
-
-    def concatenate(self, parts: Sequence[Tensor], whole: Tensor, axis: int) -> None:
-        """Join the parts along a non-negative axis."""
-
-    def extract(self, whole: Tensor, part: Tensor, axis: int, start: int) -> None:
-        """Copy out the part that begins at `start` along a non-negative axis."""
-
-    # Solvers
-
-    def dot(self, a: Tensor, b: Tensor) -> Array:
-        """The sum of a * b, as a number or an array without axes. `float` of it may wait."""
-
-    def update(self, learnables: Sequence[Learnable], update: Update) -> None:
-        """See `Update`."""
-
-    # Detection
-
     def suppress(
         self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
     ) -> np.ndarray:
@@ -201,3 +116,14 @@ class Backend(Protocol):
         more than `threshold` (intersection over union). A side is `x2 - x1 + extent` long. After
         each box that is kept, a threshold above 0.5 is multiplied by `eta`.
         """
+
+
+def bind_ops(ops: Sequence[Op], shapes: Shapes) -> list[Op]:
+    """The ops for these shapes, which every backend checks here before it runs any."""
+    bound = []
+    for op in ops:
+        try:
+            bound.append(op.bound(shapes))
+        except Error as error:
+            raise OpError(op, error) from None
+    return bound

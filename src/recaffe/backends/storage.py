@@ -1,278 +1,278 @@
-"""The numbers behind a blob: a host copy, a backend's own copy, and which of them is current.
+"""The boundary between scripts and backends: the numbers of a blob, and which copies are current.
 
-The host copy is flat and in Caffe's axis order. A backend may keep one more, in a `Layout` of its
-choice: channels-last, packed in panels, or on a GPU. A copy is converted only when it is asked for
-and the other is newer. When neither is current the contents are zeros that nobody has written yet.
+The host copy is flat and in Caffe's order. A backend asks for others, in a `Layout` of its choice:
+channels-last, packed in panels, or on a GPU. A copy is made only when it is asked for. With none
+current, the contents are zeros.
 
-User code reaches the host copy through `lend`. While such an array lives, the user may read or
-write it whenever they have control, so whoever passes control calls `hand_to_user` and
-`take_from_user`.
+Scripts get the host copy from `lend`, and may then write to it whenever they have control. So
+every read begins with `notice_writes`, and whoever writes another copy ends with `publish`.
+
+Each change of state is one assignment to `current`, made after the version has moved on. An
+interruption between any two lines therefore leaves a storage that is right.
 """
 
-import contextlib
 import itertools
-import threading
 import weakref
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
 
 from recaffe.backends import allocation
-from recaffe.backends.locks import new_lock
 from recaffe.errors import Error
+from recaffe.locks import Lock
+
+_versions = itertools.count(1)
+#: Nets in several threads may share their parameters, and find the same copy missing.
+_parameters = Lock()
 
 
-class Memory:
-    """Room for `capacity` numbers in each copy. A lean plan has several storages take turns."""
+class Buffer:
+    """One copy. `layout` is `None` for the host's, and `address` is 0 on a device."""
 
-    __slots__ = ("capacity", "host", "native")
+    __slots__ = ("address", "array", "layout")
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.host: np.ndarray | None = None
-        #: A buffer that belongs to `Layout.bind`.
-        self.native: Any = None
+    def __init__(self, layout: Any, array: Any, address: int = 0) -> None:
+        self.layout, self.array, self.address = layout, array, address
+
+    @classmethod
+    def allocated(cls, layout: Any, count: int, dtype: Any = np.float32) -> "Buffer":
+        array = allocation.allocate(count, dtype)
+        return cls(layout, array, array.ctypes.data)
 
 
 class Layout(Protocol):
-    """How a backend arranges its own copy. Equal layouts are the same arrangement."""
+    """How a backend arranges a copy of its own. Equal layouts are the same arrangement."""
 
-    def bind(self, memory: Memory) -> Any:
-        """A copy with undefined contents, in `memory.native` if that is large enough."""
+    def buffer(self, dtype: Any, old: Buffer | None) -> Buffer:
+        """A copy with undefined contents, in the memory of `old` if that will do."""
 
-    def pack(self, host: np.ndarray, native: Any) -> None:
-        """Fill `native` from the start of the flat array `host`."""
+    def pack(self, host: Buffer | None, buffer: Buffer) -> None:
+        """Fill `buffer` from the start of the host copy, or without one with zeros."""
 
-    def unpack(self, native: Any, host: np.ndarray) -> None:
+    def unpack(self, buffer: Buffer, host: Buffer) -> None:
         """The reverse of `pack`."""
-
-    def clear(self, native: Any) -> None:
-        """Fill `native` with zeros."""
 
 
 class _Lease:
-    """The base of every array given to user code. It lives until the last view of them dies."""
+    """The base of every array given to a script. It lives until the last view of them dies."""
 
-    def __init__(self, buffer: np.ndarray) -> None:
-        self.buffer = buffer
-        self.__array_interface__ = buffer.__array_interface__
-
-
-class _Handover(threading.local):
-    def __init__(self) -> None:
-        #: Lent storages whose host copy has fallen behind since the user last had control.
-        self.behind: list[Storage] = []
-
-
-_handover = _Handover()
-_versions = itertools.count(1)
-_turn = 0
-
-
-def take_from_user() -> None:
-    """Note that user code has run, and may have written to the arrays it holds."""
-    global _turn
-    _turn = next(_versions)
-
-
-def hand_to_user() -> None:
-    """Bring up to date every array that user code holds."""
-    behind = _handover.behind
-    while behind:
-        storage = behind.pop()
-        if storage.held:
-            storage.read_host()
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.__array_interface__ = array.__array_interface__
 
 
 class Storage:
-    """`capacity` numbers, shared by every alias of a blob's data or diff."""
+    """Numbers that every alias of a blob's data or diff shares. Callers say how many they mean.
 
-    def __init__(self, capacity: int, dtype: Any, parameter: bool = False) -> None:
-        self.capacity = capacity
+    It grows when more are asked for than it holds, and is then zeros.
+    """
+
+    # What most storages never change is left to the class, as a net has thousands of them.
+    capacity = 0
+    current: tuple[Buffer, ...] = ()
+    #: Why scripts may not see the contents, if a lean net has not kept them.
+    hidden: str | None = None
+    #: Whether a script may have written to the host copy without our having noticed.
+    exposed = False
+    #: Whether to tell a script's writes from its reads, which takes a second copy while it looks.
+    watched = False
+    _host: Buffer | None = None
+    #: The memory for a backend's copy. Others in `current` are read-only.
+    _own: Buffer | None = None
+    _lease: "weakref.ref[_Lease] | None" = None
+    _shadow: np.ndarray | None = None
+
+    def __init__(self, dtype: Any, parameter: bool = False) -> None:
         self.dtype = dtype
         self.parameter = parameter
-        self.memory = Memory(capacity)
-        self.host: np.ndarray | None = None
-        self.host_address = 0
-        self.host_current = False
-        self.layout: Layout | None = None
-        self.native: Any = None
-        self.native_current = False
         #: Changes whenever the contents may have. No two storages ever share a version.
         self.version = next(_versions)
-        #: What backends have computed from the contents, each under a key of their choice.
-        self.derived: dict[Any, Any] = {}
-        #: Why user code may not see the contents, if a lean plan has given them up.
-        self.dropped: str | None = None
-        #: Whether user code may have written to the host copy without our having noticed.
-        self.exposed = False
-        #: Whether readable blobs lie inside the backend's copy, which must then not be packed over.
-        self.has_guests = False
-        self._lease: weakref.ref[_Lease] | None = None
-        self._checked_turn = -1
-        self._shadow: np.ndarray | None = None
-        self._watched = False
-        self._as_watched: np.ndarray | None = None
-        #: Held while converting or deriving: nets in several threads may share their weights.
-        self.lock = new_lock(self) if parameter else contextlib.nullcontext()
 
     @property
     def held(self) -> bool:
-        """Whether user code still holds an array from `lend`."""
+        """Whether a script still holds an array from `lend`."""
         return self._lease is not None and self._lease() is not None
 
     @property
-    def is_zero(self) -> bool:
-        """Whether the contents are known to be zeros, so that adding to them is overwriting."""
-        return not (self.host_current or self.native_current)
+    def layout(self) -> Layout | None:
+        """The layout that a backend last had it in."""
+        return None if self._own is None else self._own.layout
 
-    def read_host(self) -> np.ndarray:
-        """The host copy, brought up to date."""
-        if self.host_current and self.host is not None:
-            return self.host
-        with self.lock:
-            fresh = self.memory.host is None
-            host = self._host_buffer()
-            if self.layout is not None and self.native_current:
-                self.layout.unpack(self.native, host)
-            elif not (fresh or self.host_current):
-                host.fill(0)
-            self.host_current = True
-            return host
+    def reserve(self, count: int) -> None:
+        if count > self.capacity:
+            self.discard()
+            self.capacity = count
 
-    def write_host(self) -> np.ndarray:
-        """The host copy, to be overwritten."""
-        host = self._host_buffer() if self.host is None else self.host
-        self.host_current = True
-        self.native_current = False
+    def read(self, count: int, layout: Layout | None = None) -> Buffer:
+        """A current copy, which stays as it is for as long as the version does."""
+        if self.exposed:
+            self.notice_writes()
+        if count > self.capacity:
+            self.reserve(count)
+        for buffer in self.current:
+            if buffer.layout == layout:
+                return buffer
+        if not self.parameter:
+            return self._convert(layout)
+        with _parameters.held:
+            return self._find(layout) or self._convert(layout)
+
+    def derived(self, key: Hashable, derive: Callable[[Buffer], Buffer], source: Buffer) -> Buffer:
+        """What `derive` makes from a current copy. It is kept until the contents change."""
+        with _parameters.held:
+            buffer = self._find(key)
+            if buffer is None:
+                buffer = derive(source)
+                buffer.layout = key
+                if source in self.current:
+                    self.current += (buffer,)
+            return buffer
+
+    def overwrite(self, count: int, layout: Layout | None = None) -> Buffer:
+        """A copy for the caller to fill. It is the only current one from now on."""
+        if count > self.capacity:
+            self.reserve(count)
+        buffer = self._host if layout is None else self._own
+        if buffer is None or buffer.layout != layout:
+            buffer = self._host_buffer() if layout is None else self._own_buffer(layout)
+        self.adopt(buffer)
+        return buffer
+
+    def modify(self, count: int, layout: Layout | None = None) -> Buffer:
+        """The same, but holding the present contents."""
+        buffer = self.read(count, layout)
+        if buffer is not self._own and buffer is not self._host:
+            self.adopt(self.read(count))
+            buffer = self.read(count, layout)
+        self.adopt(buffer)
+        return buffer
+
+    def adopt(self, buffer: Buffer, owned: bool = False) -> None:
+        """Make `buffer` the only current copy. Unless it is `owned`, it is never written."""
         self._shadow = None
         self.version = next(_versions)
-        return host
-
-    def read_native(self, layout: Layout) -> Any:
-        """The copy in `layout`, brought up to date."""
-        if self.exposed:
-            self.notice_user_writes()
-        if self.native_current and (self.layout is layout or self.layout == layout):
-            return self.native
-        with self.lock:
-            if self.layout != layout or self.has_guests:
-                if self.native_current:
-                    self.read_host()
-                self._bind(layout)
-            if not self.native_current:
-                if self.host_current and self.host is not None:
-                    layout.pack(self.host, self.native)
-                else:
-                    layout.clear(self.native)
-                self.native_current = True
-            if self.parameter and not self.exposed:
-                self._release_host()
-            return self.native
-
-    def write_native(self, layout: Layout) -> Any:
-        """The copy in `layout`, to be overwritten."""
-        if self.layout is not layout and self.layout != layout:
-            self._bind(layout)
-        self.wrote_native()
-        return self.native
-
-    def wrote_native(self) -> None:
-        """Record that the backend's copy is now the only current one."""
-        if self.exposed:
-            self._shadow = None
-            self.exposed = self.held
-            if self.exposed:
-                _handover.behind.append(self)
-        self.native_current = True
-        self.host_current = False
-        self.version = next(_versions)
-
-    def wrote(self, host: bool, native: bool) -> None:
-        """Record that these copies have been overwritten, with the same contents if both."""
-        if host:
-            self.write_host()
-            self.native_current = native
-            self._checked_turn = -1
-        else:
-            self.wrote_native()
+        self.current = (buffer,)
+        if owned:
+            self._own = buffer
 
     def clear(self) -> None:
-        """Become zeros, without touching memory unless user code is watching it."""
+        """Become zeros, without touching memory unless a script is looking at it."""
         if self.exposed and self.held:
-            self.write_host().fill(0)
-        else:
-            self.exposed = self.host_current = self.native_current = False
+            self.overwrite(0).array.fill(0)
+        elif self.current:
             self.version = next(_versions)
+            self.current = ()
 
-    def lend(self) -> np.ndarray:
-        """The host copy, for user code to keep as long as it likes."""
-        if self.dropped is not None:
-            raise Error(self.dropped)
-        with self.lock:
-            host = self.read_host()
-            if self._watched and self._as_watched is None:
-                self._as_watched = host.copy()
-            lease = None if self._lease is None else self._lease()
-            if lease is None:
-                lease = _Lease(host)
-                self._lease = weakref.ref(lease)
-            self.exposed = True
-            self._checked_turn = -1
-        return np.asarray(lease)
+    def discard(self) -> None:
+        """Become zeros that take no memory. Arrays that scripts hold no longer follow."""
+        self.version = next(_versions)
+        vars(self).update(
+            current=(), exposed=False, _host=None, _own=None, _lease=None, _shadow=None
+        )
 
-    def watch(self) -> None:
-        """Take the present contents as those that `unchanged` compares with."""
-        self._watched = True
-        self._as_watched = self.read_host().copy() if self.held else None
+    def lend(self, count: int) -> np.ndarray:
+        """The host copy, for a script to keep as long as it likes."""
+        if self.hidden is not None:
+            raise Error(self.hidden)
+        if not self.parameter:
+            return self._lend(count)
+        with _parameters.held:
+            return self._lend(count)
 
-    def unchanged(self) -> bool:
-        """Whether user code has at most read the contents since `watch`."""
-        before = self._as_watched
-        return self._watched and (before is None or before.tobytes() == self.read_host().tobytes())
+    def notice_writes(self) -> None:
+        """Outdate the other copies, if a script may have changed the host's."""
+        if not self.parameter:
+            return self._notice_writes()
+        with _parameters.held:
+            return self._notice_writes()
 
-    def notice_user_writes(self) -> None:
-        """Outdate whatever was made from the host copy, if user code may have changed it."""
-        if not self.exposed or self._checked_turn == _turn:
-            return
-        with self.lock:
-            turn, held = _turn, self.held
-            host = self.host if self.exposed and self.host_current else None
-            if host is not None and not self._matches_shadow(host):
-                self.write_host()
+    def publish(self) -> None:
+        """Bring the array that a script holds up to date."""
+        if self.exposed and self.held and self._host not in self.current:
+            self._convert(None)
+
+    def hide(self, reason: str) -> None:
+        if self.held:  # The script's array must not show what passes use the memory for.
+            self.discard()
+        self.hidden = reason
+
+    def trim(self, count: int) -> None:
+        """Give back the memory beyond `count` numbers, unless a script holds it."""
+        if count < self.capacity and not self.held:
+            small = Buffer.allocated(None, count, self.dtype)
+            if self.current:
+                small.array[:] = self.read(count).array[:count]
+            current = (small,) if self.current else ()
+            self.version = next(_versions)
+            vars(self).update(
+                capacity=count, current=current, exposed=False, _host=small, _own=None, _shadow=None
+            )
+
+    def _find(self, layout: object) -> Buffer | None:
+        return next((buffer for buffer in self.current if buffer.layout == layout), None)
+
+    def _convert(self, layout: Layout | None) -> Buffer:
+        current = self.current
+        if layout is None:
+            fresh, buffer = self._host is None, self._host_buffer()
+            if current:
+                current[0].layout.unpack(current[0], buffer)
+            elif not fresh:
+                buffer.array.fill(0)
+            self.current = (*current, buffer)
+            return buffer
+        host = (self._find(None) or self._convert(None)) if current else None
+        in_use = self._own in current
+        buffer = layout.buffer(self.dtype, None) if in_use else self._own_buffer(layout)
+        layout.pack(host, buffer)
+        self.current += (buffer,)
+        if self.parameter and not self.exposed:  # Weights are large: keep them only once.
+            self.current = tuple([each for each in self.current if each is not host])
+            self._host = None
+        return buffer
+
+    def _host_buffer(self) -> Buffer:
+        if self._host is None:
+            self._host = Buffer.allocated(None, self.capacity, self.dtype)
+        return self._host
+
+    def _own_buffer(self, layout: Layout) -> Buffer:
+        if self._own is None or self._own.layout != layout:
+            # A net in another thread may still be reading a parameter in its old layout.
+            self._own = layout.buffer(self.dtype, None if self.parameter else self._own)
+        return self._own
+
+    def _lend(self, count: int) -> np.ndarray:
+        if count > self.capacity:
+            self.reserve(count)
+        host = self._host
+        if host is None or host not in self.current:
+            host = self._convert(None)
+        lease = None if self._lease is None else self._lease()
+        if lease is None:
+            lease = _Lease(host.array)
+            self._lease = weakref.ref(lease)
+        if self.watched and not self.exposed:
+            self._shadow = host.array.copy()
+        self.exposed = True
+        return np.asarray(lease)[:count]
+
+    def _notice_writes(self) -> None:
+        held, host, shadow = self.held, self._host, self._shadow
+        if self.exposed and host is not None and host in self.current:
+            bits = f"u{host.array.itemsize}"
+            if shadow is None or not np.array_equal(shadow.view(bits), host.array.view(bits)):
+                self.adopt(host)
                 # Comparing costs less than packing, but only weights tend to stay as they were.
-                if held and self.parameter:
-                    self._shadow = host.copy()
-            if not held:
-                self.exposed = False
-                self._shadow = None
-            self._checked_turn = turn
+                if held and (self.parameter or self.watched):
+                    self._shadow = host.array.copy()
+        if not held:
+            self.exposed, self._shadow = False, None
 
-    def move_to(self, memory: Memory) -> None:
-        """Give up the contents, and use `memory` from now on."""
-        self.memory, self.has_guests = memory, False
-        self.host = self.layout = self.native = self._lease = None
-        self.clear()
 
-    def _matches_shadow(self, host: np.ndarray) -> bool:
-        bits = f"u{host.itemsize}"
-        return self._shadow is not None and np.array_equal(self._shadow.view(bits), host.view(bits))
-
-    def _host_buffer(self) -> np.ndarray:
-        if self.host is None:
-            if self.memory.host is None:
-                self.memory.host = allocation.allocate(self.memory.capacity, self.dtype)
-            self.host_address = self.memory.host.ctypes.data
-            self.host = self.memory.host[: self.capacity]
-        return self.host
-
-    def _release_host(self) -> None:
-        self.host_current = False
-        self.host = self.memory.host = None
-
-    def _bind(self, layout: Layout) -> None:
-        if self.has_guests:
-            self.memory.native, self.has_guests = None, False
-        self.native_current, self.layout = False, None
-        self.native = layout.bind(self.memory)
-        self.layout = layout
+def publish(storages: Iterable[Storage]) -> None:
+    """Callers do this again if they are interrupted, even if that was here."""
+    for storage in storages:
+        if storage.exposed:
+            storage.publish()

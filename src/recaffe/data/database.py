@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error
 from recaffe.formats.databases import Record, open_database, record_name
 from recaffe.formats.datum import decode_alike, decode_record, parse_datum
+from recaffe.schedule.values import Shape
 
 # Up to this many values in an image, NumPy's cost for each call outweighs an extra copy.
 _SMALL_IMAGE = 16384

@@ -10,8 +10,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.data.turn import Turn
+from recaffe.schedule.values import Shape
 
 Batch = list[np.ndarray]
 _Item = TypeVar("_Item")

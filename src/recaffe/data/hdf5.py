@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.data.feed import Batch
 from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats.lists import read_file_list
+from recaffe.schedule.values import Shape
 
 _PIECE_BYTES = 4 << 20
 # Getting one row out of a compressed chunk means unpacking it all, so take more rows at a visit.

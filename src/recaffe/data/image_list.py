@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
@@ -13,6 +12,7 @@ from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.images import check_image_size, decode_image, read_image_bytes, resize_image
 from recaffe.formats.lists import ListedFiles, ListedImage, read_image_list
+from recaffe.schedule.values import Shape
 
 
 class ImageListSource:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import check_mean_values, read_mean
 from recaffe.data.turn import Turn
@@ -15,6 +14,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.images import check_image_size, decode_image, read_image_bytes, resize_image
 from recaffe.formats.lists import ListedFiles
 from recaffe.formats.window_file import WindowFile, read_window_file
+from recaffe.schedule.values import Shape
 
 _CHANNELS = 3
 

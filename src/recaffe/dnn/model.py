@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from recaffe import graph
-from recaffe.backends.tensor import Shape
 from recaffe.dnn.custom import custom_classes, custom_types
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
@@ -19,9 +18,10 @@ from recaffe.formats.definitions import NetDefinition
 from recaffe.formats.weights import StoredBlob, StoredLayer, blob_from_proto
 from recaffe.layer import Layer
 from recaffe.layers.forks.ssd import DetectionOutput
-from recaffe.layers.python import stand_ins
+from recaffe.layers.python import replacements
 from recaffe.layers.shapes import Crop
 from recaffe.net import Network
+from recaffe.schedule.values import Shape
 
 #: From this many cut-off pixels on, a Crop without offsets is unlikely to mean the top left.
 _SUSPICIOUS_CROP = 16
@@ -122,10 +122,10 @@ class Model:
             network.initialize()
             if network.parameters:
                 warn("the net was read without weights, so its layers hold their fillers' values.")
-        for taken in weights:
-            del self.weights[taken.name]
         self.indices = {layer.name: index for index, layer in enumerate(network.layers)}
         self.network = network
+        for taken in weights:
+            del self.weights[taken.name]
         return network
 
     def arrays(self, name: str) -> list[np.ndarray]:
@@ -189,7 +189,7 @@ class Model:
     def _check_python(self, spec: graph.LayerSpec) -> None:
         python = spec.param.python_param
         allowed = self.allow_python or "Python" in custom_classes
-        built_in = (python.module, python.layer) in stand_ins
+        built_in = (python.module, python.layer) in replacements
         if spec.param.type == "Python" and not (allowed or built_in):
             raise spec.place.error(
                 f"it would import the Python module {python.module!r} and run its code. If you "

@@ -1,82 +1,87 @@
 """Feeding a model's network and running it for the outputs of some layers."""
 
+import collections
 from collections.abc import Sequence
 
 import numpy as np
 
-from recaffe.backends.locks import new_lock, takes_turns
 from recaffe.blob import Blob
 from recaffe.dnn.model import Model
 from recaffe.errors import Error
+from recaffe.locks import Lock
 from recaffe.net import Network
+from recaffe.net.runner import Timing
 
 #: The last layer of each pass, and the blobs to copy after it for each position in the request.
-_Schedule = list[tuple[int, list[tuple[int, list[Blob]]]]]
+_Stops = list[tuple[int, list[tuple[int, list[Blob]]]]]
 
 
 class Passes:
     """Keeps the inputs from one pass to the next, and the times of the last."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.lock = new_lock(self)
+        self.model, self._lock = model, Lock()
         #: Inputs that are yet to be copied in, and those that a layer overwrites in every pass.
         self._waiting: dict[str, np.ndarray] = {}
         #: The input blobs that can be written at once, since no pass changes them.
         self._steady: dict[str, Blob] = {}
         self._input_blobs: dict[str, Blob] = {}
         self._last_writers: dict[Blob, int] = {}
-        self._schedules: dict[tuple[str, ...], _Schedule] = {}
+        self._stops: dict[tuple[str, ...], _Stops] = {}
         self._last_end: int | None = None
         #: The seconds of each layer in the last pass. Passes are timed once they are asked for.
         self._seconds: dict[str, float] | None = None
 
-    @takes_turns
     def set_input(self, name: str, array: np.ndarray) -> None:
-        if name in self._steady:
-            self._waiting.pop(name, None)
-            _put(self._steady[name], array)
-        else:
-            self._waiting[name] = np.array(array, np.float32, order="C")
+        with self._lock.held:
+            if name in self._steady:
+                self._waiting.pop(name, None)
+                _put(self._steady[name], array)
+            else:
+                self._waiting[name] = np.array(array, np.float32, order="C")
 
-    @takes_turns
     def run(self, names: Sequence[str]) -> list[list[np.ndarray]]:
         """Copies of all the tops of each of these layers."""
-        network = self.model.network or self._build()
-        key = tuple(names)
-        if key not in self._schedules:
-            self._schedules[key] = self._schedule(network, names)
-        results: list[list[np.ndarray]] = [[]] * len(names)
-        for end, wanted in self._schedules[key]:
-            self._forward(network, end)
-            for position, blobs in wanted:
-                results[position] = [np.array(b.values.read_host(), np.float32) for b in blobs]
-        return results
+        with self._lock.held:
+            network, key = self._network(), tuple(names)
+            if key not in self._stops:
+                self._stops[key] = self._find_stops(network, names)
+            results: list[list[np.ndarray]] = [[]] * len(names)
+            for end, wanted in self._stops[key]:
+                self._forward(network, end)
+                for position, blobs in wanted:
+                    results[position] = [np.array(b.values.read_host(), np.float32) for b in blobs]
+            return results
 
-    @takes_turns
     def seconds(self) -> dict[str, float]:
         """The time of the last pass by layer. Fused layers are booked to the first of them."""
-        network = self.model.network
-        if self._seconds is None:
-            self._seconds = {}
-            if network is not None and self._last_end is not None:
-                state = network.state_of_layers()
-                self._forward(network, self._last_end)
-                network.restore_layers(state)
-        return self._seconds
+        with self._lock.held:
+            network = self.model.network
+            if self._seconds is None:
+                self._seconds = {}
+                if network is not None and self._last_end is not None:
+                    state = network.state_of_layers()
+                    self._forward(network, self._last_end)
+                    network.restore_layers(state)
+            return self._seconds
 
-    def _build(self) -> Network:
-        for name in self.model.inputs:
-            if name not in self._waiting:
-                raise Error(f"the input {name!r} has not been set. Call setInput(blob, {name!r}).")
-        network = self.model.build({name: array.shape for name, array in self._waiting.items()})
-        for index, node in enumerate(network.nodes):
-            self._last_writers.update(dict.fromkeys(node.tops, index))
-        for index in network.inputs:
-            name, blob = network.blob_names[index], network.blobs[index]
-            self._input_blobs[name] = blob
-            if not network.nodes[self._last_writers[blob]].bottoms:
-                self._steady[name] = blob
+    def _network(self) -> Network:
+        network = self.model.network
+        if network is None:
+            for name in self.model.inputs:
+                if name not in self._waiting:
+                    raise Error(
+                        f"the input {name!r} has not been set. Call setInput(blob, {name!r})."
+                    )
+            network = self.model.build({name: array.shape for name, array in self._waiting.items()})
+        if not self._last_writers:
+            writers = {
+                blob: index for index, node in enumerate(network.nodes) for blob in node.tops
+            }
+            blobs = {network.blob_names[index]: network.blobs[index] for index in network.inputs}
+            self._input_blobs = blobs
+            self._steady = {n: b for n, b in blobs.items() if not network.nodes[writers[b]].bottoms}
+            self._last_writers = writers
         return network
 
     def _forward(self, network: Network, end: int) -> None:
@@ -87,11 +92,16 @@ class Passes:
         if self._seconds is None:
             network.forward(0, end)
         else:
-            steps = network.time_forward(end)
-            self._seconds = {step.first.layer.name: seconds for step, seconds in steps}
+            timings: list[Timing] = []
+            network.forward(0, end, timings)
+            seconds: dict[str, float] = collections.defaultdict(float)
+            for timing in timings:
+                if timing.layers:
+                    seconds[network.layers[timing.layers[0]].name] += timing.seconds
+            self._seconds = seconds
         self._last_end = end
 
-    def _schedule(self, network: Network, names: Sequence[str]) -> _Schedule:
+    def _find_stops(self, network: Network, names: Sequence[str]) -> _Stops:
         """One pass, and a shorter one for each top that a later layer overwrites in place."""
         indices = [self.model.indices[name] for name in names]
         passes: dict[int, list[tuple[int, list[Blob]]]] = {}

@@ -8,7 +8,6 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error, printable, warn
 from recaffe.export.report import describe
 from recaffe.export.rule import Sample, rule_for
@@ -16,6 +15,7 @@ from recaffe.export.translate import Translation
 from recaffe.graph import Port
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
+from recaffe.schedule.values import Shape
 
 #: The largest error that passes, as a share of the largest value in the same blob.
 TOLERANCE = 1e-3

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value
 from recaffe.layer import Blobs, Layer, registry
+from recaffe.schedule.values import Shape
 
-#: Takes the graph, the layer, its bottoms, and stand-ins for its tops that only know their shapes.
+#: Takes the graph, the layer, its bottoms, and tops that only know their shapes.
 #: Gives the top, or a list of them. It raises `Error` with just the cause.
 Translate = Callable[[Graph, Any, Sequence[Value], Sequence[Value]], Value | Sequence[Value]]
 #: Makes up valid contents of some shape, given the layer that will read them and its bottoms.

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.export.rule import rule_for
 from recaffe.export.source import input_shapes
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
+from recaffe.schedule.values import Shape
 
 Shapes = dict[str, Shape]
 #: An input's name and one of its axes.

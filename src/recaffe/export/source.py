@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recaffe.backends import storage
-from recaffe.backends.tensor import Shape
 from recaffe.blob import checked_shape
 from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
@@ -14,9 +12,10 @@ from recaffe.formats.files import PathLike
 from recaffe.formats.weights import StoredBlob, StoredLayer
 from recaffe.graph import filter_layers, layer_specs
 from recaffe.layer import Layer, registry
-from recaffe.layers.python import stand_ins
+from recaffe.layers.python import replacements
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
+from recaffe.schedule.values import Shape
 
 
 class Source:
@@ -66,7 +65,6 @@ class Source:
         """The net with its weights."""
         network = self.outline()
         if self.trained is not None:
-            storage.take_from_user()
             network.initialize([_stored(layer) for layer in self.trained.layers])
         elif self.weights is not None:
             network.initialize(self.weights)
@@ -120,7 +118,7 @@ class Source:
                         "with the shape option."
                     )
             elif param.type == "Python":
-                if not self.allow_python and (python.module, python.layer) not in stand_ins:
+                if not self.allow_python and (python.module, python.layer) not in replacements:
                     raise spec.place.error("Python code cannot be exported. Remove the layer.")
             elif not param.bottom and param.type.endswith("Data") and param.type != "DummyData":
                 raise spec.place.error(

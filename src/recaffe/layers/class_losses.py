@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.indices import ClassAxis, send_zeros
 from recaffe.layers.loss import Loss
 from recaffe.layers.softmax_losses import SMALLEST_PROBABILITY
+from recaffe.schedule.values import Array
 
 
 class ItemLoss(Loss):

@@ -10,7 +10,12 @@ from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.roles import ChannelJoining, Summing
+from recaffe.lowering import Lowering, like
+from recaffe.schedule import ops
+from recaffe.schedule.formula import affine, equal, maximum, where
+from recaffe.schedule.values import Value, late
+
+_MOST_TERMS = 8
 
 
 def _written_axis(param: Any, old_field: str) -> int:
@@ -21,8 +26,15 @@ def _written_axis(param: Any, old_field: str) -> int:
     return getattr(param, old_field)
 
 
-def _starts(parts: Blobs, axis: int) -> list[int]:
-    return list(itertools.accumulate((part.dims[axis] for part in parts[:-1]), initial=0))
+def _pieces(g: Lowering, whole: Value, parts: Blobs, axis: int) -> list[Value]:
+    def piece(index: int) -> Value:
+        def starts() -> tuple[int, ...]:
+            before = sum(part.dims[axis] for part in parts[:index])
+            return tuple(before * (each == axis) for each in range(whole.rank))
+
+        return g.op(ops.Crop, like(parts[index]), x=whole, starts=late(starts))
+
+    return [piece(index) for index in range(len(parts))]
 
 
 def _resized(blob: Blob, axis: int, size: int) -> tuple[int, ...]:
@@ -30,17 +42,15 @@ def _resized(blob: Blob, axis: int, size: int) -> tuple[int, ...]:
 
 
 @register("Concat")
-class Concat(Layer, ChannelJoining):
+class Concat(Layer):
     """The bottoms joined along `axis`. They must agree on every other axis."""
 
     fields = ("concat_param",)
     bottom_count = Count(1, None)
     backward_reads = Reads.NOTHING
-    replayable = True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         self.written_axis = _written_axis(self.param.concat_param, "concat_dim")
-        self.fusable = self.written_axis == 1
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.axis = axis = bottom[0].axis(self.written_axis)
@@ -53,14 +63,12 @@ class Concat(Layer, ChannelJoining):
                 )
         top[0].reshape(_resized(bottom[0], axis, sum(blob.dims[axis] for blob in bottom)))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.backend.concatenate([blob.values for blob in bottom], top[0].values, self.axis)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        parts, holds = tuple(g.bottoms()), not self.needs_backward
+        return [g.op(ops.Concat, g.like_top(), parts=parts, axis=self.axis, holds_parts=holds)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        starts = _starts(bottom, self.axis)
-        for blob, start, wanted in zip(bottom, starts, propagate_down, strict=True):
-            if wanted:
-                self.backend.extract(top[0].gradient, blob.gradient, self.axis, start)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return _pieces(g, g.dy(), g.bottom_blobs, self.axis)
 
 
 @register("Slice")
@@ -70,7 +78,6 @@ class Slice(Layer):
     fields = ("slice_param",)
     top_count = Count(1, None)
     backward_reads = Reads.NOTHING
-    replayable = True
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.slice_param
@@ -87,17 +94,16 @@ class Slice(Layer):
         for blob, (start, end) in zip(top, itertools.pairwise([0, *points, size]), strict=True):
             blob.reshape(_resized(bottom[0], axis, end - start))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        for blob, start in zip(top, _starts(top, self.axis), strict=True):
-            self.backend.extract(bottom[0].values, blob.values, self.axis, start)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return _pieces(g, g.bottom(), g.top_blobs, self.axis)
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            self.backend.concatenate([blob.gradient for blob in top], bottom[0].gradient, self.axis)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        parts = tuple(g.dy(index) for index in range(len(g.top_blobs)))
+        return [g.op(ops.Concat, g.like_bottom(), parts=parts, axis=self.axis)]
 
 
 @register("Eltwise")
-class Eltwise(Layer, Summing):
+class Eltwise(Layer):
     """The sum (each bottom times its `coeff`), product or maximum of bottoms of one shape.
 
     Of equal maxima, bottom 1 takes the gradient before bottom 0, and either before a later one.
@@ -114,9 +120,8 @@ class Eltwise(Layer, Summing):
         if param.coeff and self.operation == param.PROD:
             raise Error("coeff goes with SUM, not with PROD")
         self.factors = list(param.coeff) or [1.0] * len(bottom)
-        sums = self.in_place = self.replayable = self.operation == param.SUM
+        sums = self.in_place = self.operation == param.SUM
         self.backward_reads = Reads.NOTHING if sums else Reads.BOTTOMS
-        self.fusable = sums and self.factors == [1, 1]
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         for name, blob in zip(self.param.bottom, bottom, strict=True):
@@ -127,31 +132,30 @@ class Eltwise(Layer, Summing):
                 )
         super().reshape(bottom, top)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        xs: list[Any] = g.bottoms()
         if self.operation == pb.EltwiseParameter.SUM:
-            self.backend.weighted_sum([blob.values for blob in bottom], self.factors, top[0].values)
-        else:
-            combine = self.xp.maximum if self.operation == pb.EltwiseParameter.MAX else operator.mul
-            top[0].values.assign(functools.reduce(combine, (blob.values.read() for blob in bottom)))
+            return [folded(g, operator.add, list(map(affine, xs, self.factors)))]
+        return [
+            folded(g, maximum if self.operation == pb.EltwiseParameter.MAX else operator.mul, xs)
+        ]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        # Bottom 0 comes last, because its diff may be the top's.
-        wanted = [index for index in reversed(range(len(bottom))) if propagate_down[index]]
-        dy = top[0].gradient
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.dy()
         if self.operation == pb.EltwiseParameter.SUM:
-            for index in wanted:
-                self.backend.weighted_sum([dy], [self.factors[index]], bottom[index].gradient)
-            return
-        xs = [blob.values.read() for blob in bottom]
+            return [g.map(affine(dy, factor)) for factor in self.factors]
+        xs = g.bottoms()
         if self.operation == pb.EltwiseParameter.PROD:
-            for index in wanted:
-                others = xs[:index] + xs[index + 1 :]
-                bottom[index].gradient.assign(functools.reduce(operator.mul, others, dy.read()))
-            return
-        largest = functools.reduce(self.xp.maximum, xs)
-        unclaimed = self.xp.ones_like(largest, dtype=self.xp.bool)
-        for index in (1, 0, *range(2, len(bottom))):
-            wins = unclaimed & (xs[index] == largest)
-            unclaimed = unclaimed & ~wins
-            if index in wanted:
-                bottom[index].gradient.assign(dy.read() * wins)
+            return [folded(g, operator.mul, [dy, *xs[:i], *xs[i + 1 :]]) for i in range(len(xs))]
+        largest, gradients = folded(g, maximum, xs), {}
+        for index in (1, 0, *range(2, len(xs))):
+            wins = equal(xs[index], largest)
+            gradients[index], dy = g.map(where(wins, dy, 0.0)), g.map(where(wins, 0.0, dy))
+        return [gradients[index] for index in range(len(xs))]
+
+
+def folded(g: Lowering, combine: Any, terms: list[Any]) -> Value:
+    """A few terms at a time, so that no formula grows with the number of bottoms."""
+    while len(terms) > _MOST_TERMS:
+        terms = [g.map(functools.reduce(combine, terms[:_MOST_TERMS])), *terms[_MOST_TERMS:]]
+    return g.map(functools.reduce(combine, terms))

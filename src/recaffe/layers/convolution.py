@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from recaffe.backends.arguments import Finish, Window
-from recaffe.backends.tensor import Shape, Tensor
 from recaffe.blob import Blob
 from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.windows import check_reach, convolution_window
-from recaffe.roles import Producer
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.formula import CHANNEL, per_channel
+from recaffe.schedule.values import Shape, Value
 
 
 def _positions(window: Window, sizes: Shape) -> Shape:
@@ -36,20 +40,18 @@ class _Windowed(Layer):
         if len(blob.dims) != self.rank:
             raise Error(f"it was set up for {self.rank} axes, but its bottom is now {blob.dims}")
 
-    def _images(self, tensor: Tensor) -> Tensor:
-        """The tensor with exactly one batch axis."""
-        if self.axis == 1:
-            return tensor
-        return tensor.viewed((math.prod(tensor.shape[: self.axis]), *tensor.shape[self.axis :]))
+    def _images(self, shape: Shape) -> Shape:
+        """The shape with exactly one batch axis."""
+        return math.prod(shape[: self.axis]), *shape[self.axis :]
 
 
-class _Filtering(_Windowed, Producer):
+class _Filtering(_Windowed):
     """What Convolution and Deconvolution share: each bottom gives one top, with the same filter."""
 
     bottom_count = Count(1, None)
     top_count = Count(1, None)
     backward_reads = Reads.BOTTOMS
-    replayable = True
+    transposed = False
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         super().setup(bottom, top)
@@ -70,7 +72,6 @@ class _Filtering(_Windowed, Producer):
         self.add_parameter(self._weight_shape() + self.window.kernel, param.weight_filler)
         if param.bias_term:
             self.add_parameter((self.outputs,), param.bias_filler)
-        self.fusable = self.axis == 1 and len(bottom) == 1
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
@@ -86,18 +87,49 @@ class _Filtering(_Windowed, Producer):
         for blob in top:
             blob.reshape(*dims[: self.axis], self.outputs, *sizes)
 
-    @property
-    def bias(self) -> Tensor | None:
-        return self.blobs[1].values if len(self.blobs) > 1 else None
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        tops = []
+        for index, x in enumerate(g.bottoms()):
+            y = self._convolve(g, self._batched(g, x), g.like_top(index), self.transposed)
+            if len(self.blobs) > 1:
+                y = g.map(y + per_channel(g.parameter(1)))
+            tops.append(y if self.axis == 1 else g.view_as(y, g.like_top(index)))
+        return tops
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        for x, y in zip(bottom, top, strict=True):
-            self.produce(self._images(x.values), self._images(y.values), Finish(shift=self.bias))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [self._gradient(g, index) for index in range(len(g.bottom_blobs))]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        for x, y, wanted in zip(bottom, top, propagate_down, strict=True):
-            dx = self._images(x.gradient) if wanted else None
-            self._backward(self._images(x.values), self._images(y.gradient), dx)
+    def _gradient(self, g: Lowering, index: int) -> Value:
+        x, dy = self._batched(g, g.bottom(index)), self._batched(g, g.dy(index))
+        image, result = (dy, x) if self.transposed else (x, dy)
+        fields: Any = {"x": image, "dy": result, "window": self.window, "groups": self.groups}
+        g.learn_sum(1, lambda: dy, CHANNEL)
+        g.learn(0, lambda like, total: g.op(ops.FilterGradient, like, total=total, **fields))
+        dx = self._convolve(g, dy, g.like_bottom(index), not self.transposed)
+        return dx if self.axis == 1 else g.view_as(dx, g.like_bottom(index))
+
+    def _convolve(self, g: Lowering, x: Value, like: Value, transposed: bool) -> Value:
+        return g.op(
+            ops.Convolve,
+            self._like_batched(like),
+            x=x,
+            weights=g.parameter(0),
+            window=self.window,
+            groups=self.groups,
+            transposed=transposed,
+            trains=self.needs_backward and self.phase == pb.TRAIN,
+        )
+
+    def _batched(self, g: Lowering, x: Value) -> Value:
+        return x if self.axis == 1 else g.view_as(x, self._like_batched(x))
+
+    def _like_batched(self, x: Value) -> Value:
+        size = x.size
+        return (
+            x
+            if self.axis == 1
+            else Value(lambda: self._images(size()), 2 + len(self.window.kernel))
+        )
 
     def _groups(self) -> int:
         return self.param.convolution_param.group
@@ -106,9 +138,6 @@ class _Filtering(_Windowed, Producer):
         raise NotImplementedError
 
     def _top_sizes(self, batch: int, sizes: Shape) -> Shape:
-        raise NotImplementedError
-
-    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
         raise NotImplementedError
 
 
@@ -121,9 +150,6 @@ class Convolution(_Filtering):
     (size + 2 pad - dilation (kernel - 1) - 1) / stride + 1. Axes before `axis` are batch axes.
     """
 
-    def produce(self, x: Tensor, y: Tensor, finish: Finish) -> None:
-        self.backend.convolve(x, self.blobs[0].values, y, self.window, finish)
-
     def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
         return len(top) * top[0].count * self.blobs[0].count // self.outputs
 
@@ -134,10 +160,6 @@ class Convolution(_Filtering):
         positions = _positions(self.window, sizes)
         check_reach(self.window, (batch, self.channels, *sizes), positions)
         return positions
-
-    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
-        weights, dweights, dbias = self.blobs[0].values, *map(self.wanted_gradient, (0, 1))
-        self.backend.convolve_backward(x, weights, dy, self.window, dx, dweights, dbias)
 
 
 @register("DepthwiseConvolution")
@@ -162,8 +184,7 @@ class Deconvolution(_Filtering):
     stride (size - 1) + dilation (kernel - 1) + 1 - 2 pad.
     """
 
-    def produce(self, x: Tensor, y: Tensor, finish: Finish) -> None:
-        self.backend.deconvolve(x, self.blobs[0].values, y, self.window, finish)
+    transposed = True
 
     def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
         return len(bottom) * bottom[0].count * self.blobs[0].count // self.channels
@@ -179,15 +200,6 @@ class Deconvolution(_Filtering):
         check_reach(self.window, (batch, self.outputs, *grown), sizes)
         return grown
 
-    def _backward(self, x: Tensor, dy: Tensor, dx: Tensor | None) -> None:
-        weights, dweights, dbias = self.blobs[0].values, *map(self.wanted_gradient, (0, 1))
-        if dbias is not None:
-            self.backend.sum_channels(dy, None, dbias)
-        if dweights is not None:
-            self.backend.convolve_backward(dy, weights, x, self.window, None, dweights, None)
-        if dx is not None:
-            self.backend.convolve(dy, weights, dx, self.window, Finish())
-
 
 @register("Im2col")
 class Im2col(_Windowed):
@@ -200,7 +212,7 @@ class Im2col(_Windowed):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self._check_rank(bottom[0])
-        shape = self._images(bottom[0].values).shape
+        shape = self._images(bottom[0].dims)
         self.positions = _positions(self.window, shape[2:])
         check_reach(self.window, shape, self.positions)
         self.padded = shape[:2] + self.window.padded(shape[2:], self.positions)
@@ -210,7 +222,7 @@ class Im2col(_Windowed):
         top[0].reshape(*bottom[0].dims[: self.axis], shape[1] * self.columns[2], *self.positions)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = self._images(bottom[0].values).read()
+        x = bottom[0].values.viewed(self._images(bottom[0].dims)).read()
         padded = self.xp.zeros(self.padded, dtype=x.dtype, device=self.backend.device)
         padded[self.interior] = x
         columns = top[0].values.viewed(self.columns).write()

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from recaffe.backends.tensor import Tensor
+import numpy as np
+
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Layer, Reads, register
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Argument, Value
 
 
 @register("Dropout")
@@ -19,22 +23,17 @@ class Dropout(Layer):
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         self.ratio = self.param.dropout_param.dropout_ratio
         self.active = self.phase == pb.TRAIN
-        self.replayable = not self.active
         if self.active and not 0 <= self.ratio < 1:
             raise Error(f"dropout_ratio must be at least 0 and below 1, but is {self.ratio:g}")
-        self.seed = 0
+        self.seed = Argument("seed", 1, np.uint32)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
+    def lower(self, g: Lowering) -> Sequence[Value]:
         if self.active:
-            self.seed = int(self.rng.integers(2**32))
-        self._mask(bottom[0].values, top[0].values)
+            g.builder.prelude(lambda: self.seed.array.fill(self.rng.integers(2**32)))
+        return [self._masked(g, g.bottom())]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            self._mask(top[0].gradient, bottom[0].gradient)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [self._masked(g, g.dy())]
 
-    def _mask(self, x: Tensor, y: Tensor) -> None:
-        if self.active:
-            self.backend.dropout(x, y, self.ratio, self.seed)
-        else:
-            self.backend.copy(x, y)
+    def _masked(self, g: Lowering, x: Value) -> Value:
+        return g.op(ops.Dropout, x, x=x, ratio=self.ratio, seed=self.seed) if self.active else x

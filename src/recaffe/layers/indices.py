@@ -1,13 +1,18 @@
 """Blobs that hold labels or other indices as floats, and the checks that make them safe to use."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from recaffe.backends import Backend
-from recaffe.backends.tensor import Array
+from recaffe.backends.portable import checked_indices
 from recaffe.blob import Blob
 from recaffe.errors import Error
+from recaffe.schedule.values import Array
+
+_CLASS_HINT = "Classes count from 0, and there must be a score (see num_output) for each."
+LABEL_HINT = f"{_CLASS_HINT} If this value marks items to skip, name it as ignore_label."
 
 
 class Indices(NamedTuple):
@@ -22,22 +27,15 @@ def read_indices(
     backend: Backend, blob: Blob, limit: int, noun: str, hint: str, ignored: int | None = None
 ) -> Indices:
     """The blob's values, truncated. Any outside 0 to `limit` - 1 but `ignored` is an error."""
-    xp = backend.xp
-    whole = xp.trunc(blob.values.read().reshape(-1))
-    inside = (whole >= 0) & (whole < limit)
-    kept = None if ignored is None else whole != ignored
-    allowed = inside if kept is None else inside | ~kept
+    complaint = functools.partial(out_of_range, noun, hint, limit)
+    return Indices(*checked_indices(backend, blob.values.read(), limit, ignored, complaint))
 
-    def message() -> str:
-        position = int(backend.to_host(allowed).argmin())
-        value = float(backend.to_host(whole)[position])
-        return (
-            f"the {noun} {value:.10g} at position {position} is outside the range 0 to "
-            f"{limit - 1}. {hint}"
-        )
 
-    backend.require(allowed, message)
-    return Indices(xp.astype(xp.where(inside, whole, 0), xp.int64), kept)
+def out_of_range(noun: str, hint: str, limit: int, position: int, value: float) -> str:
+    return (
+        f"the {noun} {value:.10g} at position {position} is outside the range 0 to "
+        f"{limit - 1}. {hint}"
+    )
 
 
 class ClassAxis(NamedTuple):
@@ -80,9 +78,7 @@ class ClassAxis(NamedTuple):
         self, backend: Backend, labels: Blob, ignored: int | None, can_ignore: bool = True
     ) -> Indices:
         """The labels, checked against the number of classes."""
-        hint = "Classes count from 0, and there must be a score (see num_output) for each."
-        if can_ignore:
-            hint += " If this value marks items to skip, name it as ignore_label."
+        hint = LABEL_HINT if can_ignore else _CLASS_HINT
         return read_indices(backend, labels, self.classes, "label", hint, ignored)
 
     def positions(self, backend: Backend, labels: Array) -> Array:

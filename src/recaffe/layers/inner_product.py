@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from recaffe.backends.arguments import Finish
-from recaffe.backends.tensor import Tensor
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Layer, Reads, register
-from recaffe.roles import Producer
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.formula import CHANNEL, per_channel
+from recaffe.schedule.values import Value
 
 
 @register("InnerProduct")
-class InnerProduct(Layer, Producer):
+class InnerProduct(Layer):
     """y = x Wᵀ + bias, with the axes of x from `axis` on taken as one.
 
     W is (num_output, inputs), or (inputs, num_output) with `transpose`. The top keeps the axes
@@ -20,7 +22,6 @@ class InnerProduct(Layer, Producer):
 
     fields = ("inner_product_param",)
     backward_reads = Reads.BOTTOMS
-    replayable = True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.inner_product_param
@@ -34,7 +35,6 @@ class InnerProduct(Layer, Producer):
         self.add_parameter(shape, param.weight_filler)
         if param.bias_term:
             self.add_parameter((self.outputs,), param.bias_filler)
-        self.fusable = param.axis == 1
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
@@ -45,31 +45,36 @@ class InnerProduct(Layer, Producer):
                 f"{math.prod(dims[axis:])} from axis {axis} on. A net with this layer takes one "
                 "image size only: resize the image, or turn the layer into a Convolution."
             )
-        self.rows = math.prod(dims[:axis])
+        self.rows, self.has_one_batch_axis = math.prod(dims[:axis]), axis == 1
         top[0].reshape(*dims[:axis], self.outputs)
 
-    @property
-    def bias(self) -> Tensor | None:
-        return self.blobs[1].values if len(self.blobs) > 1 else None
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x, weights = self._matrix(g, g.bottom(), self.inputs), g.parameter(0)
+        like = self._like_matrix(self.outputs)
+        y = g.op(ops.MatrixProduct, like, a=x, b=weights, b_transposed=not self.transposed)
+        if len(self.blobs) > 1:
+            y = g.map(y + per_channel(g.parameter(1)))
+        return [self._shaped(g, y, g.like_top())]
 
-    def produce(self, x: Tensor, y: Tensor, finish: Finish) -> None:
-        x, y = x.viewed((self.rows, self.inputs)), y.viewed((self.rows, self.outputs))
-        self.backend.inner_product(x, self.blobs[0].values, y, self.transposed, finish)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        x, dy = self._matrix(g, g.bottom(), self.inputs), self._matrix(g, g.dy(), self.outputs)
+        a, b = (x, dy) if self.transposed else (dy, x)
+        fields: Any = {"a": a, "b": b, "a_transposed": True}
+        g.learn_sum(1, lambda: dy, CHANNEL)
+        g.learn(0, lambda like, total: g.op(ops.MatrixProduct, like, total=total, **fields))
+        like, weights = self._like_matrix(self.inputs), g.parameter(0)
+        dx = g.op(ops.MatrixProduct, like, a=dy, b=weights, b_transposed=self.transposed)
+        return [self._shaped(g, dx, g.like_bottom())]
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.produce(bottom[0].values, top[0].values, Finish(shift=self.bias))
+    def _like_matrix(self, columns: int) -> Value:
+        return Value(lambda: (self.rows, columns), 2)
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        shape = (self.rows, self.inputs)
-        self.backend.inner_product_backward(
-            bottom[0].values.viewed(shape),
-            self.blobs[0].values,
-            top[0].gradient.viewed((self.rows, self.outputs)),
-            self.transposed,
-            bottom[0].gradient.viewed(shape) if propagate_down[0] else None,
-            self.wanted_gradient(0),
-            self.wanted_gradient(1),
-        )
+    def _matrix(self, g: Lowering, x: Value, columns: int) -> Value:
+        is_matrix = x.rank == 2 and self.has_one_batch_axis
+        return x if is_matrix else g.view_as(x, self._like_matrix(columns))
+
+    def _shaped(self, g: Lowering, matrix: Value, like: Value) -> Value:
+        return matrix if like.rank == 2 and self.has_one_batch_axis else g.view_as(matrix, like)
 
     def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
         return self.rows * self.inputs * self.outputs

@@ -15,7 +15,6 @@ class Input(Layer):
     bottom_count = Count(0, 0)
     top_count = Count(1, None)
     backward_reads = Reads.NOTHING
-    replayable = True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         shapes = list(self.param.input_param.shape)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.indices import batch_size, read_indices, send_zeros
+from recaffe.schedule.values import Array
 
 
 @register("Embed")
@@ -45,8 +45,7 @@ class Embed(Layer):
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         rows = top[0].gradient.read().reshape(bottom[0].count, self.width)
         if (weights := self.wanted_gradient(0)) is not None:
-            table = weights.viewed((self.rows, self.width))
-            self.backend.add_rows(rows, self._indices(bottom), table)
+            weights.viewed((self.rows, self.width)).add_rows(self._indices(bottom), rows)
         if (bias := self.wanted_gradient(1)) is not None:
             bias.accumulate(self.xp.sum(rows, axis=0))
         send_zeros(propagate_down, bottom, 0)
@@ -71,7 +70,7 @@ class Parameter(Layer):
         top[0].reshape(self.blobs[0].dims)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.backend.copy(self.blobs[0].values, top[0].values)
+        top[0].values.assign(self.blobs[0].values.read())
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         if (gradient := self.wanted_gradient(0)) is not None:
@@ -104,7 +103,7 @@ class BatchReindex(Layer):
         send_zeros(propagate_down, bottom, 1)
         if propagate_down[0]:
             bottom[0].gradient.clear()
-            self.backend.add_rows(top[0].gradient.read(), self._indices(bottom), bottom[0].gradient)
+            bottom[0].gradient.add_rows(self._indices(bottom), top[0].gradient.read())
 
     def _indices(self, bottom: Blobs) -> Array:
         hint = "An index names an item of the first bottom."

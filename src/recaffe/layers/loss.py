@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from recaffe.backends.tensor import Array
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads
 from recaffe.layers.indices import batch_size
+from recaffe.schedule.values import Array
 
 Modes = pb.LossParameter
 
@@ -38,14 +38,23 @@ class Normalization:
         elif param.HasField("normalize"):
             self.mode = Modes.VALID if param.normalize else Modes.BATCH_SIZE
 
-    def divide(self, xp: Any, total: Array, batch: int, labels: int, kept: Array | None) -> Array:
-        """`total` over a divisor of at least 1. `kept` says which labels are not ignored."""
-        if self.mode == Modes.VALID and kept is not None:
-            count = xp.sum(kept)
-            return total / xp.astype(count + (count == 0), total.dtype)
+    @property
+    def counts_labels(self) -> bool:
+        """Whether the divisor is the number of labels that are not ignored."""
+        return self.mode == Modes.VALID and self.ignored is not None
+
+    def fixed_divisor(self, batch: int, labels: int) -> int:
+        """The divisor, at least 1, if it does not depend on the labels' values."""
         if self.mode == Modes.NONE:
-            return total
-        return total / max(1, batch if self.mode == Modes.BATCH_SIZE else labels)
+            return 1
+        return max(1, batch if self.mode == Modes.BATCH_SIZE else labels)
+
+    def divide(self, xp: Any, total: Array, batch: int, labels: int, kept: Array | None) -> Array:
+        """`total` over the divisor. `kept` says which labels are not ignored."""
+        if not self.counts_labels:
+            return total / self.fixed_divisor(batch, labels)
+        count = xp.sum(kept)
+        return total / xp.astype(count + (count == 0), total.dtype)
 
 
 def check_alike(first: Blob, second: Blob) -> None:

@@ -1,18 +1,38 @@
 """Normalising by a batch's statistics, and by a neighbourhood's energy."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
-from recaffe.backends.arguments import BatchStatistics, Finish, Response, Window
-from recaffe.backends.tensor import Array, Tensor
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Layer, Reads, register
 from recaffe.layers.windows import check_reach
-from recaffe.roles import BatchNormalizer, ChannelAffine
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Response, Window
+from recaffe.schedule.formula import equal, per_channel, power, scalar, sqrt, where
+from recaffe.schedule.passes.batch_norm import standardized
+from recaffe.schedule.values import Term, Value, late
+
+
+def normalize_batch(g: Lowering, channels: int, eps: float, **terms: Value) -> ops.BatchNorm:
+    """Normalise bottom 0, and keep the statistics for `batch_statistics`."""
+    statistics: Any = {name: Value.of_shape(channels) for name in ("mean", "variance")}
+    op = g.emit(ops.BatchNorm, x=g.bottom(), eps=eps, y=g.like_top(), **statistics, **terms)
+    for name, value in statistics.items():
+        g.save(name, value)
+    return op
+
+
+def batch_statistics(g: Lowering, channels: int, eps: float) -> dict[str, Any]:
+    """What a `BatchNormGradient` needs of the forward pass."""
+    saved = {name: g.saved(name, Value.of_shape(channels)) for name in ("mean", "variance")}
+    return {"x": g.bottom(), **saved, "eps": eps}
 
 
 @register("BatchNorm")
-class BatchNorm(Layer, BatchNormalizer, ChannelAffine):
+class BatchNorm(Layer):
     """y = (x - mean) / sqrt(variance + eps) for each channel. Scale supplies the affine part.
 
     TRAIN uses the batch's statistics and TEST the stored ones, unless `use_global_stats` decides.
@@ -21,6 +41,7 @@ class BatchNorm(Layer, BatchNormalizer, ChannelAffine):
     """
 
     fields = ("batch_norm_param",)
+    in_place = True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.batch_norm_param
@@ -32,11 +53,8 @@ class BatchNorm(Layer, BatchNormalizer, ChannelAffine):
         self.channels = bottom[0].dims[1]
         for size in (self.channels, self.channels, 1):
             self.add_parameter((size,))
-        self.in_place = not self.uses_batch
+        self.recomputes = self.uses_batch
         self.backward_reads = Reads.BOTTOMS if self.uses_batch else Reads.NOTHING
-        self.first, self.second = self.add_buffer(), self.add_buffer()
-        self.first.resize((self.channels,))
-        self.second.resize((self.channels,))
         self.warned = False
 
     def param_specs(self) -> Sequence[pb.ParamSpec]:
@@ -53,51 +71,44 @@ class BatchNorm(Layer, BatchNormalizer, ChannelAffine):
             raise Error(f"it has {self.channels} channels, but its bottom is {bottom[0].dims}")
         super().reshape(bottom, top)
 
-    def statistics(self) -> BatchStatistics:
-        return BatchStatistics(self.first, self.second, self.eps)
-
-    def remember(self, x: Tensor) -> None:
-        count = x.count // max(self.channels, 1)
-        unbiased = count / (count - 1) if count > 1 else 1
-        means, variances, weight = (blob.values for blob in self.blobs)
-        self.backend.weighted_sum((means, self.first), (self.fraction, 1), means)
-        self.backend.weighted_sum((variances, self.second), (self.fraction, unbiased), variances)
-        weight.assign(weight.read() * self.fraction + 1)
-
-    def channel_terms(self) -> tuple[Array, Array]:
-        xp = self.xp
-        means, variances, weight = (blob.values.read() for blob in self.blobs)
-        if self.phase == pb.TEST and not self.warned and not self.blobs[2].values.read_host()[0]:
+    def inspect(self) -> None:
+        uses_stored = self.phase == pb.TEST and not self.uses_batch
+        if uses_stored and not self.warned and not self.blobs[2].values.read_host().any():
             self.warned = True
             warn(
                 "BatchNorm layers are being used with empty statistics, which multiplies their "
                 "input by 1/sqrt(eps). Train the net or load its weights first."
             )
-        share = xp.where(weight == 0, weight, 1 / weight)
-        scale = 1 / xp.sqrt(variances * share + self.eps)
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        if not self.uses_batch:
+            scale, shift = self._stored_terms(g)
+            return [g.map(g.bottom() * scale + shift)]
+        op, size = normalize_batch(g, self.channels, self.eps), g.like_bottom().size
+
+        def unbiased() -> float:
+            count = math.prod(size()) // max(self.channels, 1)
+            return count / (count - 1) if count > 1 else 1
+
+        for index, term in enumerate((op.mean, op.variance * late(unbiased), 1.0)):
+            g.set_parameter(index, g.parameter(index) * self.fraction + term)
+        return [op.y]
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        if not self.uses_batch:
+            return [g.map(g.dy() * self._stored_terms(g)[0])]
+        statistics = batch_statistics(g, self.channels, self.eps)
+        return [g.emit(ops.BatchNormGradient, dy=g.dy(), dx=g.like_bottom(), **statistics).dx]
+
+    def recompute_top(self, g: Lowering) -> Value:
+        return g.map(standardized(**batch_statistics(g, self.channels, self.eps)))
+
+    def _stored_terms(self, g: Lowering) -> tuple[Term, Term]:
+        means, variances = per_channel(g.parameter(0)), per_channel(g.parameter(1))
+        weight = scalar(g.parameter(2))
+        share = where(equal(weight, 0.0), weight, 1 / weight)
+        scale = 1 / sqrt(variances * share + self.eps)
         return scale, -means * share * scale
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        if self.uses_batch:
-            self.backend.batch_norm(bottom[0].values, top[0].values, self.statistics())
-            self.remember(bottom[0].values)
-        else:
-            self.backend.apply(bottom[0].values, top[0].values, self._stored())
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if not propagate_down[0]:
-            return
-        dy, dx = top[0].gradient, bottom[0].gradient
-        if self.uses_batch:
-            x = bottom[0].values
-            self.backend.batch_norm_backward(x, dy, dx, self.statistics(), None, None)
-        else:
-            self.backend.apply(dy, dx, Finish(self._stored().scale))
-
-    def _stored(self) -> Finish:
-        for buffer, term in zip((self.first, self.second), self.channel_terms(), strict=True):
-            buffer.assign(term)
-        return Finish(self.first, self.second)
 
 
 @register("LRN")
@@ -117,9 +128,8 @@ class LRN(Layer):
         if size % 2 == 0:
             raise Error(f"local_size must be odd, but is {size}")
         self.response = Response(size, param.alpha, param.beta, param.k)
-        self.across = self.replayable = param.norm_region == param.ACROSS_CHANNELS
+        self.across = param.norm_region == param.ACROSS_CHANNELS
         self.square = Window((size, size), (1, 1), (size // 2, size // 2), (1, 1))
-        self.unaveraged, self.averaged = self.add_buffer(), self.add_buffer()
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
@@ -127,34 +137,24 @@ class LRN(Layer):
             raise Error(f"its bottom must have 4 axes, but is {dims}")
         if not self.across:
             check_reach(self.square, dims, dims[2:])
-            self.unaveraged.resize(dims)
-            self.averaged.resize(dims)
         super().reshape(bottom, top)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x = g.bottom()
         if self.across:
-            self.backend.lrn(bottom[0].values, top[0].values, self.response)
-        else:
-            x = bottom[0].values.read()
-            top[0].values.assign(x * self._base(x) ** -self.response.beta)
+            return [g.op(ops.Lrn, x, x=x, response=self.response)]
+        return [g.map(x * power(self._base(g, x), -self.response.beta))]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if not propagate_down[0]:
-            return
-        dy, dx = top[0].gradient, bottom[0].gradient
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        x, dy, (_, alpha, beta, _) = g.bottom(), g.dy(), self.response
         if self.across:
-            self.backend.lrn_backward(bottom[0].values, dy, dx, self.response)
-        else:
-            x = bottom[0].values.read()
-            base = self._base(x)
-            direct = dy.read() * base**-self.response.beta
-            around = self._average(direct * x / base)
-            dx.assign(direct - 2 * self.response.alpha * self.response.beta * x * around)
+            return [g.op(ops.Lrn, x, x=x, dy=dy, response=self.response)]
+        base = self._base(g, x)
+        direct = g.map(dy * power(base, -beta))
+        return [g.map(direct - 2 * alpha * beta * x * self._average(g, direct * x / base))]
 
-    def _base(self, x: Array) -> Array:
-        return 1 + self.response.alpha * self._average(x * x)
+    def _base(self, g: Lowering, x: Value) -> Value:
+        return g.map(1 + self.response.alpha * self._average(g, x * x))
 
-    def _average(self, x: Array) -> Array:
-        self.unaveraged.assign(x)
-        self.backend.average_pool(self.unaveraged, self.averaged, self.square)
-        return self.averaged.read()
+    def _average(self, g: Lowering, term: Term) -> Value:
+        return g.op(ops.AveragePool, g.like_bottom(), x=g.map(term), window=self.square)

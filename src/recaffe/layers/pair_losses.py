@@ -2,49 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Reads, register
-from recaffe.layers.activations import sigmoid, softplus
 from recaffe.layers.indices import send_zeros
 from recaffe.layers.loss import Loss, Normalization, check_alike
-
-
-class DifferenceLoss(Loss):
-    """A function of bottom 0 minus bottom 1, which it keeps with one row for each item."""
-
-    def setup(self, bottom: Blobs, top: Blobs) -> None:
-        super().setup(bottom, top)
-        self.difference = self.add_buffer()
-
-    def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        check_alike(bottom[0], bottom[1])
-        dims = bottom[0].dims
-        self.difference.resize((dims[0], math.prod(dims[1:])))
-        self.divisor = max(1, dims[0])
-        top[0].reshape(())
-
-    def allows_forced_backward(self, bottom_index: int) -> bool:
-        return bottom_index < 2
-
-    def subtract(self, bottom: Blobs) -> Array:
-        first, second = (blob.values.read().reshape(self.difference.shape) for blob in bottom[:2])
-        difference = first - second
-        self.difference.assign(difference)
-        return difference
-
-    def send(self, slopes: Array, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        """Give both bottoms their gradient, from that of the difference."""
-        if propagate_down[0]:
-            bottom[0].gradient.assign(slopes)
-        if propagate_down[1]:
-            bottom[1].gradient.assign(-slopes)
+from recaffe.lowering import Lowering
+from recaffe.schedule.formula import SCALAR, equal, maximum, scalar, sigmoid, softplus, trunc, where
+from recaffe.schedule.values import Array, Term, Value, late
 
 
 @register("EuclideanLoss")
-class EuclideanLoss(DifferenceLoss):
+class EuclideanLoss(Loss):
     """Half the mean squared distance between items.
 
         loss = sum((a - b)^2) / (2 * N)
@@ -54,17 +25,28 @@ class EuclideanLoss(DifferenceLoss):
 
     backward_reads = Reads.NOTHING
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        difference = self.subtract(bottom)
-        top[0].values.assign(self.xp.sum(difference * difference) / (2 * self.divisor))
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        check_alike(bottom[0], bottom[1])
+        self.divisor = max(1, bottom[0].dims[0])
+        top[0].reshape(())
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        share = top[0].gradient.read() / self.divisor
-        self.send(self.difference.read() * share, propagate_down, bottom)
+    def allows_forced_backward(self, bottom_index: int) -> bool:
+        return True
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        difference = g.map(g.bottom(0) - g.view_as(g.bottom(1), g.like_bottom(0)))
+        g.save("difference", difference)
+        total = g.sum(difference * difference, SCALAR, g.like_top())
+        return [g.map(total / late(lambda: 2 * self.divisor))]
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        share = scalar(g.dy()) / late(lambda: self.divisor)
+        slopes = g.map(g.saved("difference", g.like_bottom(0)) * share)
+        return [slopes, g.view_as(g.map(-slopes), g.like_bottom(1))]
 
 
 @register("ContrastiveLoss")
-class ContrastiveLoss(DifferenceLoss):
+class ContrastiveLoss(Loss):
     """Pulls alike pairs together, and pushes unlike ones at least `margin` apart.
 
         d = |a - b|    loss = sum(d^2 if alike else max(margin - d, 0)^2) / (2 * N)
@@ -80,18 +62,28 @@ class ContrastiveLoss(DifferenceLoss):
         super().setup(bottom, top)
         self.margin = self.param.contrastive_loss_param.margin
         self.legacy = self.param.contrastive_loss_param.legacy_version
+        self.difference = self.add_buffer()
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        super().reshape(bottom, top)
+        check_alike(bottom[0], bottom[1])
+        dims = bottom[0].dims
+        self.difference.resize((dims[0], math.prod(dims[1:])))
+        self.divisor = max(1, dims[0])
+        top[0].reshape(())
         if bottom[2].count != bottom[0].dims[0]:
             raise Error(
                 f"it needs one label for each of the {bottom[0].dims[0]} pairs, but the third "
                 f"bottom has the shape {bottom[2].dims}"
             )
 
+    def allows_forced_backward(self, bottom_index: int) -> bool:
+        return bottom_index < 2
+
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         xp = self.xp
-        alike, squares, shortfalls = self._measure(self.subtract(bottom), bottom)
+        first, second = (blob.values.read().reshape(self.difference.shape) for blob in bottom[:2])
+        self.difference.assign(first - second)
+        alike, squares, shortfalls = self._measure(self.difference.read(), bottom)
         terms = xp.where(alike, squares, shortfalls if self.legacy else shortfalls * shortfalls)
         top[0].values.assign(xp.sum(terms) / (2 * self.divisor))
 
@@ -100,7 +92,9 @@ class ContrastiveLoss(DifferenceLoss):
         alike, squares, shortfalls = self._measure(difference, bottom)
         push = xp.sign(shortfalls) if self.legacy else shortfalls / (xp.sqrt(squares) + 1e-4)
         shares = xp.where(alike, 1.0, -push) * (top[0].gradient.read() / self.divisor)
-        self.send(difference * shares[:, None], propagate_down, bottom)
+        for blob, wanted, sign in zip(bottom, propagate_down, (1, -1), strict=False):
+            if wanted:
+                blob.gradient.assign(difference * (sign * shares[:, None]))
         send_zeros(propagate_down, bottom, 2)
 
     def _measure(self, difference: Array, bottom: Blobs) -> tuple[Array, Array, Array]:
@@ -130,32 +124,31 @@ class SigmoidCrossEntropyLoss(Loss):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         check_alike(bottom[0], bottom[1])
+        self.divisor = self.normalization.fixed_divisor(bottom[0].dims[0], bottom[0].count)
         top[0].reshape(())
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        xp = self.xp
-        scores, targets, kept = self._read(bottom)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        scores, targets = g.bottom(0), g.view_as(g.bottom(1), g.like_bottom(0))
         # Split by sign, so that a confident and right prediction keeps its small loss.
-        terms = softplus(xp, -xp.abs(scores)) + scores * xp.where(scores < 0, -targets, 1 - targets)
-        total = xp.sum(terms if kept is None else xp.where(kept, terms, 0.0))
-        top[0].values.assign(self._normalized(total, bottom, kept))
+        terms = softplus(-abs(scores)) + scores * where(scores < 0, -targets, 1 - targets)
+        total = g.sum(self._unless_ignored(terms, targets), SCALAR, g.like_top())
+        return [g.map(total / self._divisor(g, targets))]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        xp = self.xp
-        scores, targets, kept = self._read(bottom)
-        share = self._normalized(top[0].gradient.read(), bottom, kept)
-        for index in (0, 1):
-            if propagate_down[index]:
-                slopes = share * (sigmoid(xp, scores) - targets if index == 0 else -scores)
-                bottom[index].gradient.assign(
-                    slopes if kept is None else xp.where(kept, slopes, 0.0)
-                )
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        scores, targets = g.bottom(0), g.view_as(g.bottom(1), g.like_bottom(0))
+        share = scalar(g.dy()) / self._divisor(g, targets)
+        dscores, dtargets = (
+            g.map(self._unless_ignored(slopes * share, targets))
+            for slopes in (sigmoid(scores) - targets, -scores)
+        )
+        return [dscores, g.view_as(dtargets, g.like_bottom(1))]
 
-    def _read(self, bottom: Blobs) -> tuple[Array, Array, Array | None]:
-        targets = bottom[1].values.read().reshape(bottom[0].dims)
+    def _unless_ignored(self, term: Any, targets: Value) -> Term:
         ignored = self.normalization.ignored
-        kept = None if ignored is None else self.xp.trunc(targets) != ignored
-        return bottom[0].values.read(), targets, kept
+        return term if ignored is None else where(equal(trunc(targets), ignored), 0.0, term)
 
-    def _normalized(self, total: Array, bottom: Blobs, kept: Array | None) -> Array:
-        return self.normalization.divide(self.xp, total, bottom[0].dims[0], bottom[0].count, kept)
+    def _divisor(self, g: Lowering, targets: Value) -> Any:
+        if not self.normalization.counts_labels:
+            return late(lambda: self.divisor)
+        count = g.sum(self._unless_ignored(1.0, targets), SCALAR, Value.of_shape())
+        return maximum(scalar(count), 1.0)

@@ -1,13 +1,17 @@
 """Pooling by maximum, by average or at random."""
 
-import math
 from collections.abc import Sequence
 
-from recaffe.backends.tensor import Array, Shape
+import numpy as np
+
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.windows import check_reach, pooling_window
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.formula import where
+from recaffe.schedule.values import INDEX, Shape, Value, late
 
 MAX = pb.PoolingParameter.MAX
 AVE = pb.PoolingParameter.AVE
@@ -34,11 +38,9 @@ class Pooling(Layer):
         self.rounds_up = param.round_mode == param.CEIL and param.ceil_mode
         if len(top) == 2 and self.method != MAX:
             raise Error("only MAX pooling has a second top")
-        self.winners = self.add_buffer()
-        self.replayable = self.method != STOCHASTIC
-        if self.method == STOCHASTIC:
-            self.backward_reads = Reads.BOTH
-            self.like_bottom, self.like_top = self.add_buffer(), self.add_buffer()
+        self.picks = self.method == MAX or (self.method == STOCHASTIC and self.phase == pb.TRAIN)
+        if self.method == STOCHASTIC and not self.picks:
+            self.backward_reads = Reads.BOTTOMS
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
@@ -49,39 +51,48 @@ class Pooling(Layer):
         check_reach(self.window, dims, positions)
         for blob in top:
             blob.reshape(dims[:2] + positions)
-        if self.method != AVE:
-            self.winners.resize(top[0].dims)
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        y, winners = self.pool(g, g.like_top(), "", len(g.top_blobs) == 2)
+        return [y, g.map(winners)] if len(g.top_blobs) == 2 else [y]
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [self.gradient(g, g.dy(), "")]
+
+    def pool(
+        self, g: Lowering, like: Value, name: str, wants_winners: bool = False
+    ) -> tuple[Value, Value | None]:
+        """Bottom 0 pooled, and where the values came from. What it saves has `name` in front."""
+        x = g.bottom()
+        if not self.picks:
+            return (
+                self._mean(g, x, like) if self.method == AVE else self._ratio(g, x, like)[0]
+            ), None
         if self.method == STOCHASTIC:
-            self.like_bottom.resize(dims)
-            self.like_top.resize(top[0].dims)
+            # Of values divided by exponential noise, each is largest in proportion to its size.
+            x = g.map(x / g.draw(f"{name}noise", x, self._noise))
+        needed = wants_winners or g.needs_backward or self.method == STOCHASTIC
+        winners = like.alike(INDEX) if needed else None
+        y = g.op(ops.MaxPool, like, x=x, window=late(lambda: self.window), winners=winners)
+        if winners is not None:
+            g.save(f"{name}winners", winners)
+        if self.method == STOCHASTIC:
+            y = g.op(ops.Take, like, x=g.bottom(), indices=winners)
+        return y, winners
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x, y = bottom[0].values, top[0].values
+    def gradient(self, g: Lowering, dy: Value, name: str) -> Value:
+        if self.picks:
+            winners, window = g.saved(f"{name}winners", dy.alike(INDEX)), late(lambda: self.window)
+            return g.op(ops.MaxPoolGradient, g.like_bottom(), dy=dy, winners=winners, window=window)
         if self.method == AVE:
-            self.backend.average_pool(x, y, self.window)
-        elif self.method == MAX:
-            needed = self.needs_backward or len(top) == 2
-            self.backend.max_pool(x, y, self.window, self.winners if needed else None)
-            if len(top) == 2:
-                self.backend.copy(self.winners, top[1].values)
-        elif self.phase == pb.TRAIN:
-            y.assign(self._sample(x.read()))
-        else:
-            y.assign(self._inverse_mean(x.read()) * self._mean(x.read() ** 2))
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if not propagate_down[0]:
-            return
-        dy, dx = top[0].gradient, bottom[0].gradient
-        if self.method == AVE:
-            self.backend.average_pool_backward(dy, dx, self.window)
-        elif self.method == MAX or self.phase == pb.TRAIN:
-            self.backend.max_pool_backward(self.winners, dy, dx, self.window)
-        else:
-            x = bottom[0].values.read()
-            share = dy.read() * self._inverse_mean(x)
-            through_squares = 2 * x * self._mean_backward(share)
-            dx.assign(through_squares - self._mean_backward(share * top[0].values.read()))
+            return self._mean(g, dy, g.like_bottom(), transposed=True)
+        x = g.bottom()
+        y, inverse = self._ratio(g, x, dy)
+        direct, through_sum = (
+            self._mean(g, g.map(term), x, transposed=True)
+            for term in (dy * inverse, dy * inverse * y)
+        )
+        return g.map(2 * x * direct - through_sum)
 
     def _positions(self, sizes: Shape) -> Shape:
         positions = []
@@ -100,28 +111,15 @@ class Pooling(Layer):
             positions.append(count)
         return tuple(positions)
 
-    def _sample(self, x: Array) -> Array:
-        # Of values divided by exponential noise, each is largest in proportion to its size.
-        xp, shape = self.xp, self.like_bottom.shape
-        noise = self.backend.from_host(self.rng.standard_exponential(shape) + 1e-30)
-        self.like_bottom.assign(x / noise)
-        self.backend.max_pool(self.like_bottom, self.like_top, self.window, self.winners)
-        planes = math.prod(shape[:2])
-        winners = xp.astype(self.winners.read(), xp.int64)
-        winners = winners.reshape(planes, math.prod(self.winners.shape[2:]))
-        x = x.reshape(planes, math.prod(shape[2:]))
-        return xp.take_along_axis(x, xp.clip(winners, 0, None), axis=1) * (winners >= 0)
+    def _noise(self, shape: Shape) -> np.ndarray:
+        return self.rng.standard_exponential(shape) + 1e-30
 
-    def _mean(self, x: Array) -> Array:
-        self.like_bottom.assign(x)
-        self.backend.average_pool(self.like_bottom, self.like_top, self.window)
-        return self.like_top.read()
+    def _mean(self, g: Lowering, x: Value, like: Value, transposed: bool = False) -> Value:
+        window = late(lambda: self.window)
+        return g.op(ops.AveragePool, like, x=x, window=window, transposed=transposed)
 
-    def _inverse_mean(self, x: Array) -> Array:
-        mean = self._mean(x)
-        return self.xp.where(mean > 0, 1 / mean, self.xp.zeros_like(mean))
-
-    def _mean_backward(self, dy: Array) -> Array:
-        self.like_top.assign(dy)
-        self.backend.average_pool_backward(self.like_top, self.like_bottom, self.window)
-        return self.like_bottom.read()
+    def _ratio(self, g: Lowering, x: Value, like: Value) -> tuple[Value, Value]:
+        """Σx² / Σx, and 1 over the mean of x."""
+        mean = self._mean(g, x, like)
+        inverse = g.map(where(mean > 0, 1 / mean, 0.0))
+        return g.map(inverse * self._mean(g, g.map(x * x), like)), inverse

@@ -1,13 +1,18 @@
 """Spatial pyramid pooling, made of one Pooling layer for each level."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Layer, Reads, register
+from recaffe.layers.combine import folded
 from recaffe.layers.pooling import Pooling
+from recaffe.lowering import Lowering, like
+from recaffe.schedule import ops
+from recaffe.schedule.values import Value, late
 
 
 @register("SPP")
@@ -34,10 +39,9 @@ class SPP(Layer):
             level = Pooling(definition, self.context, self.place, self.index)
             level.phase = self.phase
             if stochastic:
-                level.rng = self.rng
+                level._rng = self.rng
             pooled = Blob(backend=self.backend)
             level.setup(bottom, [pooled])
-            self.buffers += [*level.buffers, pooled.values, pooled.gradient]
             self.levels.append((level, pooled))
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
@@ -52,25 +56,29 @@ class SPP(Layer):
         self.lengths = [math.prod(pooled.dims[1:]) for _, pooled in self.levels]
         top[0].reshape((batch, channels, 1, 1) if self.height == 1 else (batch, sum(self.lengths)))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        parts = []
-        for (level, pooled), length in zip(self.levels, self.lengths, strict=True):
-            level.needs_backward = self.needs_backward
-            level.forward(bottom, [pooled])
-            parts.append(pooled.values.read().reshape(pooled.dims[0], length))
-        top[0].values.assign(self.xp.concat(parts, axis=1))
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        pooled = [
+            level.pool(g, like(blob), str(n))[0] for n, (level, blob) in enumerate(self.levels)
+        ]
+        if self.height == 1:
+            return pooled
+        parts = tuple(g.view_as(part, self._like_flat(n)) for n, part in enumerate(pooled))
+        return [g.op(ops.Concat, g.like_top(), parts=parts, axis=1)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if not propagate_down[0]:
-            return
-        rest = top[0].gradient.read().reshape(top[0].dims[0], sum(self.lengths))
-        total = 0
-        for (level, pooled), length in zip(self.levels, self.lengths, strict=True):
-            pooled.gradient.assign(rest[:, :length])
-            rest = rest[:, length:]
-            level.backward([pooled], propagate_down, bottom)
-            total = total + bottom[0].gradient.read()
-        bottom[0].gradient.assign(total)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [folded(g, operator.add, [self._gradient(g, n) for n in range(self.height)])]
+
+    def _gradient(self, g: Lowering, number: int) -> Value:
+        (level, pooled), dy = self.levels[number], g.dy()
+        if self.height > 1:
+            starts = late(lambda: (0, sum(self.lengths[:number])))
+            dy = g.view_as(
+                g.op(ops.Crop, self._like_flat(number), x=dy, starts=starts), like(pooled)
+            )
+        return level.gradient(g, dy, str(number))
+
+    def _like_flat(self, number: int) -> Value:
+        return Value(lambda: (self.levels[number][1].dims[0], self.lengths[number]), 2)
 
     def _check_size(self, blob: Blob) -> None:
         if len(blob.dims) != 4:

@@ -9,8 +9,7 @@ from typing import Any, Self, TypeVar, overload
 import numpy as np
 
 from recaffe import layer as core
-from recaffe.backends import storage
-from recaffe.backends.tensor import Tensor
+from recaffe.backends.storage import Storage
 from recaffe.blob import BlobVec
 from recaffe.errors import Error, Place, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
@@ -122,7 +121,6 @@ class _Adapter(core.Layer):
         return self.user
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        storage.hand_to_user()
         try:
             with np.errstate(**self.numpy_errors):
                 return function(*arguments)
@@ -131,38 +129,31 @@ class _Adapter(core.Layer):
             if error.__class__ is not Error:
                 error.located = True  # type: ignore[union-attr]
             raise
-        finally:
-            storage.take_from_user()
 
     def _adopt_parameters(self) -> None:
-        """`add_blob` knows no net, so put what it made on this net's backend and clock."""
+        """`add_blob` knows no net, so put what it made on this net's backend."""
+        backend = self.backend
         for blob in self.blobs:
-            if blob.clock is not self.context.clock:
-                blob.clock = self.context.clock
-                blob.values = self._on_our_backend(blob.values)
-                blob.gradient = self._on_our_backend(blob.gradient)
-
-    def _on_our_backend(self, tensor: Tensor) -> Tensor:
-        if tensor.storage.dtype == self.backend.dtype:
-            tensor.backend = self.backend
-            return tensor
-        converted = Tensor(self.backend, tensor.shape, tensor.storage.parameter)
-        converted.assign_host(tensor.read_host())
-        return converted
+            if blob.data_storage.dtype != backend.dtype:
+                values = blob.values.read_host()
+                blob.data_storage = Storage(backend.dtype, parameter=True)
+                blob.diff_storage = Storage(backend.dtype)
+                blob.values.assign_host(values)
+            blob.backend = backend
 
 
 #: Built-in layers that take the place of well-known Python layers, by module and class name.
-stand_ins: dict[tuple[str, str], type[core.Layer]] = {}
+replacements: dict[tuple[str, str], type[core.Layer]] = {}
 
 
-def stand_in(module: str, name: str) -> Callable[[core.LayerClass], core.LayerClass]:
+def replaces(module: str, name: str) -> Callable[[core.LayerClass], core.LayerClass]:
     """A class decorator for a built-in layer that does the work of the Python layer `module.name`.
 
     It is used when that module is not installed, or when the net may not import any.
     """
 
     def add(cls: core.LayerClass) -> core.LayerClass:
-        stand_ins[module, name] = cls
+        replacements[module, name] = cls
         return cls
 
     return add
@@ -189,7 +180,7 @@ def _find_class(python: pb.PythonParameter, context: Context, place: Place) -> t
         raise place.error(
             f"python_param needs a module and a layer, but has {name!r} and {class_name!r}"
         )
-    built_in = stand_ins.get((name, class_name))
+    built_in = replacements.get((name, class_name))
     if not context.allow_python:
         if built_in is None:
             raise place.error(

@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from recaffe.backends.arguments import Finish
-from recaffe.backends.tensor import Array, Shape
 from recaffe.blob import Blob
 from recaffe.errors import Error, warn
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.activations import sigmoid
 from recaffe.layers.indices import send_zeros
+from recaffe.schedule.values import Array, Shape
+
+
+def sigmoid(xp: Any, x: Array) -> Array:
+    return 1 / (1 + xp.exp(-x))
 
 
 def lstm_step(xp: Any, gates: Array, cell: Array, cont: Array) -> tuple[Array, Array]:
@@ -136,7 +138,6 @@ class Recurrent(Layer):
         self.histories = [self.add_buffer() for _ in self.state_names]
         #: The states that the next pass starts from, unless they are bottoms.
         self.carried = [self.add_buffer() for _ in self.state_names]
-        self.step_input, self.step_output = self.add_buffer(), self.add_buffer()
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self._check_shapes(bottom)
@@ -146,8 +147,6 @@ class Recurrent(Layer):
         for history, carried in zip(self.histories, self.carried, strict=True):
             history.resize((self.steps + 1, self.streams, self.size))
             carried.resize((self.streams, self.size))
-        self.step_input.resize((self.streams, self.size))
-        self.step_output.resize((self.streams, self.width))
         top[0].reshape(self.steps, self.streams, self.size)
         for blob in top[1:]:
             blob.reshape(1, self.streams, self.size)
@@ -161,12 +160,10 @@ class Recurrent(Layer):
         for history, state in zip(histories, first, strict=True):
             # A new sequence forgets even a NaN, which multiplying by 0 would not.
             history[0] = xp.where(cont[0] == 0, 0.0, state.read().reshape(self.streams, self.size))
-        weights = self.blobs[self.hidden_index].values.viewed((self.width, self.size))
+        weights = self.matrix(self.hidden_index, self.width, self.size).T
         gates = self.gates.write().reshape(inputs.shape)
         for t in range(self.steps):
-            self.step_input.assign(histories[0][t] * cont[t])
-            self.backend.inner_product(self.step_input, weights, self.step_output, False, Finish())
-            gates[t] = inputs[t] + self.step_output.read()
+            gates[t] = inputs[t] + self.backend.matmul(histories[0][t] * cont[t], weights)
             self.step(t, gates[t], histories, cont[t])
         last = [blob.values for blob in top[1:]] if self.exposed else self.carried
         for history, state in zip(histories, last, strict=True):

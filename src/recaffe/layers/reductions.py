@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Layer, Reads, register
 from recaffe.layers.indices import batch_size
+from recaffe.lowering import Lowering
+from recaffe.schedule.formula import SCALAR, scalar, sign
+from recaffe.schedule.values import Array, Value, late
 
 Operation = pb.ReductionParameter
 
@@ -25,6 +27,8 @@ class Reduction(Layer):
         self.operation = self.param.reduction_param.operation
         linear = self.operation in (Operation.SUM, Operation.MEAN)
         self.backward_reads = Reads.NOTHING if linear else Reads.BOTTOMS
+        # A single sum, as for a loss, has a kernel.
+        self.is_lowered &= self.param.reduction_param.axis == 0
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         param, dims = self.param.reduction_param, bottom[0].dims
@@ -34,6 +38,17 @@ class Reduction(Layer):
             max(1, self.view[1]) if self.operation == Operation.MEAN else 1
         )
         top[0].reshape(dims[:axis])
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x = g.bottom()
+        terms = {Operation.ASUM: abs(x), Operation.SUMSQ: x * x}.get(self.operation, x)
+        return [g.map(g.sum(terms, SCALAR, g.like_top()) * late(lambda: self.factor))]
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        slopes = scalar(g.dy()) * late(lambda: self.factor)
+        if self.backward_reads == Reads.BOTTOMS:
+            slopes *= sign(g.bottom()) if self.operation == Operation.ASUM else 2 * g.bottom()
+        return [g.map(slopes, g.like_bottom())]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         x = bottom[0].values.read().reshape(self.view)

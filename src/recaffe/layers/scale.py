@@ -1,26 +1,28 @@
 """Multiplying by, and adding, an operand that covers some of the axes."""
 
+import functools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from recaffe.backends.arguments import Finish
-from recaffe.backends.tensor import Array, Shape, Tensor
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.roles import ChannelAffine, LearnedAffine, Role
+from recaffe.lowering import Lowering
+from recaffe.schedule.formula import CHANNEL, ITEM_AND_CHANNEL, SCALAR, Broadcast
+from recaffe.schedule.values import Shape, Term, Value
+
+_SPANS = {(0, 0): SCALAR, (1, 2): CHANNEL, (0, 2): ITEM_AND_CHANNEL}
 
 
-class _Broadcasting(Layer, Role):
+class _Broadcasting(Layer):
     """The operand is bottom 1 if there is one, and otherwise the first parameter."""
 
     bottom_count = Count(1, 2)
-    replayable = True
 
     def _add_operand(self, param: Any, filler: pb.FillerParameter, bottom: Blobs) -> Shape:
         self.axis = param.axis
-        self.fusable = len(bottom) == 1 and param.axis == param.num_axes == 1
         self.in_place = len(bottom) == 1
         if len(bottom) == 2:
             return bottom[1].dims
@@ -46,31 +48,41 @@ class _Broadcasting(Layer, Role):
                     f"an operand of shape {shape} does not match the bottom {dims} from axis "
                     f"{axis} on"
                 )
-        # The backend's per-channel operations do the work, on a view whose channels are the axes
-        # that the operand covers.
-        self.by_channel = dims
-        if (axis, end) != (1, 2):
-            self.by_channel = (math.prod(dims[:axis]), math.prod(covered), *dims[end:])
+        #: The span of the operand, if formulas have one for it.
+        self.span = _SPANS.get((axis, end))
+        self.by_channel = (math.prod(dims[:axis]), math.prod(covered), math.prod(dims[end:]))
         super().reshape(bottom, top)
 
-    def _view(self, tensor: Tensor) -> Tensor:
-        return tensor.viewed(self.by_channel)
+    def _operand(self, g: Lowering) -> Value:
+        return g.bottom(1) if len(g.bottom_blobs) == 2 else g.parameter(0)
 
-    def _operand(self, bottom: Blobs) -> Tensor:
-        return (bottom[1] if len(bottom) == 2 else self.blobs[0]).values
+    def _combined(
+        self, g: Lowering, x: Value, combine: Callable[..., Term], *operands: Value
+    ) -> Value:
+        """Without a span, the work is done on a view whose channels are the covered axes."""
+        terms = (Broadcast(operand, self.span or CHANNEL) for operand in operands)
+        y = g.map(combine(x if self.span else self._by_channel(g, x), *terms))
+        return y if self.span else g.view_as(y, x)
 
-    def _operand_gradient(self, propagate_down: Sequence[bool], bottom: Blobs) -> Tensor | None:
-        """The tensor to add the operand's gradient to, if it is wanted."""
-        if len(bottom) == 1:
-            return self.wanted_gradient(0)
-        if not propagate_down[1]:
-            return None
-        bottom[1].gradient.clear()
-        return bottom[1].gradient
+    def _summed(self, g: Lowering, like: Value, total: Value | None, *factors: Value) -> Value:
+        """The product of the factors, summed over the axes that the operand is repeated on."""
+        is_direct = self.span in (CHANNEL, SCALAR)
+        terms = [x if is_direct else self._by_channel(g, x) for x in factors]
+        span = SCALAR if self.span == SCALAR else CHANNEL
+        return g.sum(functools.reduce(operator.mul, terms), span, like, total)
+
+    def _operand_gradient(self, g: Lowering, *factors: Value) -> list[Value]:
+        if len(g.bottom_blobs) == 2:
+            return [self._summed(g, g.like_bottom(1), None, *factors)]
+        g.learn(0, lambda like, total: self._summed(g, like, total, *factors))
+        return []
+
+    def _by_channel(self, g: Lowering, x: Value) -> Value:
+        return g.view(x, lambda: self.by_channel, 3)
 
 
 @register("Scale")
-class Scale(_Broadcasting, LearnedAffine):
+class Scale(_Broadcasting):
     """y = x * scale, plus a learned bias of the same shape with `bias_term`.
 
     The scale covers `num_axes` axes of x from `axis` on and is repeated over the others. It is
@@ -88,29 +100,23 @@ class Scale(_Broadcasting, LearnedAffine):
         if param.bias_term:
             self.add_parameter(shape, param.bias_filler)
 
-    def channel_terms(self) -> tuple[Array, Array | None]:
-        bias = self._bias()
-        return self.blobs[0].values.read(), None if bias is None else bias.read()
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x, scale = g.bottom(), self._operand(g)
+        if len(self.blobs) == self.bias_index:
+            return [self._combined(g, x, operator.mul, scale)]
+        return [
+            self._combined(g, x, lambda x, a, b: x * a + b, scale, g.parameter(self.bias_index))
+        ]
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        finish = Finish(self._operand(bottom), self._bias())
-        self.backend.apply(self._view(bottom[0].values), self._view(top[0].values), finish)
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        dy = self._view(top[0].gradient)
-        if (dbias := self.wanted_gradient(self.bias_index)) is not None:
-            self.backend.sum_channels(dy, None, dbias)
-        if (dscale := self._operand_gradient(propagate_down, bottom)) is not None:
-            self.backend.sum_channels(dy, self._view(bottom[0].values), dscale)
-        if propagate_down[0]:
-            self.backend.apply(dy, self._view(bottom[0].gradient), Finish(self._operand(bottom)))
-
-    def _bias(self) -> Tensor | None:
-        return self.blobs[self.bias_index].values if len(self.blobs) > self.bias_index else None
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.dy()
+        g.learn(self.bias_index, lambda like, total: self._summed(g, like, total, dy))
+        dscale = self._operand_gradient(g, dy, g.bottom())
+        return [self._combined(g, dy, operator.mul, self._operand(g)), *dscale]
 
 
 @register("Bias")
-class Bias(_Broadcasting, ChannelAffine):
+class Bias(_Broadcasting):
     """y = x + bias.
 
     The bias covers `num_axes` axes of x from `axis` on and is repeated over the others. It is
@@ -123,15 +129,8 @@ class Bias(_Broadcasting, ChannelAffine):
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         self._add_operand(self.param.bias_param, self.param.bias_param.filler, bottom)
 
-    def channel_terms(self) -> tuple[None, Array]:
-        return None, self.blobs[0].values.read()
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [self._combined(g, g.bottom(), operator.add, self._operand(g))]
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        finish = Finish(shift=self._operand(bottom))
-        self.backend.apply(self._view(bottom[0].values), self._view(top[0].values), finish)
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if (dbias := self._operand_gradient(propagate_down, bottom)) is not None:
-            self.backend.sum_channels(self._view(top[0].gradient), None, dbias)
-        if propagate_down[0]:
-            self.backend.copy(top[0].gradient, bottom[0].gradient)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [g.dy(), *self._operand_gradient(g, g.dy())]

@@ -3,25 +3,41 @@
 import math
 from collections.abc import Sequence
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.indices import send_zeros
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value, late
 
 
 class Reshaping(Layer):
     """The top holds the bottom's values in the same order, under another shape."""
 
     passes_values_on = True
-    replayable = True
     backward_reads = Reads.NOTHING
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.backend.copy(bottom[0].values, top[0].values)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.view_as(g.bottom(), g.like_top())]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            self.backend.copy(top[0].gradient, bottom[0].gradient)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [g.view_as(g.dy(), g.like_bottom())]
+
+
+class Cropping(Layer):
+    """The top is a box of bottom 0. A subclass's `reshape` sets its `region`."""
+
+    backward_reads = Reads.NOTHING
+    region: tuple[slice, ...]
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.op(ops.Crop, g.like_top(), x=g.bottom(), starts=late(self._starts))]
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        starts = late(self._starts)
+        return [g.op(ops.Crop, g.like_bottom(), x=g.dy(), starts=starts, transposed=True)]
+
+    def _starts(self) -> Shape:
+        return tuple(cut.start for cut in self.region)
 
 
 @register("Flatten")
@@ -116,7 +132,7 @@ class Tile(Layer):
 
 
 @register("Crop")
-class Crop(Layer):
+class Crop(Cropping):
     """Cuts bottom 0 down to the sizes of bottom 1, on `axis` and all later axes.
 
     Only the shape of bottom 1 is used. Without `offset`, the crop starts at 0.
@@ -124,7 +140,6 @@ class Crop(Layer):
 
     fields = ("crop_param",)
     bottom_count = Count(2, 2)
-    backward_reads = Reads.NOTHING
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims, model = bottom[0].dims, bottom[1].dims
@@ -144,16 +159,6 @@ class Crop(Layer):
         #: The index of the part of bottom 0 that is kept.
         self.region = (*(slice(0, size) for size in dims[:axis]), *cuts)
         top[0].reshape((*dims[:axis], *sizes))
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        top[0].values.assign(bottom[0].values.read()[self.region])
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        send_zeros(propagate_down, bottom, 1)
-        if propagate_down[0]:
-            gradient = bottom[0].gradient.write()
-            gradient[...] = 0
-            gradient[self.region] = top[0].gradient.read()
 
     def _offsets(self, dims: Shape, sizes: Shape) -> Shape:
         param = self.param.crop_param

@@ -1,8 +1,32 @@
 """Softmax."""
 
+import math
 from collections.abc import Sequence
 
 from recaffe.layer import Blobs, Layer, Reads, register
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value
+
+
+def with_classes_second(x: Value, axis: int) -> Value:
+    """A shape for x in which `axis` is axis 1, which is where ops look for the classes."""
+    size, is_last = x.size, axis == x.rank - 1
+
+    def shape() -> Shape:
+        dims = size()
+        inner = () if is_last else (math.prod(dims[axis + 1 :]),)
+        return math.prod(dims[:axis]), dims[axis], *inner
+
+    return x if axis == 1 else Value(shape, 2 if is_last else 3)
+
+
+def classes_second(g: Lowering, x: Value, axis: int) -> Value:
+    return x if axis == 1 else g.view_as(x, with_classes_second(x, axis))
+
+
+def classes_back(g: Lowering, y: Value, axis: int, like: Value) -> Value:
+    return y if axis == 1 else g.view_as(y, like)
 
 
 @register("Softmax")
@@ -12,16 +36,16 @@ class Softmax(Layer):
     fields = ("softmax_param",)
     in_place = True
     backward_reads = Reads.TOPS
-    replayable = True
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.axis = bottom[0].axis(self.param.softmax_param.axis)
         super().reshape(bottom, top)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.backend.softmax(bottom[0].values, top[0].values, self.axis)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x = classes_second(g, g.bottom(), self.axis)
+        return [classes_back(g, g.op(ops.Softmax, x, x=x), self.axis, g.like_top())]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            y, dy = top[0].values, top[0].gradient
-            self.backend.softmax_backward(y, dy, bottom[0].gradient, self.axis)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        y, dy = (classes_second(g, each, self.axis) for each in (g.top(), g.dy()))
+        dx = g.op(ops.SoftmaxGradient, y, probabilities=y, dy=dy)
+        return [classes_back(g, dx, self.axis, g.like_bottom())]

@@ -1,23 +1,27 @@
 """The losses that take raw scores and apply a softmax themselves."""
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.formats.files import resolve
 from recaffe.formats.weights import read_blob
 from recaffe.layer import Blobs, Count, register
-from recaffe.layers.indices import ClassAxis, Indices, send_zeros
+from recaffe.layers.indices import LABEL_HINT, ClassAxis, Indices, out_of_range, send_zeros
 from recaffe.layers.loss import Loss, Normalization
+from recaffe.layers.softmax import classes_back, classes_second, with_classes_second
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import INDEX, Array, Value, late
 
-FLT_MIN = float(np.finfo(np.float32).tiny)
 SMALLEST_PROBABILITY = 1e-20
 
 
 class SoftmaxLoss(Loss):
-    """A normalised sum of one term for each label. A subclass gives the terms and their slopes."""
+    """A normalised sum of one term for each label."""
 
     top_count = Count(1, 2)
     axis: int
@@ -27,7 +31,6 @@ class SoftmaxLoss(Loss):
         self.class_weights = np.array(self.param.loss_param.class_weight, np.float64)
         if not np.isfinite(self.class_weights).all():
             raise Error("every class_weight must be a finite number")
-        self.probabilities = self.add_buffer()
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.view = ClassAxis.of(bottom[0], bottom[1], self.axis)
@@ -36,60 +39,10 @@ class SoftmaxLoss(Loss):
                 f"class_weight has {len(self.class_weights)} entries, but needs one for each of "
                 f"the {self.view.classes} classes"
             )
-        self.probabilities.resize(bottom[0].dims)
+        self.class_axis = bottom[0].axis(self.axis)
         top[0].reshape(())
         if len(top) > 1:
             top[1].reshape(bottom[0].dims)
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        xp, backend = self.xp, self.backend
-        backend.softmax(bottom[0].values, self.probabilities, bottom[0].axis(self.axis))
-        labels = self.view.read_labels(backend, bottom[1], self.normalization.ignored)
-        terms = self.terms(bottom, labels.values)
-        if len(self.class_weights):
-            terms = terms * self._weights(labels)
-        if labels.kept is not None:
-            terms = xp.where(labels.kept, terms, 0.0)
-        top[0].values.assign(self._normalized(xp.sum(terms), labels))
-        if len(top) > 1:
-            backend.copy(self.probabilities, top[1].values)
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        send_zeros(propagate_down, bottom, 1)
-        if not propagate_down[0]:
-            return
-        backend, gradient = self.backend, bottom[0].gradient
-        labels = self.view.read_labels(backend, bottom[1], self.normalization.ignored)
-        slopes = self.slopes(bottom, labels.values)
-        slopes *= self.shares(top, labels)
-        if labels.kept is not None:
-            slopes = self.xp.where(self.view.spread(labels.kept), slopes, 0.0)
-        if len(top) > 1 and not top[1].gradient.storage.is_zero:
-            axis = bottom[0].axis(self.axis)
-            backend.softmax_backward(self.probabilities, top[1].gradient, gradient, axis)
-            gradient.accumulate(slopes)
-        else:
-            gradient.assign(slopes)
-
-    def terms(self, bottom: Blobs, labels: Array) -> Array:
-        """The loss at each label, flat."""
-        raise NotImplementedError
-
-    def slopes(self, bottom: Blobs, labels: Array) -> Array:
-        """A new array (outer, classes, inner): each term's derivative by its scores."""
-        raise NotImplementedError
-
-    def shares(self, top: Blobs, labels: Indices) -> Array:
-        """What multiplies each term's slopes: the top's gradient, normalised and weighted."""
-        share = self._normalized(top[0].gradient.read(), labels)
-        return share * self.view.spread(self._weights(labels)) if len(self.class_weights) else share
-
-    def _weights(self, labels: Indices) -> Array:
-        return self.backend.from_host(self.class_weights)[labels.values]
-
-    def _normalized(self, total: Array, labels: Indices) -> Array:
-        outer, _, inner = self.view
-        return self.normalization.divide(self.xp, total, outer, outer * inner, labels.kept)
 
 
 @register("SoftmaxWithLoss")
@@ -110,15 +63,46 @@ class SoftmaxWithLoss(SoftmaxLoss):
         super().setup(bottom, top)
         self.axis = self.param.softmax_param.axis
 
-    def terms(self, bottom: Blobs, labels: Array) -> Array:
-        xp = self.xp
-        picked = self.probabilities.read().reshape(-1)[self.view.positions(self.backend, labels)]
-        return -xp.log(xp.where(picked < FLT_MIN, FLT_MIN, picked))
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        scores = classes_second(g, g.bottom(), self.class_axis)
+        p = g.op(ops.Softmax, scores, x=scores)
+        g.save("probabilities", p)
+        tops = [self._cross_entropy(g, p, g.like_top(), None)]
+        if len(g.top_blobs) > 1:
+            tops.append(classes_back(g, p, self.class_axis, g.like_top(1)))
+        return tops
 
-    def slopes(self, bottom: Blobs, labels: Array) -> Array:
-        slopes = self.xp.asarray(self.probabilities.read().reshape(-1), copy=True)
-        slopes[self.view.positions(self.backend, labels)] -= 1
-        return slopes.reshape(self.view)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        p = g.saved("probabilities", with_classes_second(g.like_bottom(), self.class_axis))
+        dx = self._cross_entropy(g, p, p, g.dy())
+        if len(g.top_blobs) > 1 and (dp := g.dy_unless_zero(1)) is not None:
+            dp = classes_second(g, dp, self.class_axis)
+            dx = g.map(dx + g.op(ops.SoftmaxGradient, p, probabilities=p, dy=dp))
+        return [classes_back(g, dx, self.class_axis, g.like_bottom())]
+
+    def _cross_entropy(self, g: Lowering, p: Value, like: Value, dy: Value | None) -> Value:
+        labels = g.emit(
+            ops.Indices,
+            x=g.bottom(1),
+            limit=late(lambda: self.view.classes),
+            ignored=self.normalization.ignored,
+            complaint=late(
+                lambda: functools.partial(out_of_range, "label", LABEL_HINT, self.view.classes)
+            ),
+            y=Value(lambda: (self.view.outer * self.view.inner,), 1, INDEX),
+            count=Value.of_shape(),
+        )
+        weights = None
+        if len(self.class_weights):
+            weights = g.op(
+                ops.Constant, Value.of_shape(len(self.class_weights)), array=self.class_weights
+            )
+        divisor: Any = None if self.normalization.counts_labels else late(self._fixed_divisor)
+        fields = {"labels": labels.y, "count": labels.count, "class_weights": weights}
+        return g.op(ops.CrossEntropy, like, probabilities=p, divisor=divisor, dy=dy, **fields)
+
+    def _fixed_divisor(self) -> int:
+        return self.normalization.fixed_divisor(self.view.outer, self.view.outer * self.view.inner)
 
 
 @register("InfogainLoss")
@@ -139,7 +123,7 @@ class InfogainLoss(SoftmaxLoss):
         super().setup(bottom, top)
         param = self.param.infogain_loss_param
         self.axis = param.axis
-        self.matrix = self.add_buffer()
+        self.matrix, self.probabilities = self.add_buffer(), self.add_buffer()
         if len(bottom) == 2:
             if not param.source:
                 raise Error("it needs its matrix: a third bottom, or infogain_loss_param.source")
@@ -148,6 +132,7 @@ class InfogainLoss(SoftmaxLoss):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         super().reshape(bottom, top)
+        self.probabilities.resize(tuple(self.view))
         count, classes = (bottom[2] if len(bottom) == 3 else self.matrix).count, self.view.classes
         if count != classes**2:
             raise Error(
@@ -159,26 +144,51 @@ class InfogainLoss(SoftmaxLoss):
         if len(bottom) == 2:
             self.matrix.assign_host(self.stored)
 
-    def terms(self, bottom: Blobs, labels: Array) -> Array:
-        return -self.xp.sum(self._prices(bottom, labels) * self._logs(), axis=1).reshape(-1)
-
-    def slopes(self, bottom: Blobs, labels: Array) -> Array:
-        prices = self._prices(bottom, labels)
-        totals = self.xp.sum(prices, axis=1, keepdims=True)
-        return self.probabilities.read().reshape(self.view) * totals - prices
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        xp, scores = self.xp, bottom[0].values.read().reshape(self.view)
+        powers = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
+        self.probabilities.assign(powers / xp.sum(powers, axis=1, keepdims=True))
+        labels = self.view.read_labels(self.backend, bottom[1], self.normalization.ignored)
+        terms = -xp.sum(self._prices(bottom, labels.values) * self._logs(), axis=1, keepdims=True)
+        top[0].values.assign(self._normalized(xp.sum(self._weighted(terms, labels)), labels))
+        if len(top) > 1:
+            top[1].values.assign(self.probabilities.read())
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        super().backward(top, propagate_down, bottom)
-        if len(bottom) < 3 or not propagate_down[2]:
-            return
-        xp, classes = self.xp, self.view.classes
+        send_zeros(propagate_down, bottom, 1)
+        xp, classes, p = self.xp, self.view.classes, self.probabilities.read()
         labels = self.view.read_labels(self.backend, bottom[1], self.normalization.ignored)
-        slopes = -self._logs() * self.shares(top, labels)
-        if labels.kept is not None:
-            slopes = xp.where(self.view.spread(labels.kept), slopes, 0.0)
-        rows = xp.permute_dims(slopes, (0, 2, 1)).reshape(-1, classes)
-        bottom[2].gradient.clear()
-        self.backend.add_rows(rows, labels.values, bottom[2].gradient.viewed((classes, classes)))
+        share = self._normalized(top[0].gradient.read(), labels)
+        if propagate_down[0]:
+            prices = self._prices(bottom, labels.values)
+            slopes = self._weighted(
+                (p * xp.sum(prices, axis=1, keepdims=True) - prices) * share, labels
+            )
+            if len(top) > 1 and not top[1].gradient.is_zero:
+                dp = top[1].gradient.read().reshape(self.view)
+                slopes = slopes + p * (dp - xp.sum(p * dp, axis=1, keepdims=True))
+            bottom[0].gradient.assign(slopes)
+        if len(bottom) == 3 and propagate_down[2]:
+            slopes = self._weighted(-self._logs() * share, labels)
+            rows = xp.permute_dims(slopes, (0, 2, 1)).reshape(-1, classes)
+            bottom[2].gradient.clear()
+            bottom[2].gradient.viewed((classes, classes)).add_rows(labels.values, rows)
+
+    def _weighted(self, terms: Array, labels: Indices) -> Array:
+        """Terms shaped like the scores, times their labels' weights, and 0 where ignored."""
+        if len(self.class_weights):
+            terms = terms * self.view.spread(
+                self.backend.from_host(self.class_weights)[labels.values]
+            )
+        return (
+            terms
+            if labels.kept is None
+            else self.xp.where(self.view.spread(labels.kept), terms, 0.0)
+        )
+
+    def _normalized(self, total: Array, labels: Indices) -> Array:
+        outer, _, inner = self.view
+        return self.normalization.divide(self.xp, total, outer, outer * inner, labels.kept)
 
     def _prices(self, bottom: Blobs, labels: Array) -> Array:
         """Each label's row of H, laid out like the scores."""

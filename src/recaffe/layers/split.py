@@ -1,8 +1,12 @@
 """The layer that split insertion adds."""
 
+import operator
 from collections.abc import Sequence
 
 from recaffe.layer import Blobs, Count, Layer, Reads, register
+from recaffe.layers.combine import folded
+from recaffe.lowering import Lowering
+from recaffe.schedule.values import Value
 
 
 @register("Split")
@@ -15,22 +19,16 @@ class Split(Layer):
 
     top_count = Count(1, None)
     backward_reads = Reads.NOTHING
-    passes_values_on = True
-    replayable = True
+    passes_values_on = keeps_shape = True
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         for blob in top:
             blob.reshape(bottom[0].dims)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        for blob in top:
-            self.backend.copy(bottom[0].values, blob.values)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.bottom()] * len(g.top_blobs)
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if not propagate_down[0]:
-            return
-        branches = [blob.gradient for blob in top if not blob.gradient.storage.is_zero]
-        if branches:
-            self.backend.weighted_sum(branches, [1.0] * len(branches), bottom[0].gradient)
-        else:
-            bottom[0].gradient.clear()
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        branches = [g.dy_unless_zero(index) for index in range(len(g.top_blobs))]
+        terms = [branch for branch in branches if branch is not None]
+        return [folded(g, operator.add, terms)] if terms else []

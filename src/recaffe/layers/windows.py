@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from recaffe.backends.arguments import Window
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.limits import MAX_ELEMENTS
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Shape
 
 
 def convolution_window(param: pb.ConvolutionParameter, axes: int) -> Window:

@@ -8,7 +8,7 @@ from recaffe.errors import Error
 from recaffe.graph import BackwardFacts, BackwardNeeds, LayerSpec, Wiring
 from recaffe.layer import Context, Layer, layer_class, registry
 from recaffe.net.memory import out_of_memory
-from recaffe.plan import Node
+from recaffe.net.node import Node
 
 
 def has_implied_loss(layer_type: str) -> bool:

@@ -1,13 +1,13 @@
 """Looking into a running net: the lines of `debug_info`, and the search for NaN."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from recaffe import log
-from recaffe.backends.storage import Storage
-from recaffe.backends.tensor import Tensor
-from recaffe.plan import Node
+from recaffe.net.dataflow import read_by_backward
+from recaffe.net.node import Node
+from recaffe.tensor import Tensor
 
 
 def log_forward(node: Node) -> None:
@@ -45,14 +45,20 @@ def log_norms(values: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
     )
 
 
-def first_non_finite(nodes: Sequence[Node], intact: Collection[Storage]) -> str | None:
-    """Words for the first parameter or top, in layer order, that holds NaN or infinity."""
+def first_non_finite(nodes: Sequence[Node]) -> str | None:
+    """Words for the first parameter or top, in layer order, that holds NaN or infinity.
+
+    A lean net has only some of its tops, and one that is overwritten may not have been saved.
+    """
+    intact = read_by_backward(nodes)
     for node in nodes:
         for index, blob in enumerate(node.layer.blobs):
             if not _finite(blob.values):
                 return f"parameter {index} of layer {node.layer.name!r}"
-        for name, blob in zip(_top_names(node), node.kept_tops, strict=True):
-            if blob.values.storage in intact and not _finite(blob.values):
+        for index, (name, blob) in enumerate(zip(_top_names(node), node.tops, strict=True)):
+            storage = node.saved_tops.get(index, blob.data_storage)
+            is_there = bool(storage.current) and (storage.hidden is None or storage in intact)
+            if is_there and not _finite(Tensor(blob.backend, blob.dims, storage)):
                 return f"blob {name!r} of layer {node.layer.name!r}"
     return None
 

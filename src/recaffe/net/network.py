@@ -8,20 +8,26 @@ import numpy as np
 
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
 from recaffe import graph, log
-from recaffe.backends import Backend, storage
-from recaffe.backends.locks import new_lock, takes_turns
+from recaffe.backends import Backend
 from recaffe.blob import Blob
-from recaffe.errors import Error, did_you_mean
+from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
-from recaffe.net import building, inspection, weights
-from recaffe.net.memory import collector_paused, out_of_memory
+from recaffe.locks import Lock
+from recaffe.net import building, dataflow, inspection, weights
+from recaffe.net.memory import Budget, collector_paused, out_of_memory
+from recaffe.net.node import Node
 from recaffe.net.parameters import collect_parameters
-from recaffe.net.runner import Hook, Hooks, Runner
-from recaffe.plan import Node, Plan, Step, protect_overwritten_values, route_gradients
-from recaffe.plan.buffers import intact_storages
+from recaffe.net.runner import Runner, Timing
+from recaffe.net.scheduling import NO_LAYERS, Hook, Hooks, Request, Scheduler
+from recaffe.net.stale_diffs import StaleDiffs
+from recaffe.net.updates import Updating
+from recaffe.schedule.program import Schedule
 from recaffe.settings import current_backend, next_seed, settings
+
+#: A list that is to receive the time of each op.
+Timings = list[Timing] | None
 
 
 class Network:
@@ -32,6 +38,8 @@ class Network:
     follows the process's mode. With `initialize=False` it has shapes but no memory yet. `shapes`
     gives tops of data layers their shapes by name, for when the data is not at hand. `types`
     adds to the registry of layers, for this net alone.
+
+    Calls on one net take turns: each holds `lock`, as must a caller that makes one of several.
     """
 
     @collector_paused()
@@ -50,9 +58,7 @@ class Network:
         shapes: Mapping[str, Sequence[int]] | None = None,
         types: Mapping[str, type[Layer]] | None = None,
     ) -> None:
-        #: Calls on one net take turns.
-        self.lock = new_lock(self)
-        types = types or {}
+        types, self.lock = types or {}, Lock()
         self.definition = load_net(source, known_types={*registry, *types})
         param = self.definition.param
         self.name = param.name
@@ -75,7 +81,8 @@ class Network:
         self.wiring = graph.wire(self.splits.layers, building.automatic_tops)
         self.blob_names = self.wiring.blob_names
         self.inputs, self.outputs = self.wiring.inputs, self.wiring.outputs
-        self.blobs = [Blob((0,), self.backend, self.context.clock) for _ in self.blob_names]
+        self.blobs = [Blob((0,), self.backend) for _ in self.blob_names]
+        self._overwrites = dataflow.last_overwrites(self.wiring)
         indices = range(len(self.splits.layers))
         self.nodes = [self._build_node(index, shapes or {}, types) for index in indices]
         self.layers = [node.layer for node in self.nodes]
@@ -84,14 +91,22 @@ class Network:
         facts = [building.backward_facts(node) for node in self.nodes]
         self.marks = graph.mark_backward(self.wiring, facts, param.force_backward)
         building.record_backward_needs(self.nodes, self.marks, param.force_backward)
-        route_gradients(self.nodes)
-        protect_overwritten_values(self.nodes)
-
-        subject = self.definition.path or "the net"
+        edges = list(dataflow.edges_of(self.nodes, self.wiring))
+        dataflow.route_gradients(self.nodes, edges)
         kept = self._always_readable() if lean else None
-        self._runner = Runner(self.nodes, self.context.clock, kept, subject)
+        dataflow.save_for_backward(edges, kept)
+
+        self.scheduler = Scheduler(self.nodes, kept, self.backend.dtype)
+        self.budget = Budget(self.nodes, self.blobs, self.definition.path or "the net")
+        self.all_layers = range(len(self.nodes))
+        self.runs_backward = any(node.needs_backward for node in self.nodes)
         self.debug_info = param.debug_info
-        self._use_backend(self.backend)
+        self._runner = Runner(self.scheduler, self.backend, self.budget)
+        self._stale_diffs = StaleDiffs(edges)
+        self._recomputing = [node for node in self.nodes if node.recomputer is not None]
+        self._has_loss = any(node.losses for node in self.nodes)
+        #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
+        self._last_forward: tuple[Request | None, object] = None, None
         for blob in self.outputs:
             log.info(f"This network produces output {self.blob_names[blob]}")
         if initialize:
@@ -100,18 +115,24 @@ class Network:
     @collector_paused()
     def initialize(self, *weight_sources: Any) -> None:
         """Check that the net fits in memory, and fill its parameters from files or fillers."""
-        self._runner.prepare(self.plan())
+        self.check_memory()
+        for blob in self.blobs:
+            blob.data_storage.reserve(blob.count)
+            blob.diff_storage.reserve(blob.count)
+        self.budget.has_shrunk()
+        if self.lean:
+            self._runner.hide(Request(self.all_layers))
         filled = set()
         if weight_sources:
             filled = weights.load_weights(self.layers, weight_sources, quiet=False)
         for node in self.nodes:
             layer = node.layer
             try:
-                wanted = [blob.values.storage not in filled for blob in layer.blobs]
+                wanted = [blob.data_storage not in filled for blob in layer.blobs]
                 if not (all(wanted) and weights.load_inline_blobs(layer)):
                     for index in np.flatnonzero(wanted):
                         layer.fill_parameter(int(index))
-                filled.update(blob.values.storage for blob in layer.blobs)
+                filled.update(blob.data_storage for blob in layer.blobs)
                 if not node.shapes_given:
                     layer.initialize(node.bottoms, node.tops)
             except Error as error:
@@ -128,105 +149,91 @@ class Network:
 
     @property
     def hooks(self) -> Hooks:
-        return self._runner.hooks
+        return self.scheduler.hooks
 
     @property
     def on_gradients(self) -> list[Hook]:
-        return self._runner.on_gradients
-
-    @property
-    def debug_info(self) -> bool:
-        return self._runner.debug_info
-
-    @debug_info.setter
-    def debug_info(self, value: bool) -> None:
-        self._runner.debug_info = value
+        return self.scheduler.on_gradients
 
     @property
     def blob_loss_weights(self) -> list[float]:
         by_blob = {loss.blob: loss.weight for node in self.nodes for loss in node.losses}
         return [by_blob.get(blob, 0.0) for blob in self.blobs]
 
-    def plan(self) -> Plan:
-        """The plan of a pass through the whole net."""
-        return self._runner.plan(0, len(self.nodes) - 1)
+    def whole_request(self) -> Request:
+        """A forward pass through the whole net, and a backward one if any layer needs it."""
+        return Request(
+            self.all_layers, self.all_layers if self.runs_backward else NO_LAYERS, cleared=True
+        )
 
-    @takes_turns
-    def forward(self, start: int = 0, end: int | None = None) -> Any:
+    def schedule(self, request: Request) -> Schedule:
+        """After the passes that all backends share."""
+        return self._runner.schedule(request)
+
+    def check_memory(self) -> None:
+        if not self.budget.surely_fits():
+            self.budget.check(self.schedule(self.whole_request()), self.backend)
+
+    def forward(self, start: int = 0, end: int | None = None, timings: Timings = None) -> Any:
         """Run the layers from `start` to `end`, both included, and return their loss."""
-        self._follow_mode()
         last = len(self.nodes) - 1 if end is None else self._layer_index(end)
-        try:
-            return self._runner.forward(self._layer_index(start) if start else 0, last)
-        except MemoryError as error:
-            raise out_of_memory(error, self._runner.subject, "a forward pass") from error.__cause__
+        layers = range(self._layer_index(start) if start else 0, last + 1)
+        return self._run(layers, NO_LAYERS, "a forward pass", timings=timings)
 
-    @takes_turns
-    def time_forward(self, end: int | None = None) -> list[tuple[Step, float]]:
-        """Run a forward pass, and return each of its steps with the seconds that it took."""
-        self._follow_mode()
-        return self._runner.time(len(self.nodes) - 1 if end is None else end, backward=False)
-
-    @takes_turns
-    def time_backward(self) -> list[tuple[Step, float]]:
-        """The same for a whole backward pass. The steps are in forward order."""
-        return self._runner.time(len(self.nodes) - 1, backward=True)
-
-    @takes_turns
     def backward(self, start: int | None = None, end: int = 0) -> None:
         """Run backward from layer `start` down to `end`, both included."""
-        self._follow_mode()
         first = len(self.nodes) - 1 if start is None else self._layer_index(start)
-        try:
-            self._runner.backward(first, self._layer_index(end) if end else 0)
-        except MemoryError as error:
-            raise out_of_memory(error, self._runner.subject, "a backward pass") from error.__cause__
-        if self.debug_info and start is None and not end:
-            blobs = [parameter.blob for parameter in self.learnable]
-            inspection.log_norms([blob.values for blob in blobs], [blob.gradient for blob in blobs])
+        self._run(
+            NO_LAYERS, range(self._layer_index(end) if end else 0, first + 1), "a backward pass"
+        )
 
-    @takes_turns
+    def step(
+        self, update: Updating | None = None, adds_loss: bool = False, timings: Timings = None
+    ) -> Any:
+        """Forward, backward and any update, as one schedule. Returns the loss."""
+        return self._run(self.all_layers, self.all_layers, "a step", update, adds_loss, timings)
+
+    def update(self, update: Updating) -> None:
+        self._run(NO_LAYERS, NO_LAYERS, "an update", update)
+
     def reshape(self) -> None:
         """Pass the inputs' shapes through every layer, without computing."""
-        for node in self.nodes:
-            try:
+        with self.lock.held:
+            for node in self.nodes:
                 node.reshape()
-            except Error as error:
-                raise node.located(error) from error.__cause__
 
-    @takes_turns
     def clear_param_diffs(self) -> None:
-        for parameter in self.learnable:
-            parameter.blob.gradient.storage.clear()
+        with self.lock.held:
+            for parameter in self.learnable:
+                parameter.blob.diff_storage.clear()
 
-    @takes_turns
     def keep(self, blob_names: Iterable[str]) -> None:
         """Leave these blobs readable after the next passes, even if the net is lean."""
-        by_name = dict(zip(self.blob_names, self.blobs, strict=True))
-        for name in blob_names:
-            if name not in by_name:
-                raise Error(f"the net has no blob {name!r}.{did_you_mean(name, by_name)}")
-            if self._runner.kept is not None and by_name[name] not in self._runner.kept:
-                self._runner.kept.add(by_name[name])
-                self._runner.forget_plans()
+        by_name, kept = dict(zip(self.blob_names, self.blobs, strict=True)), self.scheduler.kept
+        with self.lock.held:
+            for name in blob_names:
+                if name not in by_name:
+                    raise Error(f"the net has no blob {name!r}.{did_you_mean(name, by_name)}")
+                if kept is not None and by_name[name] not in kept:
+                    self._runner.forget()
+                    kept.add(by_name[name])
 
-    @takes_turns
     def load_weights(self, *sources: Any, quiet: bool = False) -> None:
         """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers."""
-        weights.load_weights(self.layers, sources, quiet)
+        with self.lock.held:
+            weights.load_weights(self.layers, sources, quiet)
 
-    @takes_turns
     def share_weights(self, other: "Network") -> None:
-        weights.share_weights(self.layers, self.parameters, other.layers, other.parameters)
-        self.context.clock.ticks += 1
+        with self.lock.held:
+            weights.share_weights(self.layers, self.parameters, other.layers, other.parameters)
 
-    @takes_turns
     def save(self, path: Any, diffs: bool = False) -> None:
-        weights.save_caffemodel(path, self.name, self.nodes, diffs)
+        with self.lock.held:
+            weights.save_caffemodel(path, self.name, self.nodes, diffs)
 
-    @takes_turns
     def save_hdf5(self, path: Any, diffs: bool = False) -> None:
-        weights.save_hdf5(path, self.layers, self.parameters, diffs)
+        with self.lock.held:
+            weights.save_hdf5(path, self.layers, self.parameters, diffs)
 
     def state_of_layers(self) -> list[list[Any]]:
         """The name, type and state of each layer that has one. Random streams count as state."""
@@ -252,8 +259,77 @@ class Network:
 
     def first_non_finite(self) -> str | None:
         """Words for the first parameter or blob of the last pass that holds NaN or infinity."""
-        plan = self._runner.active or self.plan()
-        return inspection.first_non_finite(plan.nodes, intact_storages(plan.steps))
+        return inspection.first_non_finite(self.nodes)
+
+    def _run(
+        self,
+        forward: range,
+        backward: range,
+        activity: str,
+        update: Updating | None = None,
+        adds_loss: bool = False,
+        timings: Timings = None,
+    ) -> Any:
+        with self.lock.held, np.errstate(all="ignore"):
+            self._follow_mode()
+            request = Request(
+                forward, backward, update, bool(self.hooks), self.debug_info, adds_loss=adds_loss
+            )
+            try:
+                if backward:
+                    request = self._for_backward(request)
+                if forward:
+                    self._last_forward = request, None
+                    self._stale_diffs.after_forward(forward)
+                    if not adds_loss:
+                        self.scheduler.loss.clear()
+                self._runner.run(request, timings)
+                self._stale_diffs.after_backward(backward)
+            except MemoryError as error:
+                raise out_of_memory(error, self.budget.subject, activity) from error.__cause__
+            except BaseException:
+                self._stale_diffs.after_backward(backward, finished=False)
+                raise
+            if self.debug_info and backward == self.all_layers:
+                blobs = [parameter.blob for parameter in self.learnable]
+                inspection.log_norms([b.values for b in blobs], [b.gradient for b in blobs])
+            if forward and self.lean and self.runs_backward:
+                self._last_forward = request, [blob.dims for blob in self.blobs]
+            if not (forward and self._has_loss):
+                return 0.0
+            loss = self.backend.read(self.scheduler.loss, ())
+            return float(loss) if isinstance(loss, np.ndarray) else loss
+
+    def _for_backward(self, request: Request) -> Request:
+        """Check that the pass can run, and add what it depends on."""
+        if not self.runs_backward:
+            warn(
+                "backward does nothing in this net: no layer that learns feeds a loss. To get "
+                "gradients all the same, put `force_backward: true` in its definition."
+            )
+        elif self.lean and not request.forward:
+            self._check_lean_backward(request)
+        unsaved: tuple[int, ...] = ()
+        if not request.forward:
+            for node in self.nodes[: request.backward[-1] + 1]:
+                node.reshape_if_changed()
+            self._stale_diffs.before_backward(request.backward)
+            unsaved = tuple(
+                n.layer.index for n in self._recomputing if not n.saved_bottoms[0].current
+            )
+        cleared = not any(parameter.blob.diff_storage.current for parameter in self.learnable)
+        return request._replace(announced=bool(self.on_gradients), cleared=cleared, unsaved=unsaved)
+
+    def _check_lean_backward(self, request: Request) -> None:
+        last, shapes = self._last_forward
+        is_whole = last is not None and last.forward == request.backward == self.all_layers
+        if is_whole and shapes == [blob.dims for blob in self.blobs]:
+            return
+        if any(map(self.scheduler.dropped, (request, last or request))):
+            raise Error(
+                "a lean net runs backward only through all its layers, straight after such a "
+                "forward pass. Build it without lean=True for anything else."
+            )
 
     def _build_node(
         self, index: int, shapes: Mapping[str, Sequence[int]], types: Mapping[str, type[Layer]]
@@ -261,6 +337,8 @@ class Network:
         """Make one layer and set it up. Those before it have shaped its bottoms."""
         spec = self.splits.layers[index]
         node = building.make_node(spec, index, self.wiring, self.blobs, self.context, types)
+        ids = self.wiring.bottoms[index][:1] + self.wiring.tops[index]
+        dataflow.share_values(node, ids, self._overwrites)
         building.set_up(node, shapes)
         return node
 
@@ -278,19 +356,13 @@ class Network:
         return kept
 
     def _follow_mode(self) -> None:
-        if self._follows_mode and (backend := current_backend()) is not self.context.backend:
-            storage.take_from_user()
-            self._use_backend(backend)
-            self._runner.forget_plans()
-            self.reshape()
-
-    def _use_backend(self, backend: Backend) -> None:
-        self.context.backend = backend
-        for node in self.nodes:
-            for blob in (*node.tops, *node.kept_bottoms, *node.layer.blobs):
-                blob.values.backend = blob.gradient.backend = backend
-            for buffer in node.layer.buffers:
-                buffer.backend = backend
+        if self._follows_mode and (backend := current_backend()) is not self._runner.backend:
+            self.context.backend = backend
+            for node in self.nodes:
+                holders: list[Any] = [*node.blobs(), *node.layer.buffers]
+                for holder in holders:
+                    holder.backend = backend
+            self._runner = Runner(self.scheduler, backend, self.budget)
 
 
 def _state(

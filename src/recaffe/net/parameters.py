@@ -80,5 +80,5 @@ def _share(
             setattr(agreed, field, value)
             setattr(owner, field, value)
     parameter.owner = owner
-    blob.values.storage = source.values.storage
-    blob.gradient.storage = source.gradient.storage
+    blob.data_storage = source.data_storage
+    blob.diff_storage = source.diff_storage

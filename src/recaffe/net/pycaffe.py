@@ -10,12 +10,12 @@ from typing import Any, NoReturn, Protocol, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recaffe.backends.tensor import Tensor
 from recaffe.blob import Blob, BlobVec, IntVec
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
 from recaffe.net.batches import Gatherer, padded_batches
+from recaffe.tensor import Tensor
 
 
 class HasProto(Protocol):
@@ -150,13 +150,13 @@ class Net:
             if self._network.lean:
                 self._network.keep(wanted)
         by_name = self.blobs
-        with self._network.lock:
+        with self._network.lock.held:
             if kwargs:
                 _require_names(kwargs, self.inputs, "Input blob arguments do not match net inputs")
                 for name, array in kwargs.items():
                     _copy_in(array, by_name[name].values, name, "Input")
             self._network.forward(first, last)
-            return {name: by_name[name].values.lend() for name in wanted}
+            return {name: by_name[name].data for name in wanted}
 
     def backward(
         self,
@@ -174,7 +174,7 @@ class Net:
         last = 0 if end is None else self._layer_index(end)
         wanted = self.inputs if end is None else self._names_of(self._bottom_ids(last))
         wanted = wanted + self._known_blobs(diffs)
-        with self._network.lock:
+        with self._network.lock.held:
             if kwargs:
                 _require_names(kwargs, self.outputs, "Top diff arguments do not match net outputs")
                 for name, array in kwargs.items():
@@ -366,7 +366,7 @@ def _require_names(given: Mapping[str, object], names: list[str], complaint: str
 
 def _copy_in(values: ArrayLike, tensor: Tensor, name: str, kind: str) -> None:
     array = np.asarray(values)
-    if array.shape == tensor.shape and array.dtype.kind in "fiub" and not tensor.storage.dropped:
+    if array.shape == tensor.shape and array.dtype.kind in "fiub" and not tensor.storage.hidden:
         tensor.write_host()[...] = array  # unlike a view, this does not fetch the old contents
         return
     shapes = f"{name!r} has the shape {tensor.shape}, but the array has {array.shape}."
@@ -375,7 +375,7 @@ def _copy_in(values: ArrayLike, tensor: Tensor, name: str, kind: str) -> None:
     if array.shape[:1] != tensor.shape[:1]:
         raise Error(f"{kind} is not batch sized: {shapes}")
     try:
-        tensor.lend()[...] = array
+        tensor.storage.lend(tensor.count).reshape(tensor.shape)[...] = array
     except ValueError as error:
         raise ValueError(f"{error}: {shapes}") from None
 

@@ -1,215 +1,235 @@
-"""Running a built net: choosing the plan for a pass, and passing control to hooks and back."""
+"""Running a net's schedules: keeping the last few, and binding each segment's sizes as it comes."""
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from recaffe.backends import Backend
+from recaffe.backends.protocol import Executable, OpError, Workspace
+from recaffe.backends.storage import Storage
+from recaffe.net.memory import Budget, collector_paused
+from recaffe.net.node import Node
+from recaffe.net.scheduling import Request, Scheduler
+from recaffe.schedule.ops import Op
+from recaffe.schedule.passes import optimize
+from recaffe.schedule.program import Call, Schedule, Segment
+from recaffe.schedule.values import Shape
 
-from recaffe.backends import storage
-from recaffe.blob import Blob, ShapeClock
-from recaffe.errors import Error, warn
-from recaffe.net import inspection
-from recaffe.net.leftovers import Leftovers
-from recaffe.net.memory import check_memory
-from recaffe.plan import Node, Plan, Step, reshape_nodes
+_SCHEDULES_KEPT = 64
+#: Only this many of them hold on to memory between runs.
+_SCHEDULES_READY = 4
+#: A segment keeps its bindings for this many sizes, as long as their tables are not too large.
+_BINDINGS_KEPT, _BINDING_BYTES = 32, 16 << 20
+_HIDDEN = (
+    "this blob's memory has been reused, because the net is lean. Only inputs, outputs and losses "
+    "can be read; build the net without lean=True to read every blob."
+)
 
-Hook = Callable[[int], Any]
-_PLANS_KEPT = 1024
+
+class Timing(NamedTuple):
+    """One op or call of a run."""
+
+    layers: tuple[int, ...]
+    direction: str
+    seconds: float
+    is_compiled: bool
 
 
-@dataclass
-class Hooks:
-    """User code to call around each layer, with the layer's index."""
+class _Stage:
+    """A segment with its executable, and its bindings by the shapes of its blobs."""
 
-    before_forward: list[Hook] = field(default_factory=list)
-    after_forward: list[Hook] = field(default_factory=list)
-    before_backward: list[Hook] = field(default_factory=list)
-    after_backward: list[Hook] = field(default_factory=list)
+    def __init__(self, segment: Segment, nodes: Sequence[Node], updates: bool) -> None:
+        self.segment = segment
+        own = [nodes[index] for index in segment.layers]
+        self.lowered = [node for node in own if node.layer.is_lowered]
+        others = [blob for node in nodes for blob in node.layer.blobs] if updates else []
+        self.blobs = list(dict.fromkeys([blob for node in own for blob in node.blobs()] + others))
+        #: Lowering saw these ranks, and the layers as they were for the others.
+        self.ranks = self.present_ranks()
+        self.executable: Executable | None = None
+        self.bindings: dict[tuple[Shape, ...], Any] = {}
+        self.last: tuple[list[Shape] | None, Any] = None, None
 
-    def __bool__(self) -> bool:
-        return bool(
-            self.before_forward or self.after_forward or self.before_backward or self.after_backward
-        )
+    def present_ranks(self) -> list[int]:
+        shapes = [shape for node in self.lowered for shape in node.shapes]
+        return [*map(len, shapes), *(len(blob.dims) for blob in self.blobs)]
+
+    def release(self, binding_bytes: int) -> None:
+        self.last = None, None
+        while sum(binding.nbytes for binding in self.bindings.values()) > binding_bytes:
+            del self.bindings[max(self.bindings, key=lambda key: self.bindings[key].nbytes)]
+        if self.executable is not None:
+            self.executable.release()
+
+
+class _Prepared(NamedTuple):
+    schedule: Schedule
+    parts: list[_Stage | Call]
+    #: For a lean net, the storages that scripts may not see afterwards, and those that they may.
+    hidden: Sequence[Storage]
+    shown: Sequence[Storage]
 
 
 class Runner:
-    """`kept` holds the blobs that a lean plan must leave readable; `None` means all of them."""
+    def __init__(self, scheduler: Scheduler, backend: Backend, budget: Budget) -> None:
+        self.scheduler, self.backend, self.budget = scheduler, backend, budget
+        self.nodes = scheduler.nodes
+        self.workspace = Workspace()
+        self._prepared: dict[Request, _Prepared] = {}
+        self._latest: Request | None = None
+        self._with_parameters = [node.layer for node in self.nodes if node.layer.blobs]
+        self._parameters: list[Storage] = []
+        self._has_reshaped = False
 
-    def __init__(
-        self, nodes: Sequence[Node], clock: ShapeClock, kept: set[Blob] | None, subject: str
-    ) -> None:
-        self.nodes = nodes
-        self.clock = clock
-        self.kept = kept
-        self.subject = subject
-        self.hooks = Hooks()
-        #: Called with a layer's index once backward has finished it and every later one.
-        self.on_gradients: list[Hook] = []
-        self.debug_info = False
-        self._runs_backward = any(node.needs_backward for node in nodes)
-        # A lean net runs backward only as a whole.
-        self._leftovers = Leftovers(nodes if kept is None else ())
-        self._plans: dict[tuple[int, int, bool], Plan] = {}
-        #: The plan of the last forward pass, and the clock's readings at its end.
-        self.active: Plan | None = None
-        self._ticks = self._growths = -1
+    def schedule(self, request: Request) -> Schedule:
+        return optimize(self.scheduler.lower(request), self.scheduler.unobserved(request))
 
-    def forget_plans(self) -> None:
-        self._plans.clear()
-        self.active = None
+    def forget(self) -> None:
+        """Invalidate every schedule."""
+        self._prepared = {}
 
-    def plan(self, start: int, end: int) -> Plan:
-        """The plan for the layers from `start` to `end`, both included."""
-        key = (start, end, not (self.hooks or self.debug_info))
-        if key not in self._plans:
-            if len(self._plans) >= _PLANS_KEPT:
-                self._plans.clear()
-            nodes = self.nodes[start : end + 1]
-            droppable = self._droppable(nodes) if key[2] else set()
-            self._plans[key] = Plan(nodes, self.clock, key[2], droppable)
-        return self._plans[key]
+    def hide(self, request: Request) -> None:
+        for storage in self.scheduler.visibility(request)[0]:
+            storage.hide(_HIDDEN)
 
-    def prepare(self, plan: Plan) -> None:
-        """Settle shapes and memory for a forward pass of `plan`."""
-        if self.clock.ticks != self._ticks or self.active is None:
-            reshape_nodes(_before_dynamic_shapes(plan.nodes), always=False)
-        grown = self.clock.growths != self._growths
-        if grown or plan is not self.active:
-            self._check_inputs_are_there(plan)
-            plan.take_over(self._is_whole(plan) and plan.fuses, lean=self.kept is not None)
-        if grown:
-            check_memory(plan.steps, self.subject)
-            self._growths = self.clock.growths
-        self.active = plan
+    def run(self, request: Request, timings: list[Timing] | None = None) -> None:
+        prepared = self._find(request)
+        if prepared.hidden or prepared.shown:
+            self._check_inputs_are_there(request)
+            for storage in [storage for storage in prepared.hidden if storage.hidden is None]:
+                storage.hide(_HIDDEN)
+            for storage in prepared.shown:
+                storage.hidden = None
+        for position in range(len(prepared.parts)):
+            part = prepared.parts[position]
+            if isinstance(part, Call):
+                self._call(part, prepared.schedule[: position + 1], timings)
+                continue
+            shapes, binding = part.last
+            if [blob.dims for blob in part.blobs] != shapes:
+                for node in part.lowered:
+                    node.reshape_if_changed()
+                if part.present_ranks() != part.ranks:
+                    prepared = self._prepare(request)
+                    part = prepared.parts[position]
+                    assert isinstance(part, _Stage)
+                binding = self._bind(part, prepared.schedule[: position + 1])
+            self._run_stage(part, binding, timings)
+        if self._has_reshaped or self.budget.pinned:
+            self._has_reshaped = False
+            self._give_back_memory()
 
-    def time(self, end: int, backward: bool) -> list[tuple[Step, float]]:
-        plan = self.plan(0, end)
-        seconds = {}
-        storage.take_from_user()
-        with np.errstate(all="ignore"):
-            self.prepare(plan)
-            for step in reversed(plan.steps) if backward else plan.steps:
-                began = time.perf_counter()
-                (plan.backward_step if backward else plan.forward_step)(step)
-                step.first.layer.backend.synchronize()
-                seconds[step] = time.perf_counter() - began
-        self._ticks = self.clock.ticks
-        storage.hand_to_user()
-        return [(step, seconds[step]) for step in plan.steps]
+    def _find(self, request: Request) -> _Prepared:
+        # A script may put any blob in a layer's list, or share another net's.
+        parameters = [blob.data_storage for layer in self._with_parameters for blob in layer.blobs]
+        if parameters != self._parameters:
+            self.forget()
+            self._parameters = parameters
+        prepared = self._prepared.get(request)
+        if prepared is None:
+            for index in request.forward:
+                self.nodes[index].layer.inspect()
+            prepared = self._prepare(request)
+        if request != self._latest:
+            self._latest = request
+            self._prepared[request] = self._prepared.pop(request)
+            for idle in list(self._prepared.values())[-_SCHEDULES_READY - 1 : -_SCHEDULES_READY]:
+                _release(idle, _BINDING_BYTES)
+            while len(self._prepared) > _SCHEDULES_KEPT:
+                del self._prepared[next(iter(self._prepared))]
+        return prepared
 
-    def forward(self, start: int, end: int) -> Any:
-        plan = self.plan(start, end)
-        self._leftovers.before_forward()
-        storage.take_from_user()
-        try:
-            with np.errstate(all="ignore"):
-                self.prepare(plan)
-                watched = self.hooks or self.debug_info
-                return self._watch_forward(plan) if watched else plan.forward()
-        except BaseException:
-            # The pass may have stopped anywhere, so trust nothing that it was bringing up to date.
-            self.forget_plans()
-            for node in self.nodes:
-                node.forget_shapes()
-            self.clock.ticks += 1
-            self._growths = -1
-            raise
-        finally:
-            self._ticks = self.clock.ticks
-            storage.hand_to_user()
+    def _prepare(self, request: Request) -> _Prepared:
+        with collector_paused():
+            schedule = self.schedule(request)
+            updates = request.update is not None
+            parts: list[_Stage | Call] = [
+                part
+                if isinstance(part, Call)
+                else _Stage(part, self.nodes, updates and part is schedule[-1])
+                for part in schedule
+            ]
+        hidden, shown = (
+            (set(), set()) if self.scheduler.kept is None else self.scheduler.visibility(request)
+        )
+        prepared = self._prepared[request] = _Prepared(schedule, parts, list(hidden), list(shown))
+        return prepared
 
-    def backward(self, start: int, end: int) -> None:
-        plan = self.plan(end, start)
-        self._check_backward(plan)
-        storage.take_from_user()
-        try:
-            with np.errstate(all="ignore"):
-                if self.clock.ticks != self._ticks:
-                    reshape_nodes(self.nodes[: start + 1], always=False)
-                self._leftovers.before_backward(start, end)
-                if self.hooks or self.debug_info:
-                    self._watch_backward(plan)
-                else:
-                    plan.backward(self.on_gradients)
-                self._leftovers.after_backward(start, end)
-        finally:
-            storage.hand_to_user()
+    def _bind(self, stage: _Stage, so_far: Schedule) -> Any:
+        shapes = [blob.dims for blob in stage.blobs]
+        key, self._has_reshaped = tuple(shapes), True
+        binding = stage.bindings.pop(key, None)
+        if binding is None:
+            self.budget.check_before(stage.blobs, so_far, self.backend)
+            with collector_paused():
+                if stage.executable is None:
+                    stage.executable = self.backend.compile(stage.segment, self.workspace)
+                binding = self._naming_the_layer(stage.executable.bind)
+            sizes = [each.nbytes for each in stage.bindings.values()]
+            while len(sizes) >= _BINDINGS_KEPT or sum(sizes) > _BINDING_BYTES:
+                del stage.bindings[next(iter(stage.bindings))], sizes[0]
+        stage.bindings[key] = binding
+        stage.last = shapes, binding
+        return binding
 
-    def _watch_forward(self, plan: Plan) -> Any:
-        loss = 0.0
-        for step in plan.steps:
-            _call(self.hooks.before_forward, step.first)
-            loss += plan.forward_step(step)
-            if self.debug_info:
-                inspection.log_forward(step.first)
-            _call(self.hooks.after_forward, step.first)
-        return loss
+    def _run_stage(self, stage: _Stage, binding: Any, timings: list[Timing] | None) -> None:
+        executable = stage.executable
+        assert executable is not None
+        for prepare in stage.segment.preludes:
+            prepare()
 
-    def _watch_backward(self, plan: Plan) -> None:
-        for step in reversed(plan.steps):
-            _call(self.hooks.before_backward, step.first)
-            plan.backward_step(step)
-            if self.debug_info:
-                inspection.log_backward(step.first)
-            _call(self.hooks.after_backward, step.first)
-            for call in self.on_gradients:
-                call(step.first.layer.index)
+        def timer(op: Op, seconds: float) -> None:
+            assert timings is not None
+            timings.append(Timing(op.layers, op.direction, seconds, executable.is_compiled(op)))
 
-    def _is_whole(self, plan: Plan) -> bool:
-        return len(plan.nodes) == len(self.nodes)
+        self._naming_the_layer(executable.run, binding, None if timings is None else timer)
 
-    def _droppable(self, nodes: Sequence[Node]) -> set[Blob]:
-        """The blobs that are written and used up within `nodes`."""
-        if self.kept is None:
-            return set()
-        unread: set[Blob] = set()
-        written: set[Blob] = set()
-        earlier: set[Blob] = set()
-        for node in nodes:
-            earlier.update(blob for blob in node.bottoms if blob not in written)
-            unread.difference_update(node.bottoms)
-            unread.update(node.tops)
-            written.update(node.tops)
-        return written - unread - earlier - self.kept
-
-    def _check_inputs_are_there(self, plan: Plan) -> None:
-        written: set[Blob] = set()
-        for node in plan.nodes:
-            for blob in node.bottoms:
-                if blob not in written and blob.values.storage.dropped is not None:
-                    raise node.layer.place.error(
-                        f"a pass cannot start here: {blob.values.storage.dropped}"
-                    )
-            written.update(node.tops)
-
-    def _check_backward(self, plan: Plan) -> None:
-        if not self._runs_backward:
-            warn(
-                "backward does nothing in this net: no layer that learns feeds a loss. To get "
-                "gradients all the same, put `force_backward: true` in its definition."
+    def _call(self, call: Call, so_far: Schedule, timings: list[Timing] | None) -> None:
+        if call.layer is None:
+            call.run()
+            return
+        node, began = self.nodes[call.layer], time.perf_counter()
+        before = node.shapes
+        if node.layer.always_reshapes and call.direction == "forward":
+            node.reshape()
+        else:
+            node.reshape_if_changed()
+        if node.shapes != before:
+            self._has_reshaped = True
+            self.budget.check_before(node.blobs(), so_far, self.backend)
+        call.run()
+        if timings is not None:
+            self.backend.synchronize()
+            timings.append(
+                Timing((call.layer,), call.direction, time.perf_counter() - began, False)
             )
-        elif plan.droppable or (self.active is not None and self.active.droppable):
-            unchanged = plan is self.active and self.clock.ticks == self._ticks
-            if not (unchanged and self._is_whole(plan)):
-                raise Error(
-                    "a lean net runs backward only through all its layers, straight after such a "
-                    "forward pass. Build it without lean=True for anything else."
-                )
+
+    def _naming_the_layer(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return work(*arguments)
+        except OpError as failure:
+            layers, error = failure.op.layers, failure.error
+        raise self.nodes[layers[0]].located(error) if layers else error
+
+    def _check_inputs_are_there(self, request: Request) -> None:
+        if not request.forward or request.forward[0] == 0:
+            return
+        written: set[Storage] = set()
+        for node in (self.nodes[index] for index in request.forward):
+            for storage in (blob.data_storage for blob in node.bottoms):
+                if storage not in written and storage.hidden is not None:
+                    raise node.layer.place.error(f"a pass cannot start here: {storage.hidden}")
+            written.update(blob.data_storage for blob in node.tops)
+
+    def _give_back_memory(self) -> None:
+        if self.budget.has_shrunk():
+            for prepared in self._prepared.values():
+                _release(prepared, 1 << 20)
+            self.workspace.release()
+            self.budget.trim()
 
 
-def _before_dynamic_shapes(nodes: Sequence[Node]) -> Sequence[Node]:
-    """The layers before the first whose shapes may depend on its bottoms' contents."""
-    for index, node in enumerate(nodes):
-        if node.layer.always_reshapes:
-            return nodes[:index]
-    return nodes
-
-
-def _call(hooks: Sequence[Hook], node: Node) -> None:
-    if hooks:
-        storage.hand_to_user()
-        for hook in hooks:
-            hook(node.layer.index)
-        storage.take_from_user()
+def _release(prepared: _Prepared, binding_bytes: int) -> None:
+    for part in prepared.parts:
+        if isinstance(part, _Stage):
+            part.release(binding_bytes)

@@ -19,8 +19,8 @@ from recaffe.formats.weights import (
     write_hdf5_weights,
 )
 from recaffe.layer import Layer
+from recaffe.net.node import Node
 from recaffe.net.parameters import Parameter
-from recaffe.plan import Node
 
 _NAMES_SHOWN = 12
 
@@ -33,11 +33,11 @@ def load_weights(layers: Sequence[Layer], sources: Sequence[Any], quiet: bool) -
     copies: collections.deque[tuple[Blob, StoredBlob]] = collections.deque()
     for source in sources:
         copies += _planned_copies(layers, source, quiet)
-    filled = {blob.values.storage for blob, _ in copies}
+    filled = {blob.data_storage for blob, _ in copies}
     unfilled = [
         layer.name
         for layer in layers
-        if any(blob.values.storage not in filled for blob in layer.blobs)
+        if any(blob.data_storage not in filled for blob in layer.blobs)
     ]
     if unfilled and not quiet:
         warn(
@@ -76,23 +76,23 @@ def share_weights(
             faults.append(f"{layer.place}: it has blobs {shapes}, but the other has {other_shapes}")
             continue
         for blob, other in zip(layer.blobs, source.blobs, strict=True):
-            replacements[blob.values.storage] = other.values.storage
+            replacements[blob.data_storage] = other.data_storage
     named = {parameter.name: parameter.blob for parameter in other_parameters if parameter.name}
     for parameter in parameters:
         blob, named_alike = parameter.blob, named.get(parameter.name)
-        if named_alike is None or blob.values.storage in replacements:
+        if named_alike is None or blob.data_storage in replacements:
             continue
         if blob.count != named_alike.count:
             faults.append(
                 f"{layers[parameter.layer_index].place}: the parameter {parameter.name!r} is "
                 f"{blob.dims}, but in the other it is {named_alike.dims}"
             )
-        replacements[blob.values.storage] = named_alike.values.storage
+        replacements[blob.data_storage] = named_alike.data_storage
     if faults:
         raise Error("the nets cannot share their weights:\n  " + "\n  ".join(faults))
     for parameter in parameters:
-        values = parameter.blob.values
-        values.storage = replacements.get(values.storage, values.storage)
+        blob = parameter.blob
+        blob.data_storage = replacements.get(blob.data_storage, blob.data_storage)
 
 
 def save_caffemodel(path: Any, name: str, nodes: Sequence[Node], diffs: bool) -> None:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.layers.normalization import BatchNorm
 from recaffe.net import Network
-from recaffe.plan import Node
+from recaffe.net.node import Node
 from recaffe.report.survey import Gap, Placeholder, Survey
-from recaffe.roles import BatchNormalizer
 
 
 def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
@@ -67,7 +67,7 @@ def _learns_from_zeros(node: Node) -> bool:
 
 
 def _uses_stored_statistics(node: Node) -> bool:
-    return isinstance(node.layer, BatchNormalizer) and not node.layer.uses_batch
+    return isinstance(node.layer, BatchNorm) and not node.layer.uses_batch
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from recaffe import graph
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
@@ -18,6 +17,7 @@ from recaffe.report.concerns import about_gap
 from recaffe.report.graphviz import Attributes, Graph, label_text, quoted
 from recaffe.report.survey import Shapes, Survey, check_shape_names, choose_state, shape_of
 from recaffe.report.text import shape_text
+from recaffe.schedule.values import Shape
 
 DIRECTIONS = ("TB", "LR", "BT", "RL")
 _INK, _FAINT, _LOSS = quoted("#30343a"), quoted("#555b63"), quoted("#b3261e")

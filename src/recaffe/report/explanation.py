@@ -20,8 +20,9 @@ from recaffe.layer import registry
 from recaffe.net import Network
 from recaffe.net.pycaffe import Net, NetSource
 from recaffe.report import text
-from recaffe.report.concerns import concerns
+from recaffe.report.concerns import about_gap, concerns
 from recaffe.report.facts import Facts, net_facts
+from recaffe.report.schedules import describe_schedule
 from recaffe.report.survey import Shapes, Survey, check_shape_names, choose_state
 from recaffe.solvers import Solver, policies, sources
 from recaffe.solvers.fields import check_fields, naming_the_file
@@ -34,13 +35,21 @@ class Explanation:
 
     def __init__(self, facts: Facts, networks: Sequence[Network]) -> None:
         self._facts = facts
-        self._net = _as_built(networks[0])
+        self._network, self._net = networks[0], _as_built(networks[0])
+        self._gap = next(iter(getattr(networks[0], "gaps", ())), None)
         gaps = (gap for network in networks if isinstance(network, Survey) for gap in network.gaps)
         self._fault = next((gap.error for gap in gaps if gap.is_fault), None)
 
     def to_text(self, splits: bool = False) -> str:
         """The report. `splits` adds split insertion's bookkeeping for every blob."""
         return text.describe(self._facts, splits)
+
+    def to_schedule(self) -> str:
+        """The ops of a forward pass, and a backward one if there is any, before and after the
+        passes, with the `cpu` backend's layouts and buffers. Of a solver, the train net's."""
+        if self._gap is not None:
+            raise Error(f"There is no schedule without every shape: {about_gap(self._gap)}")
+        return describe_schedule(self._network)
 
     def to_dict(self) -> dict[str, Any]:
         """The same as plain values. Of a solver: its train net, with `solver` and `test_nets`."""
@@ -67,7 +76,7 @@ def explain(
     shapes: Mapping[str, Sequence[int]] | None = None,
     allow_python: bool = False,
 ) -> Explanation:
-    """Show how a net is built: its upgrades, filtered layers, Splits, shapes, costs and plan.
+    """Show how a net is built: its upgrades, filtered layers, Splits, shapes, costs and schedule.
 
     `source` is the file or message of a net or a solver, a NetSpec, or a built Net or Solver.
     Nothing is allocated, and no weights are needed. Where a database is missing, or a Python

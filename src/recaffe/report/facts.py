@@ -3,16 +3,19 @@
 `None` stands for what is unknown because a layer could not be set up.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from recaffe.backends.tensor import Tensor
+from recaffe.backends import get_backend
 from recaffe.blob import Blob
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.graph import LayerSpec, Port, TopUses
 from recaffe.net import Network, Parameter
-from recaffe.plan import Node
+from recaffe.net.node import Node
+from recaffe.report.schedules import fused_into
 from recaffe.report.survey import Placeholder, shape_of
+from recaffe.schedule.program import Schedule
 
 Facts = dict[str, Any]
 _BYTES_PER_NUMBER = 4
@@ -20,7 +23,8 @@ _BYTES_PER_NUMBER = 4
 
 def net_facts(network: Network) -> Facts:
     kept, state = network.filtered.kept, network.state
-    layers = _layers(network)
+    schedule = network.schedule(network.whole_request())
+    layers = _layers(network, fused_into(schedule))
     tops = [_top_uses(top, kept) for tops in network.splits.tops for top in tops]
     return {
         "name": network.name,
@@ -38,7 +42,7 @@ def net_facts(network: Network) -> Facts:
         "inputs": [network.blob_names[blob] for blob in network.inputs],
         "outputs": [network.blob_names[blob] for blob in network.outputs],
         "lean": network.lean,
-        "totals": _totals(network, layers),
+        "totals": _totals(network, layers, schedule),
     }
 
 
@@ -83,15 +87,10 @@ def _bookkeeping(network: Network, tops: list[Facts]) -> Facts:
     }
 
 
-def _layers(network: Network) -> list[Facts]:
+def _layers(network: Network, heads: Mapping[int, int]) -> list[Facts]:
     parameters: list[list[Facts]] = [[] for _ in network.nodes]
     for parameter in network.parameters:
         parameters[parameter.layer_index].append(_parameter(parameter, network))
-    fused_into = {
-        node.layer.index: step.first.layer.index
-        for step in network.plan().steps
-        for node in step.nodes[1:]
-    }
     backward = _backward(network)
     layers = []
     for index, (spec, node) in enumerate(zip(network.splits.layers, network.nodes, strict=True)):
@@ -112,7 +111,7 @@ def _layers(network: Network) -> list[Facts]:
                 "backward_reason": (
                     None if backward[index] is None else network.marks.reasons[index]
                 ),
-                "fused_into": fused_into.get(index),
+                "fused_into": heads.get(index),
             }
         )
     return layers
@@ -162,7 +161,7 @@ def _backward(network: Network) -> list[bool | None]:
     return [None if doubt and not needed else needed for needed, doubt in pairs]
 
 
-def _totals(network: Network, layers: list[Facts]) -> Facts:
+def _totals(network: Network, layers: list[Facts], schedule: Schedule) -> Facts:
     def total(key: str) -> int | None:
         values = [layer[key] for layer in layers]
         return None if None in values else sum(values)
@@ -170,23 +169,26 @@ def _totals(network: Network, layers: list[Facts]) -> Facts:
     counted = all(layer["parameters"] is not None for layer in layers)
     count = sum(parameter.blob.count for parameter in network.learnable)
     learned = sum(parameter.blob.count for parameter in network.learnable if parameter.lr_mult)
-    steps = network.plan().steps
-    tensors: list[Tensor] = []
-    for step in steps:
-        tensors += step.forward_tensors() + step.backward_tensors()
-    planned = sum(memory.capacity for memory in {tensor.storage.memory for tensor in tensors})
     top_bytes = total("top_bytes")
     complete = counted and top_bytes is not None
     return {
         "layers": len(layers),
-        "steps": len(steps) if complete else None,
+        "steps": sum(layer["fused_into"] is None for layer in layers) if complete else None,
         "parameters": count if counted else None,
         "learned_parameters": learned if counted else None,
         "parameter_bytes": count * _BYTES_PER_NUMBER if counted else None,
         "multiply_adds": total("multiply_adds"),
         "top_bytes": top_bytes,
-        "planned_bytes": planned * _BYTES_PER_NUMBER if complete else None,
+        "planned_bytes": _planned_bytes(network, schedule) if complete else None,
     }
+
+
+def _planned_bytes(network: Network, schedule: Schedule) -> int:
+    """The data, diffs and saved values, without the parameters."""
+    blobs = [parameter.blob for parameter in network.parameters]
+    left_out = {storage for blob in blobs for storage in (blob.data_storage, blob.diff_storage)}
+    uses = network.budget.uses(schedule, get_backend("cpu"), left_out)
+    return sum(math.prod(shape) for shape, _ in uses) * _BYTES_PER_NUMBER
 
 
 def _number(value: float) -> float | str:

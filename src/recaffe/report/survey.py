@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from recaffe import graph, log
 from recaffe.backends import get_backend
-from recaffe.backends.tensor import Shape
 from recaffe.blob import Blob
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
@@ -14,7 +13,8 @@ from recaffe.formats.definitions import NetDefinition
 from recaffe.layer import Blobs, Count, Layer, Reads, registry
 from recaffe.layers.data_files import FileData, Hdf5Data
 from recaffe.net import Network, building
-from recaffe.plan import Node
+from recaffe.net.node import Node
+from recaffe.schedule.values import Shape
 from recaffe.settings import settings
 
 Shapes = Mapping[str, Sequence[int]]
@@ -79,7 +79,7 @@ class Survey(Network):
         #: Why the net could not run here, if it is too big.
         self.too_big: Error | None = None
         try:
-            self._runner.prepare(self.plan())
+            self.check_memory()
         except Error as error:
             self.too_big = error
 
@@ -111,7 +111,7 @@ class Survey(Network):
                 top.reshape(*given[name])
                 self.unshaped.discard(top)
                 node.shapes_given = True
-        node.follow_shapes()
+        node.accept_shapes()
         if error is not None:
             pairs = zip(param.top, tops, strict=False)
             missing = [name for name, top in pairs if top in self.unshaped]

@@ -183,7 +183,7 @@ def _parameters(parameters: list[Facts] | None) -> Cell:
 def _totals(totals: Facts, lean: bool) -> list[str]:
     layers, steps = str(totals["layers"]), totals["steps"]
     if steps is not None:
-        layers += f", which {'a lean' if lean else 'the'} plan runs in {steps} steps"
+        layers += f", which {'a lean' if lean else 'the'} schedule runs in {steps} steps"
     parameters = blobs = work = _UNKNOWN
     if (count := totals["parameters"]) is not None:
         parameters = f"{count:,} in {_bytes(totals['parameter_bytes'])}"

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from recaffe import log
-from recaffe.backends import storage
 from recaffe.errors import Error, warn
 from recaffe.formats.solver_state import SavedState, read_state, write_state
 from recaffe.formats.weights import read_weights
@@ -47,7 +46,6 @@ class Checkpoints:
     def save(self) -> None:
         """The weights go first, so a state on disk always has them."""
         state = self._state
-        storage.take_from_user()
         snapshots.prepare_folder(state.definition)
         weights_path, state_path = snapshots.snapshot_paths(state.definition, state.iteration)
         is_hdf5 = weights_path.endswith(".h5")
@@ -142,7 +140,6 @@ class Checkpoints:
                     f"means something else to {state.solver_type}."
                 )
             self.restore_streams(extra)
-        storage.hand_to_user()
 
 
 def _check_whole(path: str, saved: SavedState) -> None:

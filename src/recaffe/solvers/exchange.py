@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends import Backend, storage
-from recaffe.backends.tensor import Array, Tensor
+from recaffe.backends import Backend
 from recaffe.errors import Error
 from recaffe.net import Network
+from recaffe.schedule.values import Array
 from recaffe.solvers.checkpoint import Checkpoints
 from recaffe.solvers.snapshots import ResumeState
 from recaffe.solvers.state import TrainingState
 from recaffe.solvers.team import Team
+from recaffe.tensor import Tensor
 
 # Buckets start small, so that sending starts early, and double, so that there are few.
 _FIRST_BUCKET_FLOATS = 2**18
@@ -100,7 +101,6 @@ def _make_buckets(network: Network, backend: Backend) -> list[_Bucket]:
 def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> None:
     """Give every worker rank 0's weights, history and iteration, and its own part of any snapshot
     that rank 0 has restored. So only rank 0 needs the files."""
-    storage.take_from_user()
     weights = [parameter.blob.values for parameter in state.train.learnable]
     reports = team.gather(
         {
@@ -131,4 +131,3 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
         checkpoints.restore_streams(extra)
     # Whether a stop needs a snapshot must not differ between the workers.
     checkpoints.last_iteration = None
-    storage.hand_to_user()

@@ -7,9 +7,9 @@ from collections import deque
 import numpy as np
 
 from recaffe import log
-from recaffe.backends.tensor import Array
 from recaffe.errors import warn
 from recaffe.net import Network
+from recaffe.schedule.values import Array
 from recaffe.solvers.scores import output_lines, output_values
 
 # -log(FLT_MIN): what SoftmaxWithLoss gives when the right class has no probability at all.
@@ -33,11 +33,14 @@ class Monitor:
         self._losses = deque(maxlen=average_loss)
         self._lap = (iteration, time.perf_counter())
 
+    def looks(self, may_wait: bool) -> bool:
+        """Whether `record` will check the loss."""
+        return (may_wait or str(self._network.backend.device) == "cpu") and not self._has_warned
+
     def record(self, loss: Array, iteration: int, may_wait: bool) -> None:
         """Note the loss of the pass that has just run, and check it unless that adds a wait."""
         self._losses.append(loss)
-        on_host = getattr(loss, "is_cpu", True)
-        if (on_host or may_wait) and not self._has_warned and not abs(float(loss)) < self._suspect:
+        if self.looks(may_wait) and not abs(float(loss)) < self._suspect:
             self._check(float(loss), iteration)
 
     def smoothed_loss(self) -> float:

@@ -1,4 +1,4 @@
-"""One update of a net's parameters, and the running values that the update rule keeps.
+"""The running values that an update rule keeps, and the update that a net is asked to run.
 
 Caffe's order is: clip, divide by `iter_size`, add the decay, apply the rule. The first two are one
 factor on the gradient, so the backend can do all four in one pass over memory.
@@ -10,85 +10,102 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from recaffe import log
-from recaffe.backends import Backend
-from recaffe.backends.arguments import Learnable, Update
-from recaffe.backends.tensor import Tensor
+from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.formats.weights import StoredBlob
 from recaffe.net import Network
+from recaffe.net.updates import Learnable, Updating
+from recaffe.schedule.attributes import Rule, Settings
+from recaffe.schedule.values import Argument
+from recaffe.tensor import Tensor
 
 #: A rule written in NumPy: from the gradient, the history and the rate to the step.
 StepFunction = Callable[[np.ndarray, list[np.ndarray], float], np.ndarray]
 
 
 class Optimizer:
-    """Holds `history_count` tensors for each parameter that the net owns, frozen ones included."""
+    """Holds `history_count` arrays for each parameter that the net owns, frozen ones included."""
 
     def __init__(self, network: Network, history_count: int) -> None:
         self._network = network
         self._history_count = history_count
-        self._backend: Backend | None = None
-        self._ticks = -1
-        self._all: list[Learnable] = []
-        self._moving: list[Learnable] = []
-        self._still: list[Learnable] = []
+        dtype = network.backend.dtype
+        self._all = [
+            Learnable(
+                parameter.blob,
+                [Storage(dtype, parameter=True) for _ in range(history_count)],
+                parameter.lr_mult,
+                parameter.decay_mult,
+            )
+            for parameter in network.learnable
+        ]
+        self._shapes = [entry.blob.dims for entry in self._all]
+        self._settings = Argument("settings", len(Settings._fields), np.float32)
+        self._squared_norm = Storage(dtype)
+        self._updating: Updating | None = None
 
     @np.errstate(all="ignore")
-    def clip_factor(self, limit: float) -> float:
-        """What scales the gradients' joint L2 norm down to `limit`. This waits for the device."""
-        if limit < 0:
-            return 1.0
-        backend = self._follow_net()
-        gradients = [entry.gradient for entry in self._all if not entry.gradient.storage.is_zero]
-        norm = math.sqrt(float(sum(backend.dot(gradient, gradient) for gradient in gradients)))
-        if not norm > limit:
-            return 1.0
-        log.info(
-            f"Gradient clipping: scaling down gradients (L2 norm {norm:g} > {limit:g}) "
-            f"by scale factor {limit / norm:g}"
-        )
-        return limit / norm
+    def updating(self, rule: Rule, settings: Settings) -> Updating:
+        """What to give the net for one update. It is the same object while only numbers change."""
+        self._follow_shapes()
+        self._settings.array[:] = settings
+        norm, last = self._squared_norm if settings.clip >= 0 else None, self._updating
+        if last is None or (last.rule, last.squared_norm) != (rule, norm):
+            # These two rules leave a frozen parameter and its empty history as they are.
+            all_move = rule not in ("sgd", "nesterov")
+            moves = [
+                all_move
+                or entry.rate_multiplier != 0
+                or any(each.current for each in entry.history)
+                for entry in self._all
+            ]
+            moving = [entry for entry, moved in zip(self._all, moves, strict=True) if moved]
+            still = [entry.blob for entry, moved in zip(self._all, moves, strict=True) if not moved]
+            last = self._updating = Updating(rule, self._settings, moving, still, norm)
+        return last
 
-    @np.errstate(all="ignore")
-    def apply(self, update: Update) -> None:
-        backend = self._follow_net()
-        if update.rule not in ("sgd", "nesterov"):
-            backend.update(self._all, update)
-            return
-        # These rules leave a frozen parameter and its empty history as they are.
-        backend.update(self._moving, update)
-        for entry in self._still:
-            entry.gradient.clear()
+    def log_clipping(self, limit: float) -> None:
+        """Say so if the last update was clipped. This waits for the device."""
+        if limit >= 0 and log.enabled():
+            _clip_factor(math.sqrt(self._squared_norm.read(1).array[0]), limit)
 
-    def apply_function(self, update: Update, compute_step: StepFunction) -> None:
-        """As `apply`, on the host, with a user's rule in place of `update.rule`."""
-        self._follow_net()
+    def apply_function(self, settings: Settings, compute_step: StepFunction) -> None:
+        """An update on the host, with a user's rule."""
+        self._follow_shapes()
+        scale = settings.gradient_scale
+        if settings.clip >= 0:
+            gradients = (entry.blob.gradient.read_host() for entry in self._all)
+            squares = sum(np.square(each, dtype=np.float64).sum() for each in gradients)
+            scale *= _clip_factor(math.sqrt(squares), settings.clip)
         for entry in self._all:
-            weights = entry.values.read_host()
-            penalty = np.sign(weights) if update.l1 else weights
-            gradient = entry.gradient.read_host() * update.gradient_scale
-            gradient = np.asarray(gradient + update.decay * entry.decay_multiplier * penalty)
-            history = [tensor.read_host().copy() for tensor in entry.history]
-            step = compute_step(gradient, history, update.rate * entry.rate_multiplier)
+            blob, tensors = entry.blob, _history_of(entry)
+            weights = blob.values.read_host()
+            penalty = np.sign(weights) if settings.l1 else weights
+            gradient = blob.gradient.read_host() * scale
+            gradient = np.asarray(gradient + settings.decay * entry.decay_multiplier * penalty)
+            history = [tensor.read_host().copy() for tensor in tensors]
+            step = compute_step(gradient, history, settings.rate * entry.rate_multiplier)
             if step is None or np.shape(step) != weights.shape:
                 found = "None" if step is None else f"shape {np.shape(step)}"
                 raise Error(f"compute_step must return the shape {weights.shape}, not {found}.")
-            for tensor, array in zip(entry.history, history, strict=True):
+            for tensor, array in zip(tensors, history, strict=True):
                 tensor.assign_host(array)
-            entry.gradient.assign_host(step)
-            entry.values.assign_host(weights - step)
+            blob.gradient.assign_host(step)
+            blob.values.assign_host(weights - step)
 
     def history_arrays(self) -> list[np.ndarray]:
         """The history on the host. Reading leaves what is known to be zeros known to be so."""
         return [
-            np.zeros(tensor.shape, np.float32) if tensor.storage.is_zero else tensor.read_host()
+            np.zeros(tensor.shape, np.float32) if tensor.is_zero else tensor.read_host()
             for tensor in self._history()
         ]
 
     def _history(self) -> list[Tensor]:
         """In a solverstate's order: the first tensor of every parameter, then the second."""
-        self._follow_net()
-        return [entry.history[slot] for slot in range(self._history_count) for entry in self._all]
+        self._follow_shapes()
+        return [
+            tensor for column in zip(*map(_history_of, self._all), strict=True) for tensor in column
+        ]
 
     def check_history(self, arrays: Sequence[np.ndarray]) -> None:
         """Raise unless a solverstate's arrays fit this net and rule."""
@@ -114,44 +131,27 @@ class Optimizer:
                 tensor.assign_host(array)
             else:
                 tensor.clear()
-        self._sort_out_frozen()
+        self._updating = None  # A frozen parameter may now have a history to coast on.
 
-    def _follow_net(self) -> Backend:
-        """Keep the history like the parameters, after a change of mode or net surgery."""
-        context = self._network.context
-        if context.backend is self._backend and context.clock.ticks == self._ticks:
-            return context.backend
-        self._ticks = context.clock.ticks
-        if context.backend is self._backend and all(
-            tensor.shape == entry.values.shape for entry in self._all for tensor in entry.history
-        ):
-            return context.backend
-        self._backend = context.backend
-        earlier = self._all
-        self._all = []
-        for index, parameter in enumerate(self._network.learnable):
-            blob = parameter.blob
-            olds = earlier[index].history if earlier else [None] * self._history_count
-            history = [_history_for(blob.values, context.backend, old) for old in olds]
-            self._all.append(
-                Learnable(
-                    blob.values, blob.gradient, history, parameter.lr_mult, parameter.decay_mult
-                )
-            )
-        self._sort_out_frozen()
-        return context.backend
-
-    def _sort_out_frozen(self) -> None:
-        self._moving, self._still = [], []
-        for entry in self._all:
-            coasting = any(not tensor.storage.is_zero for tensor in entry.history)
-            (self._moving if entry.rate_multiplier or coasting else self._still).append(entry)
+    def _follow_shapes(self) -> None:
+        """A Python layer may resize its parameters. Their history then starts afresh."""
+        shapes = [entry.blob.dims for entry in self._all]
+        if shapes != self._shapes:
+            for entry, old in zip(self._all, self._shapes, strict=True):
+                for storage in entry.history if math.prod(old) != entry.blob.count else ():
+                    storage.discard()
+            self._shapes = shapes
 
 
-def _history_for(values: Tensor, backend: Backend, old: Tensor | None) -> Tensor:
-    if old is not None and old.backend is backend and old.shape == values.shape:
-        return old
-    tensor = Tensor(backend, values.shape, parameter=True)
-    if old is not None and old.count == tensor.count and not old.storage.is_zero:
-        tensor.assign_host(old.read_host())
-    return tensor
+def _history_of(entry: Learnable) -> list[Tensor]:
+    return [Tensor(entry.blob.backend, entry.blob.dims, storage) for storage in entry.history]
+
+
+def _clip_factor(norm: float, limit: float) -> float:
+    if not norm > limit:
+        return 1.0
+    log.info(
+        f"Gradient clipping: scaling down gradients (L2 norm {norm:g} > {limit:g}) "
+        f"by scale factor {limit / norm:g}"
+    )
+    return limit / norm

@@ -1,9 +1,9 @@
-"""The six built-in solvers. `backends.arguments.Update` has their formulas side by side."""
+"""The six built-in solvers. `schedule.attributes.Settings` has their formulas side by side."""
 
 import math
 
-from recaffe.backends.arguments import Update
 from recaffe.errors import Error
+from recaffe.schedule.attributes import Settings
 from recaffe.solvers.registry import register_solver
 from recaffe.solvers.solver import Solver
 
@@ -20,9 +20,7 @@ class NesterovSolver(SGDSolver):
     """Nesterov's accelerated gradient, as Sutskever et al. (2013) state it."""
 
     __module__ = "caffe"
-
-    def _with_rule(self, update: Update) -> Update:
-        return update._replace(rule="nesterov")
+    _rule = "nesterov"
 
 
 @register_solver("AdaGrad")
@@ -30,12 +28,10 @@ class AdaGradSolver(SGDSolver):
     """Divides each step by the root of all squared gradients so far (Duchi et al., 2011)."""
 
     __module__ = "caffe"
+    _rule = "adagrad"
 
     def _check_rule(self) -> None:
         _refuse_momentum(self)
-
-    def _with_rule(self, update: Update) -> Update:
-        return update._replace(rule="adagrad")
 
 
 @register_solver("RMSProp")
@@ -43,13 +39,14 @@ class RMSPropSolver(SGDSolver):
     """As AdaGrad, with a mean that decays by `rms_decay` (Tieleman and Hinton, 2012)."""
 
     __module__ = "caffe"
+    _rule = "rmsprop"
 
     def _check_rule(self) -> None:
         _refuse_momentum(self)
         _require_decay(self, "rms_decay")
 
-    def _with_rule(self, update: Update) -> Update:
-        return update._replace(rule="rmsprop", momentum2=self.param.rms_decay)
+    def _adjusted(self, settings: Settings) -> Settings:
+        return settings._replace(momentum2=self.param.rms_decay)
 
 
 @register_solver("AdaDelta")
@@ -58,9 +55,7 @@ class AdaDeltaSolver(SGDSolver):
 
     __module__ = "caffe"
     history_count = 2
-
-    def _with_rule(self, update: Update) -> Update:
-        return update._replace(rule="adadelta")
+    _rule = "adadelta"
 
 
 @register_solver("Adam")
@@ -72,15 +67,16 @@ class AdamSolver(SGDSolver):
 
     __module__ = "caffe"
     history_count = 2
+    _rule = "adam"
 
     def _check_rule(self) -> None:
         _require_decay(self, "momentum")
         _require_decay(self, "momentum2")
 
-    def _with_rule(self, update: Update) -> Update:
+    def _adjusted(self, settings: Settings) -> Settings:
         steps, momentum2 = self.iter + 1, self.param.momentum2
-        correction = math.sqrt(1 - momentum2**steps) / (1 - update.momentum**steps)
-        return update._replace(rule="adam", rate=update.rate * correction, momentum2=momentum2)
+        correction = math.sqrt(1 - momentum2**steps) / (1 - settings.momentum**steps)
+        return settings._replace(rate=settings.rate * correction, momentum2=momentum2)
 
 
 def _refuse_momentum(solver: Solver) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Callable
@@ -10,11 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from recaffe import log
-from recaffe.backends import storage
-from recaffe.backends.arguments import Update
 from recaffe.errors import warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net.pycaffe import Net
+from recaffe.schedule.attributes import Rule, Settings
 from recaffe.settings import set_random_seed, settings
 from recaffe.solvers import policies
 from recaffe.solvers.fields import SolverSource, check_fields, naming_the_file, read_definition
@@ -48,6 +48,7 @@ class Solver:
     type: ClassVar[str] = "SGD"
     #: How many running arrays the rule keeps for each parameter. Snapshots hold them.
     history_count: ClassVar[int] = 1
+    _rule: ClassVar[Rule] = "sgd"
 
     def __init__(self, source: SolverSource, *, lean: bool = False, **fields: Any) -> None:
         self._definition = read_definition(source, fields)
@@ -126,7 +127,8 @@ class Solver:
 
     def step(self, iters: int) -> None:
         """Take this many steps, testing and snapshotting when due, whatever `max_iter` is."""
-        self._run(self._training.state.iteration + operator.index(iters))
+        with self._training.lock.held:
+            self._run(self._training.state.iteration + operator.index(iters))
 
     def solve(self, resume_file: str | os.PathLike[str] | None = None) -> None:
         """Step until `max_iter`, from a solverstate if one is given; then snapshot and test."""
@@ -140,7 +142,9 @@ class Solver:
             self._log(f"Restoring previous solver status from {resume_file}")
             self.restore(resume_file)
 
-        if not self._run(param.max_iter):
+        with self._training.lock.held:
+            has_finished = self._run(param.max_iter)
+        if not has_finished:
             self._log("Optimization stopped early.")
             return
         if param.snapshot_after_train and not self._is_due(param.snapshot):
@@ -155,8 +159,9 @@ class Solver:
     def apply_update(self) -> None:
         """Update the parameters from their diffs, and advance `iter`. The diffs are not cleared:
         each is left holding the step that was subtracted."""
-        self._check_update()
-        self._update()
+        with self._training.state.train.lock.held:
+            self._check_update()
+            self._update()
 
     def compute_step(
         self, gradient: np.ndarray, history: list[np.ndarray], rate: float
@@ -172,11 +177,13 @@ class Solver:
         """Write `<prefix>_iter_<n>.caffemodel` and `.solverstate`. Each appears whole or not at
         all. Among several workers, only rank 0 writes."""
         if self._is_root:
-            self._training.checkpoints.save()
+            with self._training.state.train.lock.held:
+                self._training.checkpoints.save()
 
     def restore(self, state_file: str | os.PathLike[str]) -> None:
         """Go on from a snapshot's `.solverstate`, as if the run had never been broken."""
-        self._training.checkpoints.restore(os.fspath(state_file))
+        with self._training.state.train.lock.held:
+            self._training.checkpoints.restore(os.fspath(state_file))
 
     def __repr__(self) -> str:
         state = self._training.state
@@ -188,9 +195,9 @@ class Solver:
     def _check_rule(self) -> None:
         """Raise if the fields do not suit the update rule."""
 
-    def _with_rule(self, update: Update) -> Update:
-        """Turn an SGD update into this rule's."""
-        return update
+    def _adjusted(self, settings: Settings) -> Settings:
+        """Turn the numbers of an SGD step into this rule's."""
+        return settings
 
     def _run(self, end: int) -> bool:
         """Step until iteration `end`. False if a request to stop came first."""
@@ -209,48 +216,50 @@ class Solver:
             )
             if tests_now and not self._test_all():
                 return False
-            self._compute_gradients()
-            # Callbacks and overrides may change the fields; without them, once is enough.
-            if self._callbacks or type(self).apply_update is not Solver.apply_update:
-                self.apply_update()
-            else:
-                self._update()
+            with state.train.lock.held:
+                self._take_step()
             if training.after_step is not None:
                 training.after_step()
             if not self._serve_requests(snapshot_is_due=self._is_due(param.snapshot)):
                 return False
         return True
 
-    def _compute_gradients(self) -> None:
+    def _take_step(self) -> None:
+        """Unless something has to see the gradients first, the update is in the same schedule."""
         training, state = self._training, self._training.state
         network, param, exchange = state.train, self.param, training.exchange
-        self._call_back(0)
+        for on_start, _ in self._callbacks:
+            on_start()
         displays = self._is_due(param.display) and self._is_root
         if param.debug_info:
             network.debug_info = displays
-        passes = param.iter_size
-        loss = network.forward()
-        for _ in range(passes - 1):
-            network.backward()
-            loss = loss + network.forward()
+        may_wait = displays or (param.snapshot > 0 and (state.iteration + 1) % param.snapshot == 0)
+        # User code may change the fields or the gradients; without it, one check is enough.
+        is_watched = bool(self._callbacks) or type(self).apply_update is not Solver.apply_update
+        is_joined = not (is_watched or exchange or network.hooks or network.debug_info)
+        is_joined &= type(self).compute_step is Solver.compute_step
+
+        passes, update = param.iter_size, None
+        for index in range(passes - 1):
+            network.step(adds_loss=index > 0)
         if exchange is not None:
             exchange.begin()
-        network.backward()
-        snapshot_follows = param.snapshot > 0 and (state.iteration + 1) % param.snapshot == 0
-        loss = loss if passes == 1 else loss / passes
-        training.monitor.record(loss, state.iteration, may_wait=displays or snapshot_follows)
+        if is_joined:
+            settings = self._settings()._replace(guarded=training.monitor.looks(may_wait))
+            update = state.optimizer.updating(self._rule, settings)
+        loss = network.step(update, adds_loss=passes > 1)
+        is_updated = is_joined and not (settings.guarded and not math.isfinite(loss))
+        training.monitor.record(loss if passes == 1 else loss / passes, state.iteration, may_wait)
         if displays and log.enabled():
             training.monitor.display(state.iteration, param.display)
         if exchange is not None:
             exchange.finish()
-        self._call_back(1)
-
-    def _call_back(self, which: int) -> None:
-        if self._callbacks:
-            storage.hand_to_user()
-            for pair in self._callbacks:
-                pair[which]()
-            storage.take_from_user()
+        for _, on_gradients_ready in self._callbacks:
+            on_gradients_ready()
+        if is_watched:
+            self.apply_update()
+        else:
+            self._update(is_done=is_updated)
 
     def _check_update(self) -> None:
         with naming_the_file(self._definition):
@@ -258,33 +267,40 @@ class Solver:
             policies.check_policy(self.param)
             self._check_rule()
 
-    def _update(self) -> None:
-        state = self._training.state
-        param = self.param
+    def _settings(self) -> Settings:
+        """The numbers of the next update."""
+        state, param = self._training.state, self.param
         drops = policies.count_drops(param, state.iteration, state.drops)
-        if drops != state.drops and param.lr_policy == "multistep":
-            self._log(f"MultiStep Status: Iteration {state.iteration}, step = {drops}")
-        rate = policies.learning_rate(param, state.iteration, drops)
-        if self._is_due(param.display):
-            self._log(f"Iteration {state.iteration}, lr = {rate:g}")
-
-        storage.take_from_user()
-        update = Update(
-            "sgd",
-            rate,
-            gradient_scale=state.optimizer.clip_factor(param.clip_gradients) / param.iter_size,
+        settings = Settings(
+            policies.learning_rate(param, state.iteration, drops),
+            gradient_scale=1 / param.iter_size,
             decay=param.weight_decay,
             l1=param.regularization_type == "L1",
             momentum=param.momentum,
             delta=param.delta,
+            clip=param.clip_gradients,
             keep_step=not self._lean or param.snapshot_diff,
         )
-        if type(self).compute_step is Solver.compute_step:
-            state.optimizer.apply(self._with_rule(update))
+        return (
+            self._adjusted(settings) if type(self).compute_step is Solver.compute_step else settings
+        )
+
+    def _update(self, is_done: bool = False) -> None:
+        """Update the parameters unless the step's schedule has, log that, and count the step."""
+        state, param = self._training.state, self.param
+        drops = policies.count_drops(param, state.iteration, state.drops)
+        if drops != state.drops and param.lr_policy == "multistep":
+            self._log(f"MultiStep Status: Iteration {state.iteration}, step = {drops}")
+        if self._is_due(param.display):
+            rate = policies.learning_rate(param, state.iteration, drops)
+            self._log(f"Iteration {state.iteration}, lr = {rate:g}")
+        if type(self).compute_step is not Solver.compute_step:
+            state.optimizer.apply_function(self._settings(), self.compute_step)
         else:
-            state.optimizer.apply_function(update, self.compute_step)
+            if not is_done:
+                state.train.update(state.optimizer.updating(self._rule, self._settings()))
+            state.optimizer.log_clipping(param.clip_gradients)
         state.iteration, state.drops = state.iteration + 1, drops
-        storage.hand_to_user()
 
     def _test_all(self, is_last: bool = False) -> bool:
         """Run every test net. False if a request to stop came first."""

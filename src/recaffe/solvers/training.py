@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from recaffe.locks import Lock
 from recaffe.solvers.checkpoint import Checkpoints
 from recaffe.solvers.exchange import GradientExchange
 from recaffe.solvers.monitor import Monitor
@@ -21,6 +22,8 @@ class Training:
         self.checkpoints = Checkpoints(state)
         self.monitor = Monitor(state.train)
         self.requests = Requests()
+        #: Makes threads that call `step` or `solve` take turns.
+        self.lock = Lock()
         #: Set when there are other workers.
         self.exchange: GradientExchange | None = None
         #: Called after each update. Unlike a callback, it may not touch the nets or the fields.

@@ -21,10 +21,12 @@ SECONDS = 300
 
 
 def guard_buffers(at_end):
-    from recaffe.backends import allocation
-    from support.guards import guarded
+    from recaffe.backends import allocation, protocol
+    from support.guards import guarded, guarded_carve
 
     allocation.allocate = guarded(at_end)
+    if hasattr(protocol, "Workspace"):  # The first release, which this can also test, has none.
+        protocol.Workspace.carve = guarded_carve(at_end)
 
 
 def main():

@@ -1,8 +1,11 @@
 """The `cpu` backend: SIMD kernels on all the cores that the process may use.
 
-An operation goes through three places. Its method in `operations/` finds the tensors' addresses.
-A function in `programs/` has worked out, once for these shapes, which kernels to launch on which
-pieces. The kernels themselves are in `kernels/`, and `jit/` compiles and runs them.
+passes/      give each value of a segment a layout and a buffer, once for any sizes
+operations/  for each kind of op, the program that it needs at the present sizes
+programs/    which kernels to launch on which pieces
+kernels/     what one task does; `jit/` compiles and runs them
+binding      all of a segment's programs as one list of stages
+executable   finds the slots' addresses, and runs those stages in one call
 """
 
 from recaffe.backends.cpu.backend import CpuBackend

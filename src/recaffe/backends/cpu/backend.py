@@ -1,55 +1,98 @@
-"""The backend's class: the families of operations, and how arrays go in and out."""
+"""The backend's class: its passes, and what it does for layers that compute on arrays."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from recaffe.backends.cpu.executable import CpuExecutable
 from recaffe.backends.cpu.jit.program import float_bits
-from recaffe.backends.cpu.jit.target import host_target
+from recaffe.backends.cpu.jit.target import Target, host_target
+from recaffe.backends.cpu.layouts import ChannelsLast, is_image
 from recaffe.backends.cpu.machine import Machine
-from recaffe.backends.cpu.operations.channels import ChannelOperations
-from recaffe.backends.cpu.operations.elementwise import ElementwiseOperations
-from recaffe.backends.cpu.operations.pooling import PoolingOperations
-from recaffe.backends.cpu.operations.products import ProductOperations
-from recaffe.backends.cpu.operations.solving import SolverOperations
-from recaffe.backends.cpu.programs import flat
-from recaffe.backends.cpu.recording import record
-from recaffe.backends.tensor import Tensor
+from recaffe.backends.cpu.passes.buffers import TEMPORARY, Placement, assign_buffers
+from recaffe.backends.cpu.passes.orders import choose_orders
+from recaffe.backends.cpu.programs import labels
+from recaffe.backends.cpu.programs.matrices import matrix_product
+from recaffe.backends.protocol import Executable, Workspace
+from recaffe.backends.reference import ReferenceBackend
+from recaffe.backends.storage import Storage
+from recaffe.schedule.program import Segment
+from recaffe.schedule.values import Shape, Value
 
 
-class CpuBackend(
-    ProductOperations, PoolingOperations, ChannelOperations, ElementwiseOperations, SolverOperations
-):
-    """`width` and `registers` make it compile as for another instruction set, for tests."""
+def placement_of(segment: Segment) -> Placement:
+    return assign_buffers(*choose_orders(segment))
+
+
+class CpuBackend(ReferenceBackend):
+    """`width` and `registers` make it compile as for another instruction set, for tests. With
+    another `target` it really does, and may then bind but not run.
+
+    It has the reference's arrays, which are NumPy's, but none of its ops.
+    """
 
     name = "cpu"
 
     def __init__(
-        self, threads: int | None = None, width: int | None = None, registers: int | None = None
+        self,
+        threads: int | None = None,
+        width: int | None = None,
+        registers: int | None = None,
+        target: Target | None = None,
     ) -> None:
         super().__init__()
-        host = host_target()
+        host = target or host_target()
         target = host._replace(width=width or host.width, registers=registers or host.registers)
         self.machine = Machine(target, threads)
 
-    def read(self, tensor: Tensor) -> np.ndarray:
+    def compile(self, segment: Segment, workspace: Workspace) -> Executable:
+        return CpuExecutable(placement_of(segment), self.machine, workspace)
+
+    def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
+        placed, words = placement_of(segment), {}
+        for value, number in placed.home_of.items():
+            inside = "inside " if value in placed.parts else ""
+            kind = placed.homes[number].kind
+            words[value] = f"{placed.orders[value].name}, {inside}{kind} buffer {number}"
+        return placed.segment, words
+
+    def footprint(self, segment: Segment) -> Collection[Value]:
+        homes = (home for home in placement_of(segment).homes if home.kind == TEMPORARY)
+        return [max(home.values, key=lambda value: math.prod(value.size())) for home in homes]
+
+    def read(self, storage: Storage, shape: Shape) -> np.ndarray:
         """A channels-last copy is handed out as it is: NumPy keeps that order in its results."""
-        self.machine.spoil_recording()
-        if self.current_layout(tensor) is not None:
-            return tensor.storage.native.array
-        return tensor.read_host()
+        if storage.exposed:
+            storage.notice_writes()
+        for buffer in storage.current:
+            if type(buffer.layout) is ChannelsLast and buffer.layout.shape == shape:
+                return buffer.layout.view(buffer)
+        return super().read(storage, shape)
 
-    def assign(self, tensor: Tensor, array: np.ndarray) -> None:
-        self.machine.spoil_recording()
-        strides: tuple[int, ...] = getattr(array, "strides", ())
-        layout = self.image_layout(tensor.shape) if len(strides) == len(tensor.shape) else None
-        if layout is not None and strides[1] == array.itemsize and array.shape == tensor.shape:
-            tensor.storage.write_native(layout).array[...] = array
+    def assign(self, storage: Storage, shape: Shape, array: np.ndarray) -> None:
+        has_channels_last = (
+            is_image(shape) and array.shape == shape and array.strides[1] == array.itemsize
+        )
+        if has_channels_last and not storage.parameter:
+            layout = ChannelsLast(shape, self.machine)
+            layout.view(storage.overwrite(array.size, layout))[...] = array
         else:
-            tensor.write_host()[...] = array
+            super().assign(storage, shape, array)
 
-    def record(self, work: Callable[[], None]) -> Callable[[], None] | None:
-        return record(self.machine, work)
+    def matmul(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        (m, k), (depth, n) = a.shape, b.shape
+        if k != depth or not m * n * k:
+            return a @ b
+        flips = [matrix.flags.f_contiguous and not matrix.flags.c_contiguous for matrix in (a, b)]
+        a, b = (
+            np.ascontiguousarray(matrix.T if flipped else matrix, np.float32)
+            for matrix, flipped in zip((a, b), flips, strict=True)
+        )
+        y = np.empty((m, n), np.float32)
+        program = self.machine.program(matrix_product, m, n, k, *flips, False)
+        self.machine.run(program, a=a.ctypes.data, b=b.ctypes.data, y=y.ctypes.data)
+        return y
 
     def suppress(
         self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
@@ -58,8 +101,14 @@ class CpuBackend(
         limit = max(min(limit, len(boxes)), 0)
         scratch, result = np.empty(5 * limit, np.float32), np.zeros(limit + 1, np.int64)
         self.machine.run(
-            self.machine.program(None, flat.suppress),
-            *(boxes.ctypes.data, len(boxes), *map(float_bits, (threshold, eta, extent)), limit),
-            *(scratch.ctypes.data, result.ctypes.data),
+            self.machine.program(labels.suppress),
+            boxes=boxes.ctypes.data,
+            count=len(boxes),
+            threshold=float_bits(threshold),
+            eta=float_bits(eta),
+            extent=float_bits(extent),
+            limit=limit,
+            scratch=scratch.ctypes.data,
+            result=result.ctypes.data,
         )
         return result[1 : 1 + result[0]]

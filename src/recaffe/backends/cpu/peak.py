@@ -18,7 +18,7 @@ def fma_peak() -> float:
     """GFLOP/s of bare fused multiply-adds on all the backend's threads, at best."""
     machine = get_backend("cpu").machine  # type: ignore[attr-defined]
     tasks = 8 * machine.threads
-    program = machine.program(None, _build, tasks)
+    program = machine.program(_build, tasks)
     seconds = []
     for _ in range(15):
         began = time.perf_counter()

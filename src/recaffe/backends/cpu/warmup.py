@@ -1,4 +1,4 @@
-"""The list of everything that this backend can compile."""
+"""The kernels that do not depend on a formula."""
 
 import importlib
 import pkgutil

@@ -1,53 +1,116 @@
-"""The backend's class, with the operations that belong to no larger family."""
+"""The backend's class, and its table of operations."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
-from recaffe.backends import dropout
-from recaffe.backends.arguments import Learnable, Update
-from recaffe.backends.reference.arrays import NumpyArrays
-from recaffe.backends.reference.channels import ChannelOperations
-from recaffe.backends.reference.pooling import PoolingOperations
-from recaffe.backends.reference.products import ProductOperations
-from recaffe.backends.tensor import Tensor
+from recaffe.backends import dropout, interpreter, portable
+from recaffe.backends.interpreter import Frame, Interpreter, Operation
+from recaffe.backends.protocol import Executable, Workspace
+from recaffe.backends.reference import channels, maps, pooling, products, updates
+from recaffe.backends.storage import Storage
+from recaffe.errors import Error
+from recaffe.schedule import ops
+from recaffe.schedule.program import Segment
+from recaffe.schedule.values import Shape, Value
 
 
-class ReferenceBackend(NumpyArrays, ProductOperations, PoolingOperations, ChannelOperations):
+def _dropout(op: ops.Dropout, frame: Frame) -> np.ndarray:
+    x = frame[op.x]
+    bits = np.arange(x.size, dtype=np.uint32) * dropout.STEP + int(op.seed.array[0])
+    for shift, factor in dropout.ROUNDS:
+        bits = (bits ^ (bits >> shift)) * factor
+    kept = (bits >> 8 >= dropout.threshold(op.ratio)).reshape(x.shape)
+    return np.where(kept, x * (1 / (1 - op.ratio)), 0)
+
+
+_OPERATIONS: dict[type[ops.Op], Operation] = {
+    **portable.OPERATIONS,
+    ops.Map: maps.map_,
+    ops.Sum: maps.sum_,
+    ops.Dropout: _dropout,
+    ops.Convolve: products.convolve,
+    ops.FilterGradient: products.filter_gradient,
+    ops.MatrixProduct: products.matrix_product,
+    ops.MaxPool: pooling.max_pool,
+    ops.MaxPoolGradient: pooling.max_pool_gradient,
+    ops.AveragePool: pooling.average_pool,
+    ops.BatchNorm: channels.batch_norm,
+    ops.BatchNormGradient: channels.batch_norm_gradient,
+    ops.Lrn: channels.lrn,
+    ops.Softmax: channels.softmax,
+    ops.SoftmaxGradient: channels.softmax_gradient,
+    ops.Update: updates.update,
+}
+
+
+class ReferenceBackend:
     name = "reference"
+    xp: Any = np
+    device: Any = "cpu"
 
-    def copy(self, x: Tensor, y: Tensor) -> None:
-        if x.storage is not y.storage:
-            y.assign(x.read())
+    def __init__(self, dtype: Any = np.float32) -> None:
+        self.dtype = dtype
 
-    def weighted_sum(self, xs: Sequence[Tensor], factors: Sequence[float], y: Tensor) -> None:
-        y.assign(sum(factor * x.read() for x, factor in zip(xs, factors, strict=True)))
+    def compile(self, segment: Segment, workspace: Workspace) -> Executable:
+        return Interpreter(self, segment)
 
-    def dropout(self, x: Tensor, y: Tensor, ratio: float, seed: int) -> None:
-        bits = np.arange(x.count, dtype=np.uint32) * dropout.STEP + seed
-        for shift, factor in dropout.ROUNDS:
-            bits = (bits ^ (bits >> shift)) * factor
-        kept = (bits >> 8 >= dropout.threshold(ratio)).reshape(x.shape)
-        y.assign(np.where(kept, x.read() * (1 / (1 - ratio)), 0))
+    def footprint(self, segment: Segment) -> Collection[Value]:
+        return interpreter.footprint(segment)
 
-    def concatenate(self, parts: Sequence[Tensor], whole: Tensor, axis: int) -> None:
-        whole.assign(np.concatenate([part.read() for part in parts], axis))
+    def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
+        return segment, {}
 
-    def extract(self, whole: Tensor, part: Tensor, axis: int, start: int) -> None:
-        part.assign(whole.read()[(slice(None),) * axis + (slice(start, start + part.shape[axis]),)])
+    @np.errstate(all="ignore")
+    def run_op(self, op: ops.Op, frame: Frame) -> Any:
+        results = _OPERATIONS[type(op)](op, frame)
+        if not isinstance(op, ops.Producer) or op.epilogue is None:
+            return results
+        first, *others = results if type(results) is tuple else (results,)
+        return maps.compute(op.epilogue, frame, frame.shapes[op.y], first), *others
 
-    def dot(self, a: Tensor, b: Tensor) -> float:
-        return float(np.multiply(a.read(), b.read(), dtype=np.float64).sum())
+    def synchronize(self) -> None:
+        """Every op has finished by the time it returns."""
 
-    def update(self, learnables: Sequence[Learnable], update: Update) -> None:
-        for learnable in learnables:
-            w = learnable.values.read()
-            g = learnable.gradient.read() * update.gradient_scale
-            if decay := update.decay * learnable.decay_multiplier:
-                g = g + decay * (np.sign(w) if update.l1 else w)
-            step = _step(g, update.rate * learnable.rate_multiplier, learnable.history, update)
-            learnable.gradient.assign(step)
-            learnable.values.assign(w - step)
+    def read(self, storage: Storage, shape: Shape) -> np.ndarray:
+        count = math.prod(shape)
+        return storage.read(count).array[:count].reshape(shape)
+
+    take_over = read
+
+    def release(self, storage: Storage) -> None:
+        """The host copy will be written again."""
+
+    def store(self, storage: Storage, array: np.ndarray) -> None:
+        self.write(storage, array.shape)[...] = array
+
+    def write(self, storage: Storage, shape: Shape) -> np.ndarray:
+        count = math.prod(shape)
+        return storage.overwrite(count).array[:count].reshape(shape)
+
+    def assign(self, storage: Storage, shape: Shape, array: np.ndarray) -> None:
+        self.write(storage, shape)[...] = array
+
+    def add_rows(
+        self, storage: Storage, shape: Shape, indices: np.ndarray, rows: np.ndarray
+    ) -> None:
+        count = math.prod(shape)
+        np.add.at(storage.modify(count).array[:count].reshape(shape), indices, rows)
+
+    def from_host(self, array: np.ndarray) -> np.ndarray:
+        return np.asarray(array, self.dtype if array.dtype.kind == "f" else None)
+
+    def to_host(self, array: np.ndarray) -> np.ndarray:
+        return np.asarray(array)
+
+    def require(self, condition: np.ndarray, message: Any) -> None:
+        if not condition.all():
+            raise Error(message())
+
+    def matmul(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return a @ b
 
     def suppress(
         self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
@@ -66,31 +129,3 @@ class ReferenceBackend(NumpyArrays, ProductOperations, PoolingOperations, Channe
                 if threshold > 0.5:
                     threshold *= eta
         return np.array(kept, np.int64)
-
-
-def _step(g: np.ndarray, r: float, history: list[Tensor], update: Update) -> np.ndarray:
-    """Bring the history up to date, and return what is to be subtracted from the weights."""
-
-    def blend(slot: int, keep: float, new: np.ndarray) -> np.ndarray:
-        history[slot].assign(keep * history[slot].read() + new)
-        return history[slot].read()
-
-    momentum, momentum2, delta = update.momentum, update.momentum2, update.delta
-    match update.rule:
-        case "sgd":
-            return blend(0, momentum, r * g)
-        case "nesterov":
-            old = history[0].read().copy()
-            return (1 + momentum) * blend(0, momentum, r * g) - momentum * old
-        case "adagrad":
-            return r * g / (np.sqrt(blend(0, 1, g * g)) + delta)
-        case "rmsprop":
-            return r * g / (np.sqrt(blend(0, momentum2, (1 - momentum2) * g * g)) + delta)
-        case "adadelta":
-            h = blend(0, momentum, (1 - momentum) * g * g)
-            u = g * np.sqrt((history[1].read() + delta) / (h + delta))
-            blend(1, momentum, (1 - momentum) * u * u)
-            return r * u
-        case "adam":
-            h = blend(0, momentum, (1 - momentum) * g)
-            return r * h / (np.sqrt(blend(1, momentum2, (1 - momentum2) * g * g)) + delta)

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from recaffe.backends.arguments import Window
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Shape
 
 
 def gather(x: np.ndarray, window: Window, positions: Shape, outside: float = 0) -> np.ndarray:

@@ -1,58 +1,51 @@
-"""Tensors as arrays on a device.
+"""Storages as arrays on a device.
 
-Most of ATen's operators allocate their result. So a storage has no fixed buffer here: it has a
-slot, and takes over each result as it is, in whatever memory order.
+Most of ATen's operators allocate their result. So a storage has no fixed buffer here: it takes
+over each result as it is, in whatever memory order. Several may hold the same array, which is why
+only accumulators, and values that end with an op, are ever written in place.
 """
 
+import contextlib
 import functools
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import array_api_compat.torch
 import numpy as np
 import torch
 
-from recaffe.backends.storage import Memory
-from recaffe.backends.tensor import Array, Shape, Tensor
+from recaffe.backends.storage import Buffer, Storage
 from recaffe.backends.torch.devices import Device, Message
+from recaffe.errors import Error
+from recaffe.schedule.values import Array, Shape
 
 
-class Slot:
-    """`array` holds a storage's first numbers, densely. The rest, or with None all, are zeros."""
-
-    __slots__ = ("array",)
-
-    def __init__(self) -> None:
-        self.array: Array = None
-
-
-@dataclass(frozen=True)
-class OnDevice:
-    """The `Layout` of every storage. Those that take turns in one memory share a slot."""
+class OnDevice(NamedTuple):
+    """The `Layout` of every storage: its first `size` numbers, under any shape."""
 
     device: Device
+    size: int
+    is_float: bool
 
-    def bind(self, memory: Memory) -> Slot:
-        if not isinstance(memory.native, Slot):
-            memory.native = Slot()
-        return memory.native
+    def buffer(self, dtype: Any, old: Buffer | None) -> Buffer:
+        return Buffer(self, None)
 
-    def pack(self, host: np.ndarray, native: Slot) -> None:
-        native.array = self.device.upload(host)
+    def pack(self, host: Buffer | None, buffer: Buffer) -> None:
+        if host is None:
+            dtype = torch.float32 if self.is_float else torch.int64
+            buffer.array = torch.zeros(self.size, dtype=dtype, device=self.device.place)
+        else:
+            array = self.device.upload(host.array[: self.size])
+            buffer.array = array if self.is_float else array.long()
 
-    def unpack(self, native: Slot, host: np.ndarray) -> None:
-        count = 0 if native.array is None else min(native.array.numel(), host.size)
-        if count:
-            host[:count] = self.device.download(native.array.reshape(-1)[:count])
-        host[count:] = 0
-
-    def clear(self, native: Slot) -> None:
-        native.array = None
+    def unpack(self, buffer: Buffer, host: Buffer) -> None:
+        if self.size:
+            host.array[: self.size] = self.device.download(buffer.array.reshape(-1))
 
 
 class DeviceArrays:
-    """The part of the protocol that hands out arrays, and what the other parts build on."""
+    """The part of the protocol that hands out arrays, and what the operations build on."""
 
     xp: Any = array_api_compat.torch
     dtype: Any = np.float32
@@ -60,32 +53,49 @@ class DeviceArrays:
     def __init__(self, hardware: Device) -> None:
         self.hardware = hardware
         self.device: Any = hardware.place
-        self.layout = OnDevice(hardware)
 
-    def read(self, tensor: Tensor) -> Array:
-        slot = tensor.storage.read_native(self.layout)
-        array = slot.array
-        if array is None:
-            array = slot.array = self.zeros(tensor.shape)
-        elif array.shape != tensor.shape or array.dtype != torch.float32:
-            flat = array.reshape(-1).float()
-            if len(flat) > tensor.count:
-                slot.array = flat
-                return flat[: tensor.count].view(tensor.shape)
-            if len(flat) < tensor.count:
-                flat = torch.cat([flat, self.zeros((tensor.count - len(flat),))])
-            array = slot.array = flat.view(tensor.shape)
+    @contextlib.contextmanager
+    def explaining_lack_of_memory(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:  # only CUDA has a class for it
+            if "out of memory" not in str(error) and "allocate memory" not in str(error):
+                raise
+            raise Error(
+                f"out of memory on {self.device}. Lower batch_size (iter_size makes up for "
+                f"it), or use lean=True. PyTorch says: {error}"
+            ) from None
+
+    def read(self, storage: Storage, shape: Shape) -> Array:
+        count = math.prod(shape)
+        with self.explaining_lack_of_memory():
+            return self._shaped(storage, storage.read(count, self._layout(storage, count)), shape)
+
+    def take_over(self, storage: Storage, shape: Shape) -> Array:
+        count = math.prod(shape)
+        with self.explaining_lack_of_memory():
+            return self._shaped(storage, storage.modify(count, self._layout(storage, count)), shape)
+
+    def release(self, storage: Storage) -> None:
+        if not storage.exposed:
+            storage.discard()
+
+    def store(self, storage: Storage, array: Array) -> None:
+        storage.reserve(array.numel())
+        storage.adopt(Buffer(self._layout(storage, array.numel()), array), owned=True)
+
+    def write(self, storage: Storage, shape: Shape) -> Array:
+        with self.explaining_lack_of_memory():
+            array = torch.empty(shape, dtype=torch.float32, device=self.device)
+        self.store(storage, array)
         return array
 
-    def write(self, tensor: Tensor) -> Array:
-        return self.store(
-            tensor, torch.empty(tensor.shape, dtype=torch.float32, device=self.device)
-        )
+    def assign(self, storage: Storage, shape: Shape, array: Array) -> None:
+        with self.explaining_lack_of_memory():
+            self.store(storage, array.expand(shape).to(torch.float32, copy=True))
 
-    def assign(self, tensor: Tensor, array: Array) -> None:
-        if array.shape != tensor.shape:
-            array = array.expand(tensor.shape)
-        self.store(tensor, array.to(torch.float32, copy=True))
+    def add_rows(self, storage: Storage, shape: Shape, indices: Array, rows: Array) -> None:
+        self.store(storage, self.take_over(storage, shape).index_add_(0, indices, rows))
 
     def from_host(self, array: np.ndarray) -> Array:
         return self.hardware.upload(
@@ -104,30 +114,33 @@ class DeviceArrays:
     def zeros(self, shape: Shape) -> Array:
         return torch.zeros(shape, dtype=torch.float32, device=self.device)
 
-    def store(self, tensor: Tensor, array: Array) -> Array:
-        """Make a dense array that no other storage holds the tensor's contents."""
-        tensor.storage.write_native(self.layout).array = array
-        return array
+    def image(self, array: Array) -> Array:
+        """The array in the device's best memory order."""
+        return with_strides(array, self.image_strides(tuple(array.shape)))
 
-    def add_to(self, tensor: Tensor | None, array: Array) -> None:
-        """As `store`, for the gradient of a parameter, which may not be wanted."""
-        if tensor is not None:
-            array = array.reshape(tensor.shape)
-            self.store(tensor, array if tensor.storage.is_zero else self.read(tensor).add_(array))
-
-    def read_image(self, tensor: Tensor) -> Array:
-        """The contents in the device's best memory order, which the storage then keeps."""
-        array = self.read(tensor)
-        ordered = with_strides(array, self.image_strides(tensor.shape))
-        if ordered is not array and tensor.storage.native.array is array:
-            tensor.storage.native.array = ordered
-        return ordered
+    def empty_image(self, shape: Shape) -> Array:
+        """Backward operators take a shape and an order from it, and do not read it."""
+        strides = self.image_strides(shape)
+        return torch.empty_strided(shape, strides, dtype=torch.float32, device=self.device)
 
     def image_strides(self, shape: Shape) -> Shape:
         return _dense_strides(shape, self.hardware.channels_last and len(shape) == 4)
 
-    def read_vector(self, tensor: Tensor | None) -> Array:
-        return None if tensor is None else self.read(tensor.viewed((tensor.count,)))
+    def _layout(self, storage: Storage, count: int) -> OnDevice:
+        return OnDevice(self.hardware, count, storage.dtype != np.int32)
+
+    def _shaped(self, storage: Storage, buffer: Buffer, shape: Shape) -> Array:
+        array = buffer.array
+        if array.shape != shape:
+            array = array.reshape(shape)
+            # Filters are turned to the best order once, rather than in every pass.
+            buffer.array = array = self.image(array) if storage.parameter else array
+        return array
+
+
+def representable(number: float) -> float:
+    """ATen refuses a finite factor that float32 cannot hold, where NumPy overflows."""
+    return math.copysign(math.inf, number) if abs(number) > 3.4e38 else number
 
 
 def with_strides(array: Array, strides: Shape) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
+from recaffe.schedule.values import Array
 
 Message = Callable[[], str]
 # PyTorch keeps pinned memory for reuse, so the largest weights should not pass through it.
@@ -30,6 +30,8 @@ class Device:
     has_volumes = True
     #: Whether pooling rounds up as Caffe does, and its backward goes by the indices, skipping -1.
     pools_like_caffe = True
+    #: Whether BatchNorm's backward operator is known to take 1 / sqrt(variance + eps).
+    saves_inverse_deviation = True
 
     def __init__(self, name: str) -> None:
         self.place = torch.device(name)
@@ -123,7 +125,7 @@ class Cuda(Gpu):
 class Mps(Gpu):
     """Apple's GPUs, restricted to what every supported version of PyTorch does right on them."""
 
-    channels_last = has_volumes = pools_like_caffe = False
+    channels_last = has_volumes = pools_like_caffe = saves_inverse_deviation = False
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

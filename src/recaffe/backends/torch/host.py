@@ -1,24 +1,21 @@
-"""The way out for shapes that ATen refuses: the reference backend, on the host copies."""
+"""The way out for shapes that ATen refuses: the reference backend, on the host."""
 
-import copy
 from typing import Any
 
+from recaffe.backends.interpreter import Frame
 from recaffe.backends.reference import ReferenceBackend
-from recaffe.backends.tensor import Tensor
+from recaffe.schedule.ops import Op, Producer
 
-#: It takes this backend's tensors, through `on_host`.
 reference = ReferenceBackend()
 
 
-def on_host(operation: Any, *arguments: Any) -> None:
-    """Call one of `reference`'s operations. The storages see to the copies both ways."""
-    operation(*map(_seen_from_host, arguments))
-
-
-def _seen_from_host(argument: Any) -> Any:
-    if isinstance(argument, Tensor):
-        argument = copy.copy(argument)
-        argument.backend = reference
-    elif hasattr(argument, "_fields"):
-        argument = type(argument)(*map(_seen_from_host, argument))
-    return argument
+def on_host(op: Op, frame: Frame) -> Any:
+    """An op's results, before any epilogue."""
+    backend, there = frame.backend, Frame(reference, frame.shapes)
+    op = op.replace(epilogue=None) if isinstance(op, Producer) else op
+    there.update((value, backend.to_host(frame[value])) for value in op.inputs)
+    results = reference.run_op(op, there)
+    arrays = [
+        backend.from_host(each) for each in (results if type(results) is tuple else [results])
+    ]
+    return tuple(array if array.is_floating_point() else array.long() for array in arrays)

@@ -2,16 +2,19 @@
 
 import functools
 import math
+from typing import Any
 
 import torch
 from torch.nn import functional
 
-from recaffe.backends.arguments import Window
+from recaffe.backends.interpreter import Frame
 from recaffe.backends.reference.pooling import LOWEST
 from recaffe.backends.reference.windows import averaging_weights
-from recaffe.backends.tensor import Array, Shape, Tensor
-from recaffe.backends.torch.arrays import DeviceArrays, with_strides
-from recaffe.backends.torch.host import on_host, reference
+from recaffe.backends.torch.arrays import DeviceArrays
+from recaffe.backends.torch.host import on_host
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Array, Shape
 
 aten = torch.ops.aten
 # By the number of spatial axes.
@@ -20,102 +23,99 @@ _AVERAGE = {2: aten.avg_pool2d, 3: aten.avg_pool3d}
 _AVERAGE_BACKWARD = {2: aten.avg_pool2d_backward, 3: aten.avg_pool3d_backward}
 
 
-class PoolingOperations(DeviceArrays):
-    def max_pool(self, x: Tensor, y: Tensor, window: Window, winners: Tensor | None) -> None:
-        if not self._can_pool(x, y):
-            on_host(reference.max_pool, x, y, window, winners)
-            return
-        sizes, positions = x.shape[2:], y.shape[2:]
-        # In ATen NaN wins, and in Caffe it never does.
-        values = torch.nan_to_num(self.read_image(x), LOWEST, math.inf, LOWEST)
-        rounds_up = self._rounding(window, sizes, positions)
-        if rounds_up is None:
-            padding = _padding(window, sizes, positions)
-            values = functional.pad(values, padding, value=LOWEST)
-            largest, indices = _MAX[len(sizes)](values, window.kernel, window.stride)
-            places = torch.arange(math.prod(sizes), device=self.device).reshape(sizes)
-            indices = functional.pad(places, padding).reshape(-1)[indices]
-        else:
-            largest, indices = _MAX[2](values, *window, rounds_up)
-        self.store(y, largest)
-        if winners is not None:
-            # They stay integers unless somebody reads them.
-            self.store(winners, indices.masked_fill_(largest == LOWEST, -1))
-            winners.storage.derived[self] = (winners.version, x.shape, y.shape, window)
+def max_pool(op: ops.MaxPool, frame: Frame) -> Any:
+    backend, window, image, result = (
+        frame.backend,
+        op.window,
+        frame.shapes[op.x],
+        frame.shapes[op.y],
+    )
+    if not _can_pool(backend, image, result):
+        return on_host(op, frame)
+    sizes, positions = image[2:], result[2:]
+    # In ATen NaN wins, and in Caffe it never does.
+    values = torch.nan_to_num(backend.image(frame[op.x]), LOWEST, math.inf, LOWEST)
+    rounds_up = _rounding(backend, window, sizes, positions)
+    if rounds_up is None:
+        padding = _padding(window, sizes, positions)
+        values = functional.pad(values, padding, value=LOWEST)
+        largest, indices = _MAX[len(sizes)](values, window.kernel, window.stride)
+        places = torch.arange(math.prod(sizes), device=backend.device).reshape(sizes)
+        indices = functional.pad(places, padding).reshape(-1)[indices]
+    else:
+        largest, indices = _MAX[2](values, *window, rounds_up)
+    return largest if op.winners is None else (largest, indices.masked_fill_(largest == LOWEST, -1))
 
-    def max_pool_backward(self, winners: Tensor, dy: Tensor, dx: Tensor, window: Window) -> None:
-        if not (dx.count and dy.count):
-            dx.clear()
-            return
-        rounds_up = self._rounding(window, dx.shape[2:], dy.shape[2:])
-        # ATen does not check indices, so it only gets those that it found for these very shapes.
-        fresh = winners.storage.derived.get(self) == (winners.version, dx.shape, dy.shape, window)
-        indices: Array = winners.storage.read_native(self.layout).array if fresh else None
-        untouched = indices is not None and indices.dtype == torch.int64
-        if untouched and rounds_up is not None and self.hardware.pools_like_caffe:
-            indices = with_strides(indices, self.image_strides(dy.shape))  # CUDA assumes dy's
-            gradient = aten.max_pool2d_with_indices_backward(
-                self.read_image(dy), self._like(dx.shape), *window, rounds_up, indices
-            )
-        else:
-            planes, plane = math.prod(dx.shape[:2]), math.prod(dx.shape[2:])
-            indices = (indices if untouched else self.read(winners).long()).reshape(planes, -1)
-            valid = (indices >= 0) & (indices < plane)
-            shares = torch.where(valid, self.read(dy).reshape(planes, -1), 0)
-            gradient = self.zeros((planes, plane)).scatter_add_(1, indices * valid, shares)
-        self.store(dx, gradient)
 
-    def average_pool(self, x: Tensor, y: Tensor, window: Window) -> None:
-        if not self._can_pool(x, y):
-            on_host(reference.average_pool, x, y, window)
-            return
-        sizes, positions, values = x.shape[2:], y.shape[2:], self.read_image(x)
-        if _is_global(window, sizes, positions):
-            means = values.mean(tuple(range(2, values.ndim)), keepdim=True)
-        elif (rounds_up := self._rounding(window, sizes, positions)) is not None:
-            means = _AVERAGE[2](values, *window[:3], rounds_up, True)
-        else:
-            padded = functional.pad(values, _padding(window, sizes, positions))
-            means = _AVERAGE[len(sizes)](padded, window.kernel, window.stride)
-            means.mul_(_border_factors(self, window, sizes, positions))
-        self.store(y, means)
+def max_pool_gradient(op: ops.MaxPoolGradient, frame: Frame) -> Array:
+    backend, dy, shape = frame.backend, frame[op.dy], frame.shapes[op.y]
+    planes, plane = math.prod(shape[:2]), math.prod(shape[2:])
+    if not planes:
+        return backend.zeros(shape)
+    # ATen does not check indices, and these may have been found in a larger image.
+    indices = frame[op.winners]
+    indices = indices.masked_fill(indices >= plane, -1)
+    rounds_up = _rounding(backend, op.window, shape[2:], tuple(dy.shape[2:]))
+    if rounds_up is not None and backend.hardware.pools_like_caffe:
+        return aten.max_pool2d_with_indices_backward(
+            backend.image(dy),
+            backend.empty_image(shape),
+            *op.window,
+            rounds_up,
+            backend.image(indices),
+        )
+    indices = indices.reshape(planes, -1)
+    shares = torch.where(indices >= 0, dy.reshape(planes, -1), 0)
+    sums = backend.zeros((planes, plane)).scatter_add_(1, indices.clamp(min=0), shares)
+    return sums.reshape(shape)
 
-    def average_pool_backward(self, dy: Tensor, dx: Tensor, window: Window) -> None:
-        if not self._can_pool(dx, dy):
-            on_host(reference.average_pool_backward, dy, dx, window)
-            return
-        sizes, positions, shares = dx.shape[2:], dy.shape[2:], self.read_image(dy)
-        if _is_global(window, sizes, positions):
-            gradient = self._like(dx.shape).copy_(shares / math.prod(sizes))
-        elif (rounds_up := self._rounding(window, sizes, positions)) is not None:
-            like = self._like(dx.shape)
-            gradient = _AVERAGE_BACKWARD[2](shares, like, *window[:3], rounds_up, True, None)
-        else:
-            shares = shares * _border_factors(self, window, sizes, positions)
-            like = self._like(dx.shape[:2] + _reach(window, positions))
-            padded = _AVERAGE_BACKWARD[len(sizes)](
-                shares, like, window.kernel, window.stride, [0] * len(sizes), False, True, None
-            )
-            gradient = functional.pad(
-                padded, [-side for side in _padding(window, sizes, positions)]
-            )
-        self.store(dx, gradient)
 
-    def _can_pool(self, image: Tensor, result: Tensor) -> bool:
-        ranks = (4, 5) if self.hardware.has_volumes else (4,)
-        return len(image.shape) in ranks and image.count > 0 and result.count > 0
+def average_pool(op: ops.AveragePool, frame: Frame) -> Any:
+    backend, shapes = frame.backend, (frame.shapes[op.x], frame.shapes[op.y])
+    image, result = shapes[::-1] if op.transposed else shapes
+    if not _can_pool(backend, image, result):
+        return on_host(op, frame)
+    average = _spread if op.transposed else _average
+    return average(backend, backend.image(frame[op.x]), op.window, image, result[2:])
 
-    def _rounding(self, window: Window, sizes: Shape, positions: Shape) -> bool | None:
-        """The `ceil_mode` with which ATen has these windows in two axes, or None."""
-        for rounds_up in (False, True) if self.hardware.pools_like_caffe else (False,):
-            if len(sizes) == 2 and _aten_positions(window, sizes, rounds_up) == positions:
-                return rounds_up
-        return None
 
-    def _like(self, shape: Shape) -> Array:
-        """An image with undefined contents. Backward operators take the shape and order from it."""
-        strides = self.image_strides(shape)
-        return torch.empty_strided(shape, strides, dtype=torch.float32, device=self.device)
+def _average(backend: Any, x: Array, window: Window, image: Shape, positions: Shape) -> Array:
+    sizes = image[2:]
+    if _is_global(window, sizes, positions):
+        return x.mean(tuple(range(2, x.ndim)), keepdim=True)
+    if (rounds_up := _rounding(backend, window, sizes, positions)) is not None:
+        return _AVERAGE[2](x, *window[:3], rounds_up, True)
+    padded = functional.pad(x, _padding(window, sizes, positions))
+    means = _AVERAGE[len(sizes)](padded, window.kernel, window.stride)
+    return means.mul_(_border_factors(backend, window, sizes, positions))
+
+
+def _spread(backend: Any, dy: Array, window: Window, image: Shape, positions: Shape) -> Array:
+    sizes = image[2:]
+    if _is_global(window, sizes, positions):
+        return backend.empty_image(image).copy_(dy / math.prod(sizes))
+    if (rounds_up := _rounding(backend, window, sizes, positions)) is not None:
+        like = backend.empty_image(image)
+        return _AVERAGE_BACKWARD[2](dy, like, *window[:3], rounds_up, True, None)
+    shares = dy * _border_factors(backend, window, sizes, positions)
+    like = backend.empty_image(image[:2] + _reach(window, positions))
+    padded = _AVERAGE_BACKWARD[len(sizes)](
+        shares, like, window.kernel, window.stride, [0] * len(sizes), False, True, None
+    )
+    return functional.pad(padded, [-side for side in _padding(window, sizes, positions)])
+
+
+def _can_pool(backend: Any, image: Shape, result: Shape) -> bool:
+    ranks = (4, 5) if backend.hardware.has_volumes else (4,)
+    return len(image) in ranks and 0 not in image + result
+
+
+def _rounding(backend: Any, window: Window, sizes: Shape, positions: Shape) -> bool | None:
+    """The `ceil_mode` with which ATen has these windows in two axes, or None."""
+    for rounds_up in (False, True) if backend.hardware.pools_like_caffe else (False,):
+        if len(sizes) == 2 and _aten_positions(window, sizes, rounds_up) == positions:
+            return rounds_up
+    return None
 
 
 @functools.lru_cache(maxsize=1024)

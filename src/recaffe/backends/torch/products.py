@@ -1,134 +1,86 @@
 """Convolution and matrix products."""
 
+import math
+from typing import Any
+
 import torch
 
-from recaffe.backends.arguments import Finish, Window
-from recaffe.backends.tensor import Array, Tensor
-from recaffe.backends.torch.channels import ChannelOperations
-from recaffe.backends.torch.host import on_host, reference
+from recaffe.backends.interpreter import Frame
+from recaffe.backends.torch.host import on_host
+from recaffe.backends.torch.maps import added
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.formula import CHANNEL, Formula
+from recaffe.schedule.values import Array, Shape, Value
 
 
-class ProductOperations(ChannelOperations):
-    def matmul(self, a: Array, b: Array) -> Array:
-        return a @ b
-
-    def convolve(
-        self, x: Tensor, weights: Tensor, y: Tensor, window: Window, finish: Finish
-    ) -> None:
-        if self._is_regular(x, weights, y, window):
-            self._convolve(x, weights, y, window, finish, x.shape[1], None)
-        else:
-            on_host(reference.convolve, x, weights, y, window, finish)
-
-    def deconvolve(
-        self, x: Tensor, weights: Tensor, y: Tensor, window: Window, finish: Finish
-    ) -> None:
-        if self._is_regular(y, weights, x, window):
-            self._convolve(x, weights, y, window, finish, y.shape[1], _unreached(y, x, window))
-        else:
-            on_host(reference.deconvolve, x, weights, y, window, finish)
-
-    def convolve_backward(
-        self,
-        x: Tensor,
-        weights: Tensor,
-        dy: Tensor,
-        window: Window,
-        dx: Tensor | None,
-        dweights: Tensor | None,
-        dbias: Tensor | None,
-    ) -> None:
-        if not self._is_regular(x, weights, dy, window):
-            on_host(reference.convolve_backward, x, weights, dy, window, dx, dweights, dbias)
-            return
-        gradients = torch.ops.aten.convolution_backward(
-            self.read_image(dy),
-            self.read_image(x),
-            self.read_image(weights),
-            dy.shape[1:2],
-            window.stride,
-            window.pad,
-            window.dilation,
-            False,
-            [0] * len(window.kernel),
-            x.shape[1] // weights.shape[1],
-            [dx is not None, dweights is not None, dbias is not None],
-        )
-        if dx is not None:
-            self.store(dx, gradients[0])
-        self.add_to(dweights, gradients[1])
-        self.add_to(dbias, gradients[2])
-
-    def inner_product(
-        self, x: Tensor, weights: Tensor, y: Tensor, transposed: bool, finish: Finish
-    ) -> None:
-        matrix = self.read(weights) if transposed else self.read(weights).T
-        self.store(y, self.finished(self.read(x) @ matrix, finish))
-
-    def inner_product_backward(
-        self,
-        x: Tensor,
-        weights: Tensor,
-        dy: Tensor,
-        transposed: bool,
-        dx: Tensor | None,
-        dweights: Tensor | None,
-        dbias: Tensor | None,
-    ) -> None:
-        gradient = self.read(dy)
-        if dweights is not None:
-            values = self.read(x)
-            self.add_to(dweights, values.T @ gradient if transposed else gradient.T @ values)
-        if dbias is not None:
-            self.add_to(dbias, gradient.sum(0))
-        if dx is not None:
-            self.store(dx, gradient @ (self.read(weights).T if transposed else self.read(weights)))
-
-    def _convolve(
-        self,
-        x: Tensor,
-        weights: Tensor,
-        y: Tensor,
-        window: Window,
-        finish: Finish,
-        channels: int,
-        transposed_margin: list[int] | None,
-    ) -> None:
-        bias = None
-        if finish.scale is None:
-            bias, finish = self.read_vector(finish.shift), finish._replace(shift=None)
-        result = torch.convolution(
-            self.read_image(x),
-            self.read_image(weights),
-            bias,
-            window.stride,
-            window.pad,
-            window.dilation,
-            transposed_margin is not None,
-            transposed_margin or [0] * len(window.kernel),
-            channels // weights.shape[1],
-        )
-        self.store(y, self.finished(result, finish))
-
-    def _is_regular(self, image: Tensor, weights: Tensor, result: Tensor, window: Window) -> bool:
-        """Whether ATen has this convolution, and finds the same number of positions for it."""
-        return (
-            1 <= len(window.kernel) <= (3 if self.hardware.has_volumes else 2)
-            and min(image.count, weights.count, result.count) > 0
-            and all(
-                0 <= margin < stride
-                for margin, stride in zip(
-                    _unreached(image, result, window), window.stride, strict=True
-                )
-            )
-        )
+def split_bias(op: ops.Convolve, frame: Frame) -> tuple[Value | None, Formula | None]:
+    """The term for each channel that the epilogue starts by adding, and the rest of it."""
+    formula = op.epilogue
+    if formula is None or op.transposed or not _is_regular(op, frame, op.x, op.weights, op.y):
+        return None, formula
+    steps = formula.steps
+    result = steps.index(("result",))
+    readers = [step for step in steps if step[0] not in ("operand", "number") and result in step]
+    if len(readers) != 1 or readers[0][:2] != ("add", result):
+        return None, formula
+    name, *index = steps[readers[0][2]]
+    if name != "operand" or formula.spans[index[0]] != CHANNEL:
+        return None, formula
+    rest = tuple(("result",) if step is readers[0] else step for step in steps)
+    return formula.operands[index[0]], formula._replace(steps=rest)
 
 
-def _unreached(image: Tensor, result: Tensor, window: Window) -> list[int]:
-    """How much of the padded image lies behind the last window, on each axis."""
-    return [
-        size + 2 * pad - (count - 1) * stride - (kernel - 1) * dilation - 1
+def convolve(op: ops.Convolve, frame: Frame, bias: Value | None = None) -> Any:
+    image, result = (op.y, op.x) if op.transposed else (op.x, op.y)
+    if not _is_regular(op, frame, image, op.weights, result):
+        return on_host(op, frame)
+    backend, window = frame.backend, op.window
+    x, weights = backend.image(frame[op.x]), backend.image(frame[op.weights])
+    if op.transposed:
+        # As a gradient it takes the same path through cuDNN or oneDNN, with no margin to work out.
+        like = backend.empty_image(frame.shapes[op.y])
+        return _backward(x, like, weights, op, [True, False, False])[0]
+    terms = None if bias is None else frame[bias].reshape(-1)
+    margins = [0] * len(window.kernel)
+    return torch.convolution(x, weights, terms, *window[1:], False, margins, op.groups)
+
+
+def filter_gradient(op: ops.FilterGradient, frame: Frame) -> Any:
+    if not _is_regular(op, frame, op.x, op.y, op.dy):
+        return on_host(op, frame)
+    backend = frame.backend
+    dy, x = backend.image(frame[op.dy]), backend.image(frame[op.x])
+    like = backend.empty_image(frame.shapes[op.y])
+    return added(_backward(dy, x, like, op, [False, True, False])[1], frame[op.total])
+
+
+def matrix_product(op: ops.MatrixProduct, frame: Frame) -> Array:
+    a, b = frame[op.a], frame[op.b]
+    return added((a.T if op.a_transposed else a) @ (b.T if op.b_transposed else b), frame[op.total])
+
+
+def _backward(dy: Array, x: Array, weights: Array, op: Any, wanted: list[bool]) -> Any:
+    margins = [0] * len(op.window.kernel)
+    return torch.ops.aten.convolution_backward(
+        dy, x, weights, None, *op.window[1:], False, margins, op.groups, wanted
+    )
+
+
+def _is_regular(op: Any, frame: Frame, *values: Value) -> bool:
+    """Whether ATen has the convolution of this image, weights and result."""
+    image, _, result = shapes = [frame.shapes[value] for value in values]
+    return (
+        1 <= len(op.window.kernel) <= (3 if frame.backend.hardware.has_volumes else 2)
+        and all(map(math.prod, shapes))
+        and _has_same_positions(image, result, op.window)
+    )
+
+
+def _has_same_positions(image: Shape, result: Shape, window: Window) -> bool:
+    return all(
+        0 <= size + 2 * pad - (count - 1) * stride - (kernel - 1) * dilation - 1 < stride
         for size, count, kernel, stride, pad, dilation in zip(
-            image.shape[2:], result.shape[2:], *window, strict=True
+            image[2:], result[2:], *window, strict=True
         )
-    ]
+    )

@@ -1,37 +1,59 @@
 """The solvers' rules on lists of arrays. On CUDA each operator is one launch for a whole list.
 
-The letters are those of `Update`.
+The letters are those of `Settings`.
 """
+
+import math
+from collections import defaultdict
 
 import torch
 
-from recaffe.backends.arguments import Update
-from recaffe.backends.tensor import Array
-from recaffe.backends.torch.channels import representable
+from recaffe.backends.interpreter import Frame
+from recaffe.backends.torch.arrays import representable, with_strides
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Settings
+from recaffe.schedule.values import Array
 
 Arrays = list[Array]
 
 
-def update_arrays(
-    w: Arrays, g: Arrays, history: list[Arrays], rate: float, decay: float, update: Update
-) -> None:
-    """Update the weights and the history in place, using g as scratch space."""
-    if update.gradient_scale != 1:
-        torch._foreach_mul_(g, update.gradient_scale)
-    if decay:
-        torch._foreach_add_(
-            g, torch._foreach_sign(w) if update.l1 else w, alpha=representable(decay)
-        )
-    step = _step(g, history, representable(rate), update)
-    torch._foreach_sub_(w, step)
-    if update.keep_step and step is not g:
-        torch._foreach_copy_(g, step)
+def update(op: ops.Update, frame: Frame) -> tuple[Array, ...]:
+    """The weights and the history change in place, with the gradient as scratch space."""
+    s = Settings(*op.settings.array.tolist())
+    # CUDA takes a list in one launch only if corresponding arrays have equal strides.
+    states = [
+        [with_strides(frame[value], frame[state[0]].stride()) for value in state]
+        for state in op.states()
+    ]
+    groups: dict[tuple[float, float], list[Arrays]] = defaultdict(list)
+    if not (s.guarded and op.loss is not None and not math.isfinite(frame[op.loss])):
+        for state, multipliers in zip(states, op.multipliers, strict=True):
+            if state[0].numel():
+                groups[multipliers].append(state)
+    clipping = None
+    if op.squared_norm is not None and s.clip >= 0:
+        norm = frame[op.squared_norm].sqrt()
+        clipping = torch.where(norm > s.clip, s.clip / norm, 1.0)
+    for (rate, decay), rows in groups.items():
+        w, g, *history = map(list, zip(*rows, strict=True))
+        if clipping is not None:
+            torch._foreach_mul_(g, clipping)
+        if s.gradient_scale != 1:
+            torch._foreach_mul_(g, s.gradient_scale)
+        if s.decay * decay:
+            penalty = torch._foreach_sign(w) if s.l1 else w
+            torch._foreach_add_(g, penalty, alpha=representable(s.decay * decay))
+        step = _step(op.rule, g, history, representable(s.rate * rate), s)
+        torch._foreach_sub_(w, step)
+        if s.keep_step and step is not g:
+            torch._foreach_copy_(g, step)
+    return tuple(array for column in zip(*states, strict=True) for array in column)
 
 
-def _step(g: Arrays, history: list[Arrays], r: float, update: Update) -> Arrays:
+def _step(rule: str, g: Arrays, history: list[Arrays], r: float, s: Settings) -> Arrays:
     h, k = history[0], history[-1]
-    momentum, momentum2, delta = update.momentum, update.momentum2, update.delta
-    match update.rule:
+    momentum, momentum2, delta = s.momentum, s.momentum2, s.delta
+    match rule:
         case "sgd":
             _blend(h, momentum, g, r)
             return h

@@ -23,6 +23,7 @@ FLAGS = [
     STAGE,
     SHAPE,
     Flag("splits", "add split insertion's bookkeeping for every blob", default=False),
+    Flag("schedule", "print the ops, before and after the passes", default=False),
     Flag("json", "print the same as JSON", default=False),
     Flag("prototxt", "print the net, or train net, after filtering and splitting", default=False),
     ALLOW_PYTHON,
@@ -36,15 +37,19 @@ def run(args: Namespace) -> None:
         raise UsageError("Give either -model or -solver.")
     if args.solver is not None and args.phase is not None:
         raise UsageError("A solver chooses the phases of its nets. Leave -phase out.")
-    if args.json and args.prototxt:
-        raise UsageError("Give either -json or -prototxt.")
+    forms = [f"-{name}" for name in ("json", "prototxt", "schedule") if getattr(args, name)]
+    if len(forms) > 1:
+        raise UsageError(f"Give either {forms[0]} or {forms[1]}.")
     options = (args.level, args.stage, dict(args.shape), args.allow_python)
     if args.solver is None:
         explanation = explain_net(args.model, phase_number(args.phase), *options)
     else:
         explanation = explain_solver(args.solver, *options)
 
-    if args.json or args.prototxt:
+    if args.schedule:
+        raise_fault(explanation)
+        text = explanation.to_schedule()
+    elif args.json or args.prototxt:
         raise_fault(explanation)
         text = explanation.to_json() if args.json else explanation.to_prototxt().rstrip("\n")
     else:

@@ -1,13 +1,13 @@
 """Time a net's forward and backward passes, step by step.
 
-A step is one layer, or several that the plan has fused; their names are joined by `+`. GFLOP/s
-counts the multiply-adds of the direct formula, so Winograd's method can exceed the machine's peak.
-Weights come from the fillers unless -weights is given.
+A step is one layer, or several that are fused; their names are joined by `+`. One that is not all
+compiled code is marked. GFLOP/s counts the multiply-adds of the direct formula, so Winograd's
+method can exceed the machine's peak. Weights come from the fillers unless -weights is given.
 """
 
 import collections
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from recaffe import log
 from recaffe.cli import Flag, Namespace
@@ -15,7 +15,9 @@ from recaffe.cli.devices import use_gpu_flag
 from recaffe.cli.options import GPU, LEVEL, MODEL, STAGE, comma_list, phase_flag
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
-from recaffe.plan import Node, Step
+from recaffe.net.node import Node
+from recaffe.net.runner import Timing
+from recaffe.report.schedules import fused_into
 
 EXAMPLE = "caffe time -model deploy.prototxt -phase TEST -iterations 10"
 FLAGS = [
@@ -34,46 +36,59 @@ def run(args: Namespace) -> None:
     phase = pb.Phase.Value(args.phase)
     network = Network(args.model, phase, args.level or 0, args.stage, lean=True, initialize=False)
     network.initialize(*args.weights)
-    learns = any(node.needs_backward for node in network.nodes)
+    learns = network.runs_backward
     log.info("Performing Forward")
     log.info(f"Initial loss: {float(network.forward()):g}")
     if learns:
         log.info("Performing Backward")
-        network.backward()
+        network.clear_param_diffs()
+        network.step()
     else:
         log.info("No layer needs backward; `force_backward: true` in the net would time it too.")
 
     log.info("*** Benchmark begins ***")
     log.info(f"Testing for {args.iterations} iterations.")
-    forward: collections.Counter[Step] = collections.Counter()
-    backward: collections.Counter[Step] = collections.Counter()
+    timings: list[Timing] = []
     began = time.perf_counter()
     for iteration in range(args.iterations):
         started = time.perf_counter()
         network.clear_param_diffs()
-        forward.update(dict(network.time_forward()))
-        backward.update(dict(network.time_backward() if learns else ()))
+        (network.step if learns else network.forward)(timings=timings)
         elapsed = (time.perf_counter() - started) * 1e3
         log.info(f"Iteration: {iteration + 1} forward-backward time: {elapsed:g} ms.")
     total = (time.perf_counter() - began) * 1e3
 
-    _log_steps(forward, backward, args.iterations)
-    for name, seconds in (("Forward", forward), ("Backward", backward)):
-        log.info(f"Average {name} pass: {seconds.total() * 1e3 / args.iterations:g} ms.")
+    _log_steps(network, timings, args.iterations)
+    for name in ("Forward", "Backward"):
+        seconds = sum(timing.seconds for timing in timings if timing.direction == name.lower())
+        log.info(f"Average {name} pass: {seconds * 1e3 / args.iterations:g} ms.")
     log.info(f"Average Forward-Backward: {total / args.iterations:g} ms.")
     log.info(f"Total Time: {total:g} ms.")
     log.info("*** Benchmark ends ***")
 
 
-def _log_steps(forward: Mapping[Step, float], backward: Mapping[Step, float], passes: int) -> None:
+def _log_steps(network: Network, timings: Sequence[Timing], passes: int) -> None:
     log.info("Average time per layer: ")
-    names = {step: "+".join(node.layer.name for node in step.nodes) for step in forward}
+    heads = fused_into(network.schedule(network.whole_request()))
+    steps: dict[int, list[Node]] = collections.defaultdict(list)
+    for index, node in enumerate(network.nodes):
+        steps[heads.get(index, index)].append(node)
+    seconds: dict[tuple[int, str], float] = collections.defaultdict(float)
+    in_python: set[tuple[int, str]] = set()
+    for layers, direction, taken, is_compiled in timings:
+        if layers:
+            key = heads.get(layers[0], layers[0]), direction
+            seconds[key] += taken
+            in_python.update(() if is_compiled else (key,))
+    names = {head: "+".join(node.layer.name for node in nodes) for head, nodes in steps.items()}
     width = max(map(len, names.values()), default=0)
-    for step, name in names.items():
-        for direction, seconds in (("forward", forward[step]), ("backward", backward[step])):
-            operations = 2 * sum(_multiply_adds(node, direction) for node in step.nodes)
-            rate = f" {operations * passes / seconds / 1e9:.1f} GFLOP/s" if operations else ""
-            log.info(f"{name:>{width}} {direction}: {seconds * 1e3 / passes:g} ms.{rate}")
+    for head, name in names.items():
+        for direction in ("forward", "backward"):
+            taken = seconds[head, direction] / passes
+            operations = 2 * sum(_multiply_adds(node, direction) for node in steps[head])
+            rate = f" {operations / taken / 1e9:.1f} GFLOP/s" if operations and taken else ""
+            mark = " (not compiled)" if (head, direction) in in_python else ""
+            log.info(f"{name:>{width}} {direction}: {taken * 1e3:g} ms.{rate}{mark}")
 
 
 def _multiply_adds(node: Node, direction: str) -> int:

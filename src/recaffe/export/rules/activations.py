@@ -12,7 +12,7 @@ from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import parameters, per_channel, rule
 from recaffe.formats import caffe_pb2 as pb
 
-_SAME_IN_ONNX = {"AbsVal": "Abs", "BNLL": "Softplus", "TanH": "Tanh"}
+_SAME_IN_ONNX = {"AbsVal": "Abs", "BNLL": "Softplus", "Softplus": "Softplus", "TanH": "Tanh"}
 
 
 @rule(*_SAME_IN_ONNX)
@@ -27,7 +27,7 @@ def sigmoid(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
 
 @rule("ReLU", "ReLU6")
 def relu(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
-    slope, ceiling = layer.rectifier
+    slope, ceiling = layer.negative_slope, layer.ceiling
     if slope == 0:
         return bottom[0].op("Relu") if math.isinf(ceiling) else bottom[0].op("Clip", 0, ceiling)
     y = bottom[0].op("LeakyRelu", alpha=slope)
@@ -52,6 +52,27 @@ def clip(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
 @rule("Swish")
 def swish(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return bottom[0] * (bottom[0] * layer.beta).op("Sigmoid")
+
+
+@rule("Identity")
+def identity(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    return bottom[0]
+
+
+@rule("Mish")
+def mish(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    return bottom[0] * bottom[0].op("Softplus").op("Tanh")
+
+
+@rule("HardSigmoid", "HardSwish")
+def hard_gate(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    gate = bottom[0].op("HardSigmoid", alpha=1 / 6, beta=0.5)
+    return gate if layer.type == "HardSigmoid" else bottom[0] * gate
+
+
+@rule("GELU")
+def gelu(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    return bottom[0] * ((bottom[0] * math.sqrt(0.5)).op("Erf") + 1) * 0.5
 
 
 @rule("Exp")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import rule
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs
+from recaffe.schedule.values import Shape
 
 #: The score of a box that has been ruled out.
 _NONE = float(np.finfo(np.float32).min)

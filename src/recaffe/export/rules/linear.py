@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.arguments import Window
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import parameters, rule
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Shape
 
 
 @rule("Convolution", "DepthwiseConvolution", "ConvolutionDepthwise")

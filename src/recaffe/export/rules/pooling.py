@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Value, Values
 from recaffe.export.rule import rule
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs
+from recaffe.schedule.values import Shape
 
 _LOWEST = float(np.finfo(np.float32).min)
 _TINY = float(np.finfo(np.float32).tiny)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import warn
 from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import parameters, rule
 from recaffe.layer import Blobs
+from recaffe.schedule.values import Shape
 
 
 def _continuations(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:

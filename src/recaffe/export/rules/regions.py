@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import rule
 from recaffe.layer import Blobs
+from recaffe.schedule.values import Shape
 
 
 def _regions(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.tensor import Shape
 from recaffe.export.graph import END, Graph, Value, Values
 from recaffe.export.rule import rule
 from recaffe.layer import Blobs
+from recaffe.schedule.values import Shape
 
 
 @rule("ArgMax", decides=True)

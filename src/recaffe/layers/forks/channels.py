@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from recaffe.backends.arguments import BatchStatistics, Finish
-from recaffe.backends.tensor import Array, Shape, Tensor
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.roles import ChannelAffine
+from recaffe.layers.normalization import batch_statistics, normalize_batch
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.formula import CHANNEL, ITEM_AND_CHANNEL, Broadcast, per_channel, sqrt
+from recaffe.schedule.values import Array, Value
 
 _ONES = pb.FillerParameter(type="constant", value=1)
 
@@ -65,7 +68,7 @@ class Normalize(Layer):
 
 
 @register("BN")
-class BN(Layer, ChannelAffine):
+class BN(Layer):
     """Batch normalisation with its own scale and shift: y = scale (x - mean) / std + shift.
 
     Two forks use the name, and the fields tell them apart. Each parameter is (1, C, 1, 1).
@@ -100,10 +103,8 @@ class BN(Layer, ChannelAffine):
             self.uses_batch = param.bn_mode == pb.BNParameter.LEARN
             fillers = [param.scale_filler, param.shift_filler]
         self.in_place = not self.uses_batch
-        self.fusable = not self.uses_batch and len(top) == 1
         for filler in fillers:
             self.add_parameter(shape, filler)
-        self.mean, self.variance, self.factor, self.offset = (self.add_buffer() for _ in range(4))
 
     def param_specs(self) -> Sequence[pb.ParamSpec]:
         if not self.stores_statistics:
@@ -120,67 +121,38 @@ class BN(Layer, ChannelAffine):
         top[0].reshape(bottom[0].dims)
         for blob in top[1:]:
             blob.reshape(1, self.channels, 1, 1)
-        for buffer in self.buffers:
-            buffer.resize((self.channels,))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        others = range(1, len(g.top_blobs))
         if not self.uses_batch:
-            self.backend.apply(bottom[0].values, top[0].values, self._folded())
-            for blob in top[1:]:
-                blob.values.clear()
-            return
-        self.backend.batch_norm(bottom[0].values, top[0].values, self._statistics())
-        measured = (self.mean, self.variance)
-        for blob, statistic in zip(top[1:], measured, strict=False):
-            blob.values.assign(statistic.read())
-        momentum = self.param.bn_param.momentum
-        for blob, statistic in zip(self.blobs[2:], measured, strict=False):
-            stored = self._flat(blob.values).read()
-            blob.values.assign(momentum * stored + (1 - momentum) * statistic.read())
+            mean, std = self._stored_statistics(g)
+            factor = per_channel(g.parameter(0)) / std
+            y = g.map(g.bottom() * factor + (per_channel(g.parameter(1)) - mean * factor))
+            return [y, *(g.map(0.0, g.like_top(index)) for index in others)]
+        op = normalize_batch(g, self.channels, self.eps, scale=g.parameter(0), shift=g.parameter(1))
+        measured, momentum = (op.mean, op.variance), self.param.bn_param.momentum
+        for index, statistic in zip(range(2, len(self.blobs)), measured, strict=False):
+            g.set_parameter(index, g.parameter(index) * momentum + (1 - momentum) * statistic)
+        return [op.y, *(g.view_as(measured[index - 1], g.like_top(index)) for index in others)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        x, dy = bottom[0].values, top[0].gradient
-        wanted = (self.wanted_gradient(0), self.wanted_gradient(1))
-        dscale, dshift = (None if tensor is None else self._flat(tensor) for tensor in wanted)
-        if self.uses_batch:
-            dx = bottom[0].gradient if propagate_down[0] else Tensor(self.backend, x.shape)
-            self.backend.batch_norm_backward(x, dy, dx, self._statistics(), dscale, dshift)
-            return
-        if dscale is not None:
-            mean, std = self._stored_statistics()
-            spread = (self.channels,) + (1,) * (len(x.shape) - 2)
-            centred = x.read() - self.xp.reshape(mean, spread)
-            others = (0, *range(2, len(x.shape)))
-            dscale.accumulate(self.xp.sum(dy.read() * centred, axis=others) / std)
-        if dshift is not None:
-            self.backend.sum_channels(dy, None, dshift)
-        if propagate_down[0]:
-            self.backend.apply(dy, bottom[0].gradient, Finish(scale=self._folded().scale))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.dy()
+        g.learn_sum(1, lambda: dy, CHANNEL)
+        if not self.uses_batch:
+            mean, std = self._stored_statistics(g)
+            g.learn_sum(0, lambda: dy * (g.bottom() - mean) / std, CHANNEL)
+            return [g.map(dy * (per_channel(g.parameter(0)) / std))]
+        fields = batch_statistics(g, self.channels, self.eps)
+        dx, dscale = g.like_bottom(), Value.of_shape(self.channels)
+        g.emit(ops.BatchNormGradient, dy=dy, scale=g.parameter(0), dx=dx, dscale=dscale, **fields)
+        g.learn(0, lambda like, total: g.map(dscale if total is None else total + dscale, like))
+        return [dx]
 
-    def channel_terms(self) -> tuple[Array, Array]:
-        scale, shift = (self._flat(blob.values).read() for blob in self.blobs[:2])
-        mean, std = self._stored_statistics()
-        return scale / std, shift - mean * scale / std
-
-    def _folded(self) -> Finish:
-        for buffer, term in zip((self.factor, self.offset), self.channel_terms(), strict=True):
-            buffer.assign(term)
-        return Finish(self.factor, self.offset)
-
-    def _stored_statistics(self) -> tuple[Array, Array]:
+    def _stored_statistics(self, g: Lowering) -> tuple[Any, Any]:
         """The mean and the standard deviation; 0 and 1 for SegNet's layer, which stores none."""
         if not self.stores_statistics:
-            scale = self._flat(self.blobs[0].values).read()
-            return self.xp.zeros_like(scale), self.xp.ones_like(scale)
-        mean, variance = (self._flat(blob.values).read() for blob in self.blobs[2:])
-        return mean, self.xp.sqrt(variance + self.eps)
-
-    def _statistics(self) -> BatchStatistics:
-        scale, shift = (self._flat(blob.values) for blob in self.blobs[:2])
-        return BatchStatistics(self.mean, self.variance, self.eps, scale, shift)
-
-    def _flat(self, tensor: Tensor) -> Tensor:
-        return tensor.viewed((self.channels,))
+            return 0.0, 1.0
+        return per_channel(g.parameter(2)), sqrt(per_channel(g.parameter(3)) + self.eps)
 
 
 @register("Axpy")
@@ -203,30 +175,18 @@ class Axpy(Layer):
                 f"its first bottom must hold one factor for each item and channel of {x}, but has "
                 f"the shape {a}"
             )
-        self.gate_shape: Shape = x[:2] + (1,) * (len(x) - 2)
+        self.by_gate = (1, x[0] * x[1], math.prod(x[2:]))
         top[0].reshape(x)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        if bottom[0].dims[0] == 1:  # The gate is then a factor for each channel.
-            gate = bottom[0].values.viewed((bottom[0].count,))
-            self.backend.apply(
-                bottom[1].values, top[0].values, Finish(gate, None, bottom[2].values)
-            )
-            return
-        a, x, y = (blob.values.read() for blob in bottom)
-        result = x * self.xp.reshape(a, self.gate_shape)
-        result += y
-        top[0].values.assign(result)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        a, x, y = g.bottoms()
+        return [g.map(x * Broadcast(a, ITEM_AND_CHANNEL) + y)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        a, x, dy = bottom[0].values.read(), bottom[1].values.read(), top[0].gradient.read()
-        if propagate_down[0]:
-            spatial = tuple(range(2, x.ndim))
-            bottom[0].gradient.assign(self.xp.sum(dy * x, axis=spatial) if spatial else dy * x)
-        if propagate_down[1]:
-            bottom[1].gradient.assign(dy * self.xp.reshape(a, self.gate_shape))
-        if propagate_down[2]:
-            bottom[2].gradient.assign(dy)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.dy()
+        products = g.view(g.map(dy * g.bottom(1)), lambda: self.by_gate, 3)
+        da = g.sum(products, CHANNEL, g.like_bottom(0))
+        return [da, g.map(dy * Broadcast(g.bottom(0), ITEM_AND_CHANNEL)), dy]
 
 
 def _channels(blob: Blob, expected: int | None = None) -> int:

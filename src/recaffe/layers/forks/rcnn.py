@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.boxes import best_first, move_boxes
 from recaffe.layers.forks.shapes import check_positive, image_dims
-from recaffe.layers.python import stand_in
+from recaffe.layers.python import replaces
+from recaffe.schedule.values import Array
 
 #: The keys of the Python layer's `param_str`, and the fields of `proposal_param` they stand for.
 _PYTHON_KEYS = {
@@ -27,8 +27,8 @@ _PYTHON_KEYS = {
 }
 
 
-@stand_in("rpn.proposal_layer", "ProposalLayer")
-@stand_in("proposal_layer", "ProposalLayer")
+@replaces("rpn.proposal_layer", "ProposalLayer")
+@replaces("proposal_layer", "ProposalLayer")
 @register("Proposal")
 class Proposal(Layer):
     """Faster R-CNN's regions of interest, from the outputs of its region proposal network.
@@ -40,7 +40,7 @@ class Proposal(Layer):
     suppression, and `post_nms_topn` are kept. The top has rows of image index, x1, y1, x2, y2, and
     a second top their scores.
 
-    It also stands in for the Python layer `rpn.proposal_layer.ProposalLayer` where that cannot or
+    It also replaces the Python layer `rpn.proposal_layer.ProposalLayer` where that cannot or
     may not be imported, with the settings in its `param_str` and py-faster-rcnn's defaults.
     """
 

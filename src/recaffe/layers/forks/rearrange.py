@@ -1,11 +1,14 @@
 """Layers that only move values about: Permute, ShuffleChannel, Reorg and CropCenter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from recaffe.backends.tensor import Shape
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
+from recaffe.layers.shapes import Cropping
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value, late
 
 
 class Rearrangement(Layer):
@@ -17,18 +20,30 @@ class Rearrangement(Layer):
     backward_reads = Reads.NOTHING
     view: Shape
     order: Shape
+    shuffles_channels = False
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = self.xp.reshape(bottom[0].values.read(), self.view)
-        moved = self.xp.permute_dims(x, self.order)
-        self.xp.reshape(top[0].values.write(), moved.shape)[...] = moved
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [self._permuted(g, g.bottom(), g.like_top(), self.order, lambda: self.view)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            moved_shape = tuple(self.view[axis] for axis in self.order)
-            inverse = tuple(self.order.index(axis) for axis in range(len(self.order)))
-            dy = self.xp.reshape(top[0].gradient.read(), moved_shape)
-            bottom[0].gradient.assign(self.xp.permute_dims(dy, inverse))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        order, inverse = self.order, tuple(map(self.order.index, range(len(self.order))))
+        return [
+            self._permuted(
+                g,
+                g.dy(),
+                g.like_bottom(),
+                inverse,
+                lambda: tuple(self.view[axis] for axis in order),
+            )
+        ]
+
+    def _permuted(
+        self, g: Lowering, x: Value, like: Value, order: Shape, view: Callable[[], Shape]
+    ) -> Value:
+        seen = None if len(order) == x.rank and not self.shuffles_channels else late(view)
+        return g.op(
+            ops.Permute, like, x=x, order=order, view=seen, shuffles_channels=self.shuffles_channels
+        )
 
 
 @register("Permute")
@@ -61,6 +76,7 @@ class ShuffleChannel(Rearrangement):
     """
 
     fields = ("shuffle_channel_param",)
+    shuffles_channels = True
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.group = self.param.shuffle_channel_param.group
@@ -71,14 +87,6 @@ class ShuffleChannel(Rearrangement):
         self.view = (dims[0], self.group, dims[1] // self.group, *dims[2:])
         self.order = (0, 2, 1, *range(3, len(self.view)))
         top[0].reshape(dims)
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        # `empty_like` keeps the bottom's memory order, which spares the next layer a conversion.
-        x, size = bottom[0].values.read(), self.view[2]
-        y = self.xp.empty_like(x)
-        for index in range(self.group):
-            y[:, index :: self.group] = x[:, index * size : (index + 1) * size]
-        top[0].values.assign(y)
 
 
 @register("Reorg")
@@ -110,11 +118,10 @@ class Reorg(Rearrangement):
 
 
 @register("CropCenter")
-class CropCenter(Layer):
+class CropCenter(Cropping):
     """Cuts `crop_size[i]` elements off both ends of axis i, as in waifu2x."""
 
     fields = ("crop_center_param",)
-    backward_reads = Reads.NOTHING
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         margins, dims = list(self.param.crop_center_param.crop_size), bottom[0].dims
@@ -125,12 +132,3 @@ class CropCenter(Layer):
             raise Error(f"crop_size {margins} cannot be cut off both ends of the shape {dims}")
         self.region = tuple(slice(margin, size - margin) for margin, size in pairs)
         top[0].reshape(tuple(size - 2 * margin for margin, size in pairs))
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        top[0].values.assign(bottom[0].values.read()[self.region])
-
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            dx = bottom[0].gradient.write()
-            dx[...] = 0
-            dx[self.region] = top[0].gradient.read()

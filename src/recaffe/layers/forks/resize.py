@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recaffe.backends.tensor import Array
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
+from recaffe.schedule.values import Array
 
 
 @register("Interp")

@@ -1,8 +1,8 @@
 """Shape checks that the forks' layers share."""
 
-from recaffe.backends.tensor import Shape
 from recaffe.blob import Blob
 from recaffe.errors import Error
+from recaffe.schedule.values import Shape
 
 
 def image_dims(blob: Blob, role: str = "its bottom") -> Shape:

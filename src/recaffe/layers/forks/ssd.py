@@ -1,6 +1,7 @@
 """The head of an SSD detector: PriorBox and DetectionOutput."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.boxes import best_first, move_boxes
 from recaffe.layers.forks.shapes import check_positive, image_dims
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Value, late
 
 
 @register("PriorBox")
@@ -26,7 +30,6 @@ class PriorBox(Layer):
     fields = ("prior_box_param",)
     bottom_count = Count(1, 2)
     backward_reads = Reads.NOTHING
-    keeps_blobs = True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.prior_box_param
@@ -50,7 +53,6 @@ class PriorBox(Layer):
         self.steps = _width_and_height(param, "step", "step_w", "step_h")
         if self.image_size is None and len(bottom) < 2:
             raise Error("it needs the image as a second bottom, or else img_size")
-        self._written: tuple | None = None
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.map_size = image_dims(bottom[0], "the feature map")[:1:-1]
@@ -59,10 +61,10 @@ class PriorBox(Layer):
             raise Error("the feature map and the image cannot be empty")
         top[0].reshape(1, 2, math.prod(self.map_size) * self.corners.size)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        values = top[0].values
-        if self._written == (self.map_size, self.image, values.storage, values.version):
-            return
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.op(ops.Constant, g.like_top(), array=late(self._priors))]
+
+    def _priors(self) -> np.ndarray:
         image = np.tile(self.image, 2)
         steps = np.tile(self.steps, 2) if self.steps else image / np.tile(self.map_size, 2)
         x, y = np.meshgrid(*map(np.arange, self.map_size))
@@ -70,8 +72,7 @@ class PriorBox(Layer):
         boxes = ((cells + self.centres) * steps + self.corners) / image
         if self.param.prior_box_param.clip:
             boxes = boxes.clip(0, 1)
-        values.assign_host(np.stack([boxes, np.broadcast_to(self.variances, boxes.shape)]))
-        self._written = (self.map_size, self.image, values.storage, values.version)
+        return np.stack([boxes, np.broadcast_to(self.variances, boxes.shape)])
 
 
 def _box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:

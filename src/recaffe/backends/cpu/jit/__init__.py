@@ -8,6 +8,6 @@ compile time (they unroll and specialise), while `loop` and `when` happen at run
     kernel       the decorator, and how arguments reach a kernel
     target       the instruction set, which fixes the vector width and the register tile
     compiler     LLVM, and the cache of object code on disk
-    program      a list of kernel launches for one operation on one set of shapes
+    program      a list of kernel launches for one op on one set of shapes
     dispatcher   the workers that run a program's tasks
 """

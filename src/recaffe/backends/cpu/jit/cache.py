@@ -28,7 +28,7 @@ _PACKAGE = Path(__file__).parents[3]
 _SOURCES = (
     "backends/cpu/jit/*.py",
     "backends/cpu/kernels/*.py",
-    "backends/arguments.py",
+    "schedule/attributes.py",
     "backends/dropout.py",
     "schedule/formula.py",
 )

@@ -12,6 +12,7 @@ from typing import Any
 
 from recaffe.backends.cpu.jit.language import (
     Variable,
+    call,
     either,
     local_array,
     loop,
@@ -37,7 +38,10 @@ _YIELDS = 2000
 
 
 def run(address: Int, stages: Int, count: Int, operands: Int) -> None:
-    """Run `count` stages. If another caller has the workers, or the pool is 0, do it alone."""
+    """Run `count` stages. If another caller has the workers, or the pool is 0, do it alone.
+
+    The table of `operands` starts with a status. Once a kernel has set that, no more stages run.
+    """
     pool = Words.at(address)
     old_mode = _flush_denormals()
     shared = Variable(as_int(0))
@@ -45,8 +49,8 @@ def run(address: Int, stages: Int, count: Int, operands: Int) -> None:
         shared.value = 1 - _atomic("xchg", pool + BUSY, 1)
     for index in loop(count):
         stage = stages + index * (STAGE_WORDS * 8)
-        tasks, _, _, own = Words.at(stage).row(0, STAGE_WORDS)
-        used = select(own != 0, own, operands)
+        tasks, _, _, first_operand = Words.at(stage).row(0, STAGE_WORDS)
+        tasks, used = select(Words.at(operands)[0] == 0, tasks, 0), operands + first_operand * 8
         for together in either((shared.value != 0) & (tasks > 1)):
             if together:
                 _publish(pool, stage, used, tasks)
@@ -76,7 +80,7 @@ def work(address: Int, *_: Int) -> None:
             with when(_read(pool + GENERATION) != seen):
                 sleeps.value = 1 - _atomic("xchg", own + ASLEEP, 0)
             with when(sleeps.value != 0):
-                _call(pool[ACQUIRE], own[LOCK], 1)
+                call(pool[ACQUIRE], own[LOCK], 1)
 
 
 def _thread(pool: Words, index: Any) -> Words:
@@ -94,7 +98,7 @@ def _publish(pool: Words, stage: Int, operands: Int, tasks: Int) -> None:
     for index in loop(1, takers):
         other = _thread(pool, index)
         with when(_read(other + ASLEEP) != 0), when(_atomic("xchg", other + ASLEEP, 0) != 0):
-            _call(pool[RELEASE], other[LOCK])
+            call(pool[RELEASE], other[LOCK])
 
 
 def _claim_tasks(pool: Words, worker: Int) -> None:
@@ -119,7 +123,7 @@ def _do_task(stage: Int, operands: Int, task: Int, worker: Int) -> None:
     for part in loop(count):
         function, arguments, repeats = Words.at(parts).row(part, PART_WORDS)
         for inner in loop(task * repeats, (task + 1) * repeats):
-            _call(function, arguments, operands, inner, worker)
+            call(function, arguments, operands, inner, worker)
 
 
 def _wait_while(pool: Words, test: Any, limit: int = 2**62) -> None:
@@ -129,7 +133,7 @@ def _wait_while(pool: Words, test: Any, limit: int = 2**62) -> None:
             if spinning:
                 _pause()
             else:
-                _call(pool[YIELD])
+                call(pool[YIELD])
         turns.value += 1
 
 
@@ -145,12 +149,6 @@ def _write(place: Words, value: Any) -> None:
 def _atomic(operation: str, place: Words, value: Any) -> Int:
     """Returns the old value."""
     return Int(Trace.builder.atomic_rmw(operation, place.raw, as_int(value).raw, "seq_cst"))
-
-
-def _call(address: Int, *arguments: Any) -> None:
-    raws = [as_int(argument).raw for argument in arguments]
-    signature = Trace.ir.FunctionType(Trace.ir.VoidType(), [raw.type for raw in raws])
-    Trace.builder.call(Trace.builder.inttoptr(address.raw, signature.as_pointer()), raws)
 
 
 def _is(family: str) -> bool:

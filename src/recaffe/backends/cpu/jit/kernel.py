@@ -9,7 +9,7 @@ lists the values that they can have. A kernel is never compiled for a shape.
 
 Compiled, it is `void(arguments, operands, task, worker)`. Each argument is three words: it is
 `operands[slot] + constant + worker * stride`. So a program can fix everything about a launch but
-the addresses of its tensors, and each worker can have scratch memory of its own.
+the addresses of its values, and each worker can have scratch memory of its own.
 """
 
 import functools
@@ -19,7 +19,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from recaffe.backends.cpu.jit import cache
-from recaffe.backends.cpu.jit.values import Float, Int, Pointer, Value, Words
+from recaffe.backends.cpu.jit.values import Float, Int, Pointer, Row, Value, Words
 
 WORDS_PER_ARGUMENT = 3
 
@@ -68,6 +68,8 @@ class Kernel:
             if not issubclass(kind, Value):
                 return kind(*map(read, kind.__annotations__.values()))
             slot, constant, stride = words.row(next(positions), WORDS_PER_ARGUMENT)
+            if kind is Row:
+                return Row((table + slot).raw)
             word = table[slot] + constant
             if issubclass(kind, Pointer):
                 return kind.at(word + worker * stride)

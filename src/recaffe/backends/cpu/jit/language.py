@@ -61,6 +61,13 @@ class Variable(Generic[V]):
         Trace.builder.store((new.splat() if self._first.is_vector else new).raw, self._slot)
 
 
+def call(address: Int, *arguments: Any) -> None:
+    """Call the function at an address, which takes words and returns nothing."""
+    raws = [as_int(argument).raw for argument in arguments]
+    signature = Trace.ir.FunctionType(Trace.ir.VoidType(), [raw.type for raw in raws])
+    Trace.builder.call(Trace.builder.inttoptr(address.raw, signature.as_pointer()), raws)
+
+
 def zeros() -> Float:
     return as_float(0).splat()
 
@@ -174,23 +181,53 @@ def sqrt(x: Float) -> Float:
     return _float_function("sqrt", x)
 
 
-def _polynomial(x: Float, coefficients: Sequence[float]) -> Float:
+def polynomial(x: Float, coefficients: Sequence[float]) -> Float:
     result = as_float(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = fma(result, x, coefficient)
     return result
 
 
-def exp(x: Float) -> Float:
-    """e^x = 2^n e^r, with n the integer nearest x / ln 2. Results too small to be normal are 0."""
-    rounder = 1.5 * 2**23  # Adding this leaves the nearest integer in a float's low bits.
-    bounded = minimum(maximum(x, -88.0), 88.7)
-    shifted = fma(bounded, 1 / math.log(2), rounder)
-    n = shifted - rounder
+def trunc(x: Float) -> Float:
+    """Rounded toward zero. From 2^23 on, every float is whole."""
+    return select((x > -(2.0**23)) & (x < 2.0**23), x.to_int().to_float(), x)
+
+
+#: Adding this leaves the nearest integer in a float's low bits.
+_ROUNDER = 1.5 * 2**23
+_EXP_TERMS = [1 / math.factorial(k) for k in range(8)]
+
+
+def _reduced(x: Float) -> tuple[Float, Float]:
+    """x = n ln 2 + r, with n the nearest integer. Gives n + `_ROUNDER`, and r."""
+    shifted = fma(x, 1 / math.log(2), _ROUNDER)
+    n = shifted - _ROUNDER
     high = 0.693359375  # ln 2 in two parts, so that n * high is exact
-    r = fma(n, high - math.log(2), fma(n, -high, bounded))
-    power = ((shifted.as_int() + 127) << 23).as_float()
-    return _polynomial(r, [1 / math.factorial(k) for k in range(8)]) * power
+    return shifted, fma(n, high - math.log(2), fma(n, -high, x))
+
+
+def _two_to(shifted: Float) -> Float:
+    return ((shifted.as_int() + 127) << 23).as_float()
+
+
+def exp(x: Float) -> Float:
+    """e^x = 2^n e^r. Results too small to be normal are 0, and those from 2^127.5 on infinite."""
+    shifted, r = _reduced(minimum(maximum(x, -88.0), 88.7))
+    return polynomial(r, _EXP_TERMS) * _two_to(shifted)
+
+
+def full_exp(x: Float) -> Float:
+    """The same up to the largest float, by taking 2^n as two factors."""
+    shifted, r = _reduced(minimum(maximum(x, -104.0), 89.0))
+    half = fma(shifted - _ROUNDER, 0.5, _ROUNDER)
+    return polynomial(r, _EXP_TERMS) * _two_to(half) * _two_to(shifted - (half - _ROUNDER))
+
+
+def expm1(x: Float) -> Float:
+    """e^x - 1, accurate near 0, for x of at most 87 in size."""
+    shifted, r = _reduced(x)
+    power = _two_to(shifted)
+    return fma(polynomial(r, _EXP_TERMS[1:]) * r, power, power - 1)
 
 
 def log(x: Float) -> Float:
@@ -200,7 +237,7 @@ def log(x: Float) -> Float:
     n = ((moved >> 23) - 127).to_float()
     m = ((moved & 0x7FFFFF) + root_half).as_float()
     z = (m - 1) / (m + 1)
-    result = fma(n, math.log(2), z * _polynomial(z * z, [2 / k for k in (1, 3, 5, 7, 9)]))
+    result = fma(n, math.log(2), z * polynomial(z * z, [2 / k for k in (1, 3, 5, 7, 9)]))
     return select(x > 0, result, select(x == 0, as_float(-math.inf), math.nan))
 
 

@@ -1,13 +1,13 @@
 """Program: the kernel launches of one operation on one set of shapes.
 
 A program is a list of stages. The tasks of a stage run in parallel, and each stage waits for the
-one before. Everything about them is worked out once; a run supplies only the *operands*: the
-addresses of the tensors, and any numbers that change from call to call.
+one before. Everything about them is worked out once; a run supplies only the *operands*, by name:
+the addresses of the values, and any numbers that change from call to call.
 """
 
 import array
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,9 @@ from recaffe.errors import Error
 
 #: Operand 0 is always 0, for constants, and operand 1 is the address of the scratch memory.
 FIRST_OPERAND = 2
-#: A stage is: tasks, parts, the address of those, and the address of its operands (0: the run's).
+#: A run's table starts with this many words of status, after which come each program's operands.
+STATUS_WORDS = 2
+#: A stage is: tasks, parts, the address of those, and where in the table its operands start.
 STAGE_WORDS = 4
 #: A part is: a kernel's address, that of its arguments, and how many of its tasks one task does.
 PART_WORDS = 3
@@ -37,10 +39,6 @@ class Ref(NamedTuple):
 
     def at(self, offset: int) -> "Ref":
         return Ref(self.slot, self.offset + int(offset), self.per_worker)
-
-
-def operands(count: int) -> list[Ref]:
-    return [Ref(FIRST_OPERAND + index) for index in range(count)]
 
 
 def float_bits(value: float) -> int:
@@ -62,12 +60,26 @@ class Program:
         self.target = target
         self.threads = threads
         self.scratch_floats = 0
+        #: The names of its operands, in the order of their words.
+        self.operand_names: list[str] = []
         self.stages: list[tuple[int, int, int]] = []
         #: The size of the tables that the program keeps alive.
         self.nbytes = 0
         self.address = 0
         self._tables: list[Any] = []
         self._uploaded: dict[tuple[int, type], tuple[Any, int]] = {}
+
+    def operands(self, *names: str) -> list[Ref]:
+        """Declare operands that each run must give. They take consecutive words."""
+        first = FIRST_OPERAND + len(self.operand_names)
+        self.operand_names += names
+        return [Ref(first + index) for index in range(len(names))]
+
+    def ordered(self, operands: Mapping[str, Any]) -> list[Any]:
+        """A run's operands in the order of their words. It must give those declared, no more."""
+        if len(operands) != len(self.operand_names):
+            raise TypeError(f"the operands are {self.operand_names}, not {list(operands)}")
+        return [operands[name] for name in self.operand_names]
 
     def scratch(self, count: int) -> Ref:
         """Room for `count` floats, with undefined contents, for the length of a run."""
@@ -98,7 +110,8 @@ class Program:
             self.stages.append((int(tasks), len(parts), self._keep_words(sum(parts, ()))))
 
     def seal(self) -> None:
-        self.address = self._keep_words([word for stage in self.stages for word in (*stage, 0)])
+        words = [word for stage in self.stages for word in (*stage, STATUS_WORDS)]
+        self.address = self._keep_words(words)
         self._uploaded.clear()
 
     def task_count(self, work: float, most: int) -> int:

@@ -141,8 +141,9 @@ class Float(Value):
         return Float(Trace.builder.fneg(self.raw))
 
     def to_int(self) -> Int:
-        """A scalar, rounded toward zero."""
-        return Int(Trace.builder.fptosi(self.raw, integer_type(64)))
+        """Rounded toward zero. It must fit."""
+        kind = vector_type(integer_type(32)) if self.is_vector else integer_type(64)
+        return Int(Trace.builder.fptosi(self.raw, kind))
 
     def as_int(self) -> Int:
         """The bits of each lane."""
@@ -192,6 +193,21 @@ class Pointer(Value):
     def _load(self, index: Any, kind: Any) -> Any:
         return Trace.builder.load((self + index).raw, typ=kind, align=4)
 
+    def _load_vector(self, lanes: Lanes, suffix: str) -> Any:
+        kind = vector_type(self.element())
+        if lanes.mask is None:
+            return self._load(lanes.start, kind)
+        place = (self + lanes.start).raw, integer_type(32)(4), lanes.mask.raw
+        return intrinsic(f"llvm.masked.load.v{width()}{suffix}.p0", kind, *place, kind(None))
+
+    def _store_vector(self, lanes: Lanes, vector: Any, suffix: str) -> None:
+        address = (self + lanes.start).raw
+        if lanes.mask is None:
+            Trace.builder.store(vector, address, align=4)
+        else:
+            name, nothing = f"llvm.masked.store.v{width()}{suffix}.p0", Trace.ir.VoidType()
+            intrinsic(name, nothing, vector, address, integer_type(32)(4), lanes.mask.raw)
+
 
 class Floats(Pointer):
     """Indexed by a number it gives a scalar, and by `Lanes` a vector."""
@@ -203,22 +219,13 @@ class Floats(Pointer):
     def __getitem__(self, index: Any) -> Float:
         if not isinstance(index, Lanes):
             return Float(self._load(index, self.element()))
-        kind = vector_type(self.element())
-        if index.mask is None:
-            return Float(self._load(index.start, kind))
-        place = (self + index.start).raw, integer_type(32)(4), index.mask.raw
-        return Float(intrinsic(f"llvm.masked.load.v{width()}f32.p0", kind, *place, kind(None)))
+        return Float(self._load_vector(index, "f32"))
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if not isinstance(index, Lanes):
-            Trace.builder.store(as_float(value).raw, (self + index).raw, align=4)
-            return
-        vector, address = as_float(value).splat().raw, (self + index.start).raw
-        if index.mask is None:
-            Trace.builder.store(vector, address, align=4)
+        if isinstance(index, Lanes):
+            self._store_vector(index, as_float(value).splat().raw, "f32")
         else:
-            name, nothing = f"llvm.masked.store.v{width()}f32.p0", Trace.ir.VoidType()
-            intrinsic(name, nothing, vector, address, integer_type(32)(4), index.mask.raw)
+            Trace.builder.store(as_float(value).raw, (self + index).raw, align=4)
 
     def prefetch(self, offset: Any = 0, nearest: bool = True, write: bool = False) -> None:
         """Ask for a cache line, in the first-level cache or the second. Any address will do."""
@@ -235,6 +242,16 @@ class Offsets(Pointer):
 
     def __getitem__(self, index: Any) -> Int:
         return Int(Trace.builder.sext(self._load(index, self.element()), integer_type(64)))
+
+    def __setitem__(self, index: Any, value: Int) -> None:
+        if isinstance(index, Lanes):
+            self._store_vector(index, value.splat().raw, "i32")
+        else:
+            narrow = Trace.builder.trunc(value.raw, self.element())
+            Trace.builder.store(narrow, (self + index).raw, align=4)
+
+    def vector(self, lanes: Lanes) -> Int:
+        return Int(self._load_vector(lanes, "i32"))
 
 
 class Words(Pointer):
@@ -253,3 +270,7 @@ class Words(Pointer):
     def row(self, index: Any, length: int) -> list[Int]:
         """One row of a table that has `length` columns."""
         return [self[index * length + column] for column in range(length)]
+
+
+class Row(Words):
+    """As a kernel's argument: the operands of the run themselves, from one of them on."""

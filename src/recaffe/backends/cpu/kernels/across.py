@@ -48,6 +48,19 @@ def softmax(task: Int, cuts: Words, x: Floats, y: Floats, channels: Int) -> None
             target[lanes] = exp(source[lanes] - peak) * share
 
 
+@kernel()
+def softmax_gradient(
+    task: Int, cuts: Words, p: Floats, dy: Floats, y: Floats, channels: Int
+) -> None:
+    for row in loop(cuts[task], cuts[task + 1]):
+        chances, slopes, total = p + row * channels, dy + row * channels, Variable(zeros())
+        for lanes in vectors(channels):
+            total.value = fma(chances[lanes], slopes[lanes], total.value)
+        mean = lane_sum(total.value)
+        for lanes in vectors(channels):
+            (y + row * channels)[lanes] = chances[lanes] * (slopes[lanes] - mean)
+
+
 class Neighbours(NamedTuple):
     """LRN's constants, and rows of scratch with `reach` zeros on both sides of the channels."""
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
-    Variable,
     blocks,
     either,
     fma,
@@ -20,7 +19,7 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
 )
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float
-from recaffe.backends.cpu.kernels.finish import NO_RECTIFIER, Finishing
+from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER
 
 
 class Rows(NamedTuple):
@@ -53,43 +52,6 @@ class Rows(NamedTuple):
                 values = [terms(lanes, Lanes(start + lanes.start, lanes.mask)) for start in starts]
                 for index, column in enumerate(zip(*values, strict=True)):
                     (share + index * self.channels)[lanes] += sum(column[1:], column[0])
-
-
-@kernel()
-def apply(task: Int, rows: Rows, x: Floats, y: Floats, finish: Finishing) -> None:
-    for channels, places in rows.groups(task, 4):
-        values = [Variable(x[place]) for place in places]
-        finish.apply([values], channels, [places])
-        for value, place in zip(values, places, strict=True):
-            y[place] = value.value
-
-
-def _unrectified(x: Float, dy: Float, slope: Float, ceiling: Float) -> Float:
-    return select(x > 0, select(x > ceiling, 0, dy), dy * slope)
-
-
-@kernel()
-def rectify_backward(
-    task: Int, rows: Rows, x: Floats, dy: Floats, dx: Floats, finish: Finishing
-) -> None:
-    """`finish.ceiling` is the last float that passes a gradient."""
-    for channels, places in rows.groups(task, 2):
-        for lanes, place in zip(channels, places, strict=True):
-            dx[place] = _unrectified(x[place], dy[place], finish.slope_of(lanes), finish.ceiling)
-
-
-@kernel(term=("plain", "product", "negative"))
-def sum_channels(
-    task: Int, rows: Rows, x: Floats, factor: Floats, shares: Floats, *, term: str
-) -> None:
-    """The sums of x, of x * factor, or of x * min(factor, 0)."""
-
-    def terms(_: Lanes, place: Lanes) -> list[Float]:
-        if term == "plain":
-            return [x[place]]
-        return [x[place] * (factor[place] if term == "product" else minimum(factor[place], 0))]
-
-    rows.sum_up(task, shares, 1, terms)
 
 
 @kernel()
@@ -186,16 +148,25 @@ def sum_norm_gradients(
 
 @kernel()
 def finish_norm_gradients(
-    task: Int, channels: Int, sums: Floats, count: Float, dscale: Floats, dshift: Floats, n: Norm
+    task: Int,
+    channels: Int,
+    sums: Floats,
+    count: Float,
+    dscale: Floats,
+    dshift: Floats,
+    adds_to_scale: Int,
+    adds_to_shift: Int,
+    n: Norm,
 ) -> None:
-    """Add to the parameters' gradients, and turn the sums into what `normalize_backward` needs."""
+    """Store the parameters' gradients, and turn the sums into what `normalize_backward` needs."""
     for lanes in vectors(channels):
         of_g, of_product = sums[lanes], (sums + channels)[lanes]
         variance = n.variance[lanes] + n.eps
         with when(dscale != 0):
-            dscale[lanes] += of_product / sqrt(variance)
+            old = select(adds_to_scale != 0, dscale[lanes], 0)
+            dscale[lanes] = old + of_product / sqrt(variance)
         with when(dshift != 0):
-            dshift[lanes] += of_g
+            dshift[lanes] = select(adds_to_shift != 0, dshift[lanes], 0) + of_g
         sums[lanes] = of_g / count
         (sums + channels)[lanes] = of_product / count / variance
 

@@ -1,40 +1,16 @@
 """Kernels over flat ranges of elements. Task t does those from `cuts[t]` to `cuts[t + 1]`."""
 
-from typing import NamedTuple
-
 from recaffe.backends import dropout as hashing
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    fma,
     lane_numbers,
-    lane_sum,
     loop,
-    minimum,
     select,
     vector_groups,
     vectors,
-    zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Words
-
-MOST_TERMS = 4
-
-
-class Term(NamedTuple):
-    x: Floats
-    factor: Float
-
-
-@kernel(count=range(1, MOST_TERMS + 1))
-def weighted_sum(
-    task: Int, cuts: Words, y: Floats, a: Term, b: Term, c: Term, d: Term, *, count: int
-) -> None:
-    for lanes in vectors(cuts[task], cuts[task + 1]):
-        total = a.x[lanes] * a.factor
-        for term in (b, c, d)[: count - 1]:
-            total = fma(term.x[lanes], term.factor, total)
-        y[lanes] = total
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, Words
 
 
 @kernel()
@@ -52,18 +28,6 @@ def add_shares(
 
 
 @kernel()
-def dot(task: Int, cuts: Words, a: Floats, b: Floats, shares: Floats) -> None:
-    """Sums in blocks, to lose less to rounding."""
-    total = Variable(zeros())
-    for start in loop(cuts[task], cuts[task + 1], 4096):
-        partial = Variable(zeros())
-        for lanes in vectors(start, minimum(start + 4096, cuts[task + 1])):
-            partial.value = fma(a[lanes], b[lanes], partial.value)
-        total.value += partial.value
-    shares[task] = lane_sum(total.value)
-
-
-@kernel()
 def dropout(
     task: Int,
     cuts: Words,
@@ -71,7 +35,7 @@ def dropout(
     y: Floats,
     channels: Int,
     pixels: Int,
-    seed: Int,
+    seed: Offsets,
     threshold: Int,
     scale: Float,
 ) -> None:
@@ -79,7 +43,7 @@ def dropout(
     for row in loop(cuts[task], cuts[task + 1]):
         first = row // pixels * (channels * pixels) + row % pixels
         for lanes in vectors(channels):
-            bits = ((lane_numbers() + lanes.start) * pixels + first) * hashing.STEP + seed
+            bits = ((lane_numbers() + lanes.start) * pixels + first) * hashing.STEP + seed[0]
             for shift, factor in hashing.ROUNDS:
                 bits = (bits ^ (bits >> shift)) * factor
             kept = bits >> 8 >= threshold

@@ -6,12 +6,13 @@ from recaffe.backends.cpu.jit.language import (
     either,
     first_lanes,
     loop,
+    maximum,
     minimum,
     transposed,
     when,
     zero_floats,
 )
-from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Words, as_int, width
+from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Offsets, Words, as_int, width
 
 
 @kernel()
@@ -21,10 +22,32 @@ def copy(task: Int, cuts: Words, x: Floats, y: Floats) -> None:
 
 @kernel()
 def copy_rows(
-    task: Int, cuts: Words, x: Floats, x_stride: Int, y: Floats, y_stride: Int, length: Int
+    task: Int,
+    cuts: Words,
+    blocks: Words,
+    rows: Int,
+    x: Floats,
+    x_stride: Int,
+    y: Floats,
+    y_stride: Int,
+    length: Int,
+    picks: Offsets,
 ) -> None:
-    for row in loop(cuts[task], cuts[task + 1]):
-        copy_floats(x + row * x_stride, y + row * y_stride, length)
+    """Each block is an offset in x, one in y, and `rows` rows. The cuts count rows through them.
+
+    If there are `picks`, they say where in a row of x each element of y's is.
+    """
+    end = cuts[task + 1]
+    for block in loop(cuts[task] // rows, (end + rows - 1) // rows):
+        x_offset, y_offset = blocks.row(block, 2)
+        for row in loop(maximum(cuts[task] - block * rows, 0), minimum(end - block * rows, rows)):
+            source, target = x + (x_offset + row * x_stride), y + (y_offset + row * y_stride)
+            for scattered in either(picks != 0):
+                if not scattered:
+                    copy_floats(source, target, length)
+                    continue
+                for index in loop(length):
+                    target[index] = source[picks[index]]
 
 
 @kernel()

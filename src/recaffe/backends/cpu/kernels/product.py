@@ -1,6 +1,6 @@
 """The matrix product under every convolution and InnerProduct, forward and backward.
 
-    C[c_rows[m] + n] = finish( Σ_k  A[a_rows[m] + a_columns[k]] * B[k, n] )
+    C[c_rows[m] + n] = epilogue( Σ_k  A[a_rows[m] + a_columns[k]] * B[k, n] )
 
 A is found through two tables of offsets, so it never has to exist as a matrix. For a convolution,
 row m is an output pixel, at the offset of its window in the image, and column k is a tap and a
@@ -44,7 +44,7 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
-from recaffe.backends.cpu.kernels.finish import Finishing
+from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
 
 TILE_ROWS = 6
 #: A task's words: its ranges of m, n and k; offsets into A, B and C; and the channel of n = 0.
@@ -90,7 +90,7 @@ class _Block(NamedTuple):
     channel: Int
     columns: Int
     adds: Condition
-    finishes: Condition
+    is_last: Condition
 
 
 @kernel()
@@ -102,7 +102,7 @@ def multiply(
     c: Result,
     block_depth: Int,
     sweep_rows: Int,
-    finish: Finishing,
+    epilogue: Epilogue,
 ) -> None:
     panel = Trace.target.panel
     m0, m1, n0, n1, k0, k1, a_offset, b_offset, c_offset, channel = tasks.row(task, TASK_WORDS)
@@ -137,7 +137,11 @@ def multiply(
                     (k > k0) | (c.accumulates != 0),
                     k + depth >= k1,
                 )
-                _sweep(block, m, rows, block.b + panel_stride, a, c, finish)
+                _sweep(block, m, rows, block.b + panel_stride, a, c, epilogue)
+                with when(block.is_last):
+                    offsets = (c.rows + m).address()
+                    stored = Block(block.c_offset, offsets, 0, rows, block.channel, block.columns)
+                    epilogue.apply_formula(stored)
 
 
 def _prefetch(row: Floats, count: Int) -> None:
@@ -155,7 +159,7 @@ def _pack_right(source: Floats, b: Right, depth: Int, columns: Int) -> None:
 
 
 def _sweep(
-    block: _Block, first: Int, rows: Int, next_panel: Floats, a: Left, c: Result, finish: Finishing
+    block: _Block, first: Int, rows: Int, next_panel: Floats, a: Left, c: Result, epilogue: Epilogue
 ) -> None:
     """Cover the rows with tiles of near-equal height: 49 rows are 4 tiles of 6 and 5 of 5."""
     target = Trace.target
@@ -177,14 +181,16 @@ def _sweep(
                 for count in (1, *range(TILE_ROWS - 2, TILE_ROWS + 1)):
                     with when(height == count):
                         indices = [m + row for row in range(count)]
-                        _tile(block, indices, target.tile_vectors, None, ahead, pace, a, c, finish)
+                        _tile(
+                            block, indices, target.tile_vectors, None, ahead, pace, a, c, epilogue
+                        )
                 continue
             # At the edges, missing rows repeat the last one and missing columns are masked.
             indices = [m + minimum(as_int(row), height - 1) for row in range(TILE_ROWS)]
             for count in range(1, target.tile_vectors + 1):
                 with when((block.columns + (width() - 1)) // width() == count):
                     mask = first_lanes(block.columns - (count - 1) * width())
-                    _tile(block, indices, count, mask, ahead, pace, a, c, finish)
+                    _tile(block, indices, count, mask, ahead, pace, a, c, epilogue)
 
 
 def _tile(
@@ -196,7 +202,7 @@ def _tile(
     pace: Int,
     a: Left,
     c: Result,
-    finish: Finishing,
+    epilogue: Epilogue,
 ) -> None:
     """Compute and store one tile: these rows, by `count` vectors."""
     panel = Trace.target.panel
@@ -208,10 +214,10 @@ def _tile(
     for row in rows:
         for line in range(0, count * width(), 16):
             c.data.prefetch(block.c_offset + c.rows[row] + line, write=True)
-    with when(finish.residual != 0):
+    with when(epilogue.upcoming != 0):
         for row in rows:
             for line in range(0, count * width(), 16):
-                finish.residual.prefetch(block.c_offset + c.rows[row] + line)
+                epilogue.upcoming.prefetch(block.c_offset + c.rows[row] + line)
 
     sources = [block.a + a.rows[row] for row in rows]
     sums = [[Variable(zeros()) for _ in range(count)] for _ in rows]
@@ -235,8 +241,8 @@ def _tile(
     with when(block.adds):
         for total, place in cells:
             total.value += c.data[place]
-    with when(block.finishes):
-        finish.apply(sums, lanes_from(block.channel), places)
+    with when(block.is_last):
+        epilogue.apply(sums, lanes_from(block.channel), places)
     for total, place in cells:
         c.data[place] = total.value
 

@@ -4,8 +4,8 @@ The vectors run along the channels. The pixels to compute come as *runs*: pixels
 windows have the same taps inside the image. So there is no padding and no test of bounds.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
@@ -18,8 +18,16 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
     zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Words, as_float
-from recaffe.backends.cpu.kernels.finish import Finishing
+from recaffe.backends.cpu.jit.values import (
+    Floats,
+    Int,
+    Lanes,
+    Offsets,
+    Words,
+    as_float,
+    as_int,
+)
+from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
 
 LOWEST = -3.4028234663852886e38
 
@@ -60,15 +68,20 @@ class Stencil(NamedTuple):
             yield Run(bases[0], bases[0] + source, bases[1], bases[1] + target, *rest), c0, c1
 
     def blocks_of(
-        self, task: Int, pixels: int, vectors: int
+        self, task: Int, pixels: int, vectors: int, after: Callable[..., None] | None = None
     ) -> Iterator[tuple[Run, list[Int], list[Int], list[Lanes]]]:
-        """A run, a few of its source and target pixels, and a few vectors of their channels."""
+        """A run, a few of its source and target pixels, and a few vectors of their channels.
+
+        `after` is given each run, and the range of channels, once it is done.
+        """
         for run, c0, c1 in self.runs_of(task):
             for first, count in blocks(0, run.length, pixels):
                 sources = [run.source + (first + i) * self.source_step for i in range(count)]
                 targets = [run.target + (first + i) * self.target_step for i in range(count)]
                 for group in vector_groups(c0, c1, vectors):
                     yield run, sources, targets, group
+            if after is not None:
+                after(run, c0, c1)
 
     def taps_of(self, run: Run, step: int = 1) -> Iterator[tuple[Int, Int]]:
         for tap in loop(run.first_tap, run.last_tap, step):
@@ -81,7 +94,7 @@ def _places(pixels: list[Int], stride: Int, group: list[Lanes]) -> list[list[Lan
     ]
 
 
-def _variables(first: Float, pixels: list[Int], group: list[Lanes]) -> list[list[Variable[Float]]]:
+def _variables(first: Any, pixels: list[Int], group: list[Lanes]) -> list[list[Variable[Any]]]:
     return [[Variable(first) for _ in group] for _ in pixels]
 
 
@@ -98,16 +111,21 @@ def depthwise(
     w: Floats,
     y: Floats,
     y_stride: Int,
-    finish: Finishing,
+    epilogue: Epilogue,
     *,
     sliding: int,
 ) -> None:
-    """y[p, c] = finish(Σ_t x[source of p and t, c] * w[t, c]).
+    """y[p, c] = epilogue(Σ_t x[source of p and t, c] * w[t, c]).
 
     `sliding` is for filters 3 wide that move a pixel at a time, and is -1 if they are flipped. A
     run of several pixels then has whole rows of taps, and neighbours share most of their loads.
     """
-    for run, sources, targets, group in s.blocks_of(task, 3, 4):
+
+    def after(run: Run, c0: Int, c1: Int) -> None:
+        start, stride = run.target * y_stride + c0, s.target_step * y_stride
+        epilogue.apply_formula(Block(start, 0, stride, run.length, c0, c1 - c0))
+
+    for run, sources, targets, group in s.blocks_of(task, 3, 4, after):
         sums = _variables(zeros(), sources, group)
         together = 3 if sliding and len(sources) > 1 else 1
         for distance, first_tap in s.taps_of(run, together):
@@ -124,7 +142,7 @@ def depthwise(
                             total = sums[index - t][column]
                             total.value = fma(value, weight, total.value)
         places = _places(targets, y_stride, group)
-        finish.apply(sums, group, places)
+        epilogue.apply(sums, group, places)
         for total, place in _cells(sums, places):
             y[place] = total.value
 
@@ -150,13 +168,15 @@ def depthwise_filters(
 
 
 @kernel(tracks=(False, True))
-def max_pool(task: Int, s: Stencil, x: Floats, y: Floats, winners: Floats, *, tracks: bool) -> None:
+def max_pool(
+    task: Int, s: Stencil, x: Floats, y: Floats, winners: Offsets, *, tracks: bool
+) -> None:
     for run, sources, targets, group in s.blocks_of(task, 1, 4):
         largest = _variables(as_float(LOWEST).splat(), sources, group)
-        chosen = _variables(as_float(-1).splat(), sources, group)
+        chosen = _variables(as_int(-1).splat(), sources, group)
         inputs = _places(sources, s.channels, group)
         for distance, _ in s.taps_of(run):
-            index = (sources[0] + distance - run.source_base).to_float()
+            index = sources[0] + distance - run.source_base
             for best, winner, place in _cells(largest, chosen, inputs):
                 value = (x + distance * s.channels)[place]
                 if tracks:
@@ -169,14 +189,14 @@ def max_pool(task: Int, s: Stencil, x: Floats, y: Floats, winners: Floats, *, tr
 
 
 @kernel()
-def max_pool_backward(task: Int, s: Stencil, dy: Floats, dx: Floats, winners: Floats) -> None:
+def max_pool_backward(task: Int, s: Stencil, dy: Floats, dx: Floats, winners: Offsets) -> None:
     """Each pixel gathers from the windows over it, so that no two tasks write to one place."""
     for run, sources, targets, group in s.blocks_of(task, 1, 4):
         sums, inputs = _variables(zeros(), sources, group), _places(sources, s.channels, group)
-        index = (targets[0] - run.target_base).to_float()
+        index = targets[0] - run.target_base
         for distance, _ in s.taps_of(run):
             for total, place in _cells(sums, inputs):
-                won = (winners + distance * s.channels)[place] == index
+                won = (winners + distance * s.channels).vector(place) == index
                 total.value += select(won, (dy + distance * s.channels)[place], 0)
         for total, place in _cells(sums, _places(targets, s.channels, group)):
             dx[place] = total.value

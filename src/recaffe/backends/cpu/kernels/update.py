@@ -1,38 +1,70 @@
-"""A solver's whole update in one pass over memory. `Update` gives the formulas."""
+"""A solver's whole update in one pass over memory. `Settings` gives the formulas."""
 
-from typing import get_args
+import math
+from typing import Any, get_args
 
-from recaffe.backends.arguments import Rule
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.language import fma, select, sqrt, vectors, when, zeros
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Words
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    fma,
+    lane_sum,
+    loop,
+    select,
+    sqrt,
+    vectors,
+    when,
+    zeros,
+)
+from recaffe.backends.cpu.jit.values import Floats, Int, Row, Words
+from recaffe.schedule.attributes import Rule, Settings
+
+
+@kernel()
+def squared_norm(task: Int, tasks: Words, parts: Row, shares: Floats) -> None:
+    """A task is a part's number, an offset in it, and rows: how many, how far apart, how long."""
+    part, start, rows, stride, length = tasks.row(task, 5)
+    total = Variable(zeros())
+    for row in loop(rows):
+        x, partial = Floats.at(parts[part]) + (start + row * stride), Variable(zeros())
+        for lanes in vectors(length):
+            partial.value = fma(x[lanes], x[lanes], partial.value)
+        total.value += partial.value
+    shares[task] = lane_sum(total.value)
 
 
 @kernel(rule=get_args(Rule))
 def update(
     task: Int,
     tasks: Words,
-    rate: Float,
-    gradient_scale: Float,
-    decay: Float,
-    l1: Int,
-    momentum: Float,
-    rest: Float,
-    momentum2: Float,
-    rest2: Float,
-    delta: Float,
-    keep_step: Int,
+    states: Row,
+    settings: Floats,
+    squares: Floats,
+    loss: Floats,
     *,
     rule: str,
 ) -> None:
-    """A task is four addresses, a count, and the two multipliers. `rest` is 1 - `momentum`."""
-    *addresses, count, rate_multiplier, decay_multiplier = tasks.row(task, 7)
-    weights, gradient, first, second = map(Floats.at, addresses)
-    r, decay = rate * rate_multiplier.as_float(), decay * decay_multiplier.as_float()
+    """A task is a parameter's number, a range of it, and its two multipliers.
+
+    `states` has four addresses for each parameter. `squares` and `loss` may be null.
+    """
+    numbers: list[Any] = [settings[index] for index in range(len(Settings._fields))]
+    s: Any = Settings(*numbers)
+    parameter, start, size, rate_multiplier, decay_multiplier = tasks.row(task, 5)
+    weights, gradient, first, second = (Floats.at(at) + start for at in states.row(parameter, 4))
+    scale, wanted = Variable(s.gradient_scale), Variable(size)
+    with when(squares != 0):
+        norm = sqrt(squares[0])
+        scale.value *= select((norm > s.clip) & (s.clip >= 0), s.clip / norm, 1)
+    with when((loss != 0) & (s.guarded > 0)):
+        wanted.value = select((loss[0] > -math.inf) & (loss[0] < math.inf), size, 0)
+
+    r, decay = s.rate * rate_multiplier.as_float(), s.decay * decay_multiplier.as_float()
+    gradient_scale, count, delta = scale.value, wanted.value, s.delta
+    momentum, rest, momentum2, rest2 = s.momentum, 1 - s.momentum, s.momentum2, 1 - s.momentum2
     for lanes in vectors(count):
         w, old = weights[lanes], first[lanes]
         sign = select(w > 0, 1, select(w < 0, -1, zeros()))
-        g = fma(select(l1 != 0, sign, w), decay, gradient[lanes] * gradient_scale)
+        g = fma(select(s.l1 > 0, sign, w), decay, gradient[lanes] * gradient_scale)
         if rule in ("sgd", "nesterov"):
             h = fma(old, momentum, r * g)
             step = h if rule == "sgd" else (1 + momentum) * h - momentum * old
@@ -50,5 +82,5 @@ def update(
             step = r * h / (sqrt(k) + delta)
         first[lanes] = h
         weights[lanes] = w - step
-        with when(keep_step != 0):
+        with when(s.keep_step > 0):
             gradient[lanes] = step

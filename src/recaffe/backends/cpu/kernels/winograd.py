@@ -29,7 +29,7 @@ from recaffe.backends.cpu.jit.language import (
     zeros,
 )
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, Words, as_int, width
-from recaffe.backends.cpu.kernels.finish import Finishing
+from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
 
 # Points come in pairs ±p, which halves the work of a transform. Small, near-reciprocal ones lose
 # the least precision.
@@ -177,7 +177,7 @@ def transform_tiles(
     """Bᵀ d B for tiles d of an input, or A dy Aᵀ for tiles of an output's gradient.
 
     A task is a range of tiles, the row of the first in `y`, and a range of channels. `nothing` is
-    a pixel of zeros, which stands in for those outside the image.
+    a pixel of zeros, which serves for those outside the image.
     """
     matrix = matrices(scheme)[0 if gradient else 2]
     side = matrix.shape[1]
@@ -210,11 +210,11 @@ def restore_tiles(
     x: Spectrum,
     y: Image,
     channel: Int,
-    finish: Finishing,
+    epilogue: Epilogue,
     *,
     scheme: Scheme,
 ) -> None:
-    """Aᵀ m A, finished and stored. Tasks are as in `transform_tiles`."""
+    """Aᵀ m A, with the epilogue, and stored. Tasks are as in `transform_tiles`."""
     first, last, first_row, c0, c1 = tasks.row(task, 5)
     for tile in loop(first, last):
         image, top, left = y.corner(tile, scheme.tile)
@@ -233,9 +233,16 @@ def restore_tiles(
                 start = corner + i * y.width * step + channel + lanes.start
                 results = [[Variable(value)] for value in values]
                 places = [[Lanes(start + column, lanes.mask)] for column in columns]
-                finish.apply(results, [Lanes(channel + lanes.start, lanes.mask)], places)
+                epilogue.apply(results, [Lanes(channel + lanes.start, lanes.mask)], places)
                 for (result,), (place,) in zip(results[::-1], places[::-1], strict=True):
                     y.data[place] = result.value
+        with when(epilogue.function != 0):
+            for i in loop(rows):
+                start, count = (
+                    corner + i * y.width * step + channel + c0,
+                    minimum(across, scheme.tile),
+                )
+                epilogue.apply_formula(Block(start, 0, step, count, channel + c0, c1 - c0))
 
 
 @kernel(scheme=SCHEMES, gradient=(False, True))

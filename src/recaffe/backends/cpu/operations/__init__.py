@@ -1,1 +1,53 @@
-"""The protocol's methods: each finds its tensors' addresses, and runs the program for them."""
+"""For each kind of op, a function that adds its programs and operands to a `Binding`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from recaffe.backends.cpu.binding import Binding
+from recaffe.backends.cpu.operations import channels, maps, moves, products, solving
+from recaffe.backends.cpu.operations.fallback import in_numpy
+from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.schedule import ops
+
+_OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
+    ops.Map: maps.map_,
+    ops.Sum: maps.sum_,
+    ops.Dropout: maps.dropout,
+    ops.Convolve: products.convolve,
+    ops.FilterGradient: products.filter_gradient,
+    ops.MatrixProduct: products.matrix_product,
+    ops.MaxPool: channels.max_pool,
+    ops.MaxPoolGradient: channels.max_pool_gradient,
+    ops.AveragePool: channels.average_pool,
+    ops.BatchNorm: channels.batch_norm,
+    ops.BatchNormGradient: channels.batch_norm_gradient,
+    ops.Lrn: channels.lrn,
+    ops.Softmax: channels.softmax,
+    ops.SoftmaxGradient: channels.softmax_gradient,
+    ops.Indices: channels.indices,
+    ops.CrossEntropy: channels.cross_entropy,
+    ops.View: lambda op, binding: None,
+    ops.Copy: moves.copy,
+    ops.Concat: moves.concat,
+    ops.Crop: moves.crop,
+    ops.Permute: moves.permute,
+    ops.Constant: moves.constant,
+    ops.SquaredNorm: solving.squared_norm,
+    ops.Update: solving.update,
+}
+
+
+def is_compiled(op: ops.Op, orders: Orders) -> bool:
+    """Weights change from or to their packed order in NumPy."""
+    if isinstance(op, ops.Copy) and orders[op.x] != orders[op.y]:
+        return not (orders[op.x].groups or orders[op.y].groups)
+    return type(op) in _OPERATIONS
+
+
+def add_op(op: ops.Op, binding: Binding) -> None:
+    """`op` is bound, and so has been checked."""
+    if is_compiled(op, binding.placement.orders):
+        _OPERATIONS[type(op)](op, binding)
+    else:
+        in_numpy(op, binding)
+    binding.finish_op(op)

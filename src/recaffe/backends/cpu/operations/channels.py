@@ -1,137 +1,92 @@
-"""Finishes, sums by channel, and normalisation."""
+"""Pooling, normalising, and the losses on labels. An epilogue follows as a stage of its own."""
 
-import math
+from recaffe.backends.cpu.binding import Binding
+from recaffe.backends.cpu.operations.maps import apply, clear
+from recaffe.backends.cpu.programs import channels, labels, stencil
+from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.schedule import ops
+from recaffe.schedule.formula import RESULT, Formula, rectify
 
-import numpy as np
-
-from recaffe.backends.arguments import BatchStatistics, Finish, Rectifier, Response
-from recaffe.backends.cpu.operations.addresses import (
-    Operations,
-    check_counts,
-    ending_of,
-    modified,
-    source,
-    target,
-    total,
-)
-from recaffe.backends.cpu.programs import channels as programs
-from recaffe.backends.tensor import Tensor
+_RECTIFIER = Formula.of(rectify(RESULT))
 
 
-def _has_slopes(rectifier: Rectifier | None) -> bool:
-    return rectifier is not None and isinstance(rectifier.slope, Tensor)
+def max_pool(op: ops.MaxPool, b: Binding) -> None:
+    if b.count(op.y):
+        key = Geometry(b.shapes[op.x], b.shapes[op.y], op.window, 1), op.winners is not None
+        b.launch(stencil.max_pool, *key, x=op.x, y=op.y, winners=op.winners)
+        apply(op.epilogue, op.y, b)
 
 
-class ChannelOperations(Operations):
-    def apply(self, x: Tensor, y: Tensor, finish: Finish) -> None:
-        if not x.count:
-            y.clear()
-            return
-        if finish.scale is not None or finish.shift is not None or _has_slopes(finish.rectifier):
-            layout, channels = self.image_layout(x.shape), x.shape[1]
-        else:
-            layout, channels = self.current_layout(x, finish.residual), programs.ANY_CHANNELS
-        x_address, extras = source(x, layout), self.finish_operands(finish, layout, channels)
-        ending = ending_of(finish.rectifier)
-        program = self.machine.program(y, programs.apply, x.count, channels, ending)
-        self.machine.run(program, x_address, target(y, layout), *extras)
+def max_pool_gradient(op: ops.MaxPoolGradient, b: Binding) -> None:
+    if b.count(op.y):
+        geometry = Geometry(b.shapes[op.y], b.shapes[op.dy], op.window, 1)
+        b.launch(stencil.max_pool_backward, geometry, dy=op.dy, y=op.y, winners=op.winners)
+        apply(op.epilogue, op.y, b)
 
-    def rectify_backward(
-        self, x: Tensor, dy: Tensor, dx: Tensor, rectifier: Rectifier, dslope: Tensor | None
-    ) -> None:
-        if not x.count:
-            return
-        if _has_slopes(rectifier):
-            layout, channels = self.image_layout(x.shape), x.shape[1]
-        else:
-            layout, channels = self.current_layout(x, dy), programs.ANY_CHANNELS
-        if dslope is not None:
-            sums = dslope if dslope.count == channels else Tensor(self, (channels,))
-            self._sum(dy, x, sums, "negative")
-            if sums is not dslope:
-                dslope.accumulate(sums.read_host().sum())
-        ending = ending_of(rectifier)
-        if ending.ceiling < math.inf:
-            below = np.nextafter(np.float32(ending.ceiling), np.float32(0))
-            ending = ending._replace(ceiling=float(below))
-        addresses = source(x, layout), source(dy, layout), target(dx, layout)
-        program = self.machine.program(dx, programs.rectify_backward, x.count, channels, ending)
-        self.machine.run(program, *addresses, self.slopes(rectifier, channels))
 
-    def sum_channels(self, x: Tensor, factor: Tensor | None, sums: Tensor) -> None:
-        if x.count:
-            self._sum(x, factor, sums, "plain" if factor is None else "product")
+def average_pool(op: ops.AveragePool, b: Binding) -> None:
+    if b.count(op.y):
+        image, result = (op.y, op.x) if op.transposed else (op.x, op.y)
+        geometry = Geometry(b.shapes[image], b.shapes[result], op.window, 1)
+        b.launch(stencil.average_pool, geometry, op.transposed, x=op.x, y=op.y)
+        apply(op.epilogue, op.y, b)
 
-    def batch_norm(self, x: Tensor, y: Tensor, statistics: BatchStatistics) -> None:
-        if not x.count:
-            super().batch_norm(x, y, statistics)
-            return
-        check_counts(x.shape[1], statistics.scale, statistics.shift)
-        layout, ending = self.image_layout(x.shape), ending_of(statistics.rectifier)
-        self.machine.run(
-            self.machine.program(
-                y, programs.batch_norm, x.count, x.shape[1], statistics.eps, ending
-            ),
-            source(x, layout),
-            target(y, layout),
-            target(statistics.mean),
-            target(statistics.variance),
-            source(statistics.scale),
-            source(statistics.shift),
-        )
 
-    def batch_norm_backward(
-        self,
-        x: Tensor,
-        dy: Tensor,
-        dx: Tensor,
-        statistics: BatchStatistics,
-        dscale: Tensor | None,
-        dshift: Tensor | None,
-    ) -> None:
-        if not x.count:
-            return
-        check_counts(x.shape[1], statistics.scale, statistics.shift)
-        layout = self.image_layout(x.shape)
-        key = x.count, x.shape[1], statistics.eps, ending_of(statistics.rectifier)
-        self.machine.run(
-            self.machine.program(dx, programs.batch_norm_backward, *key),
-            source(x, layout),
-            source(dy, layout),
-            target(dx, layout),
-            modified(dscale),
-            modified(dshift),
-            *map(
-                source, (statistics.mean, statistics.variance, statistics.scale, statistics.shift)
-            ),
-        )
+def batch_norm(op: ops.BatchNorm, b: Binding) -> None:
+    if not (count := b.count(op.x)):
+        clear(op.mean, b)
+        clear(op.variance, b)
+        return
+    ceiling, rest = None, op.epilogue
+    if rest is not None and rest.has_form_of(_RECTIFIER):
+        ceiling, rest = rest.numbers[0], None
+    statistics = {"mean": op.mean, "variance": op.variance, "scale": op.scale, "shift": op.shift}
+    key = count, b.shapes[op.x][1], op.eps, ceiling
+    b.launch(channels.batch_norm, *key, x=op.x, y=op.y, **statistics)
+    apply(rest, op.y, b)
 
-    def lrn(self, x: Tensor, y: Tensor, response: Response) -> None:
-        self._lrn((x,), y, response, backward=False)
 
-    def lrn_backward(self, x: Tensor, dy: Tensor, dx: Tensor, response: Response) -> None:
-        self._lrn((x, dy), dx, response, backward=True)
+def batch_norm_gradient(op: ops.BatchNormGradient, b: Binding) -> None:
+    adds = op.scale_total is not None, op.shift_total is not None
+    if not (count := b.count(op.x)):
+        for value, has_total in zip((op.dscale, op.dshift), adds, strict=True):
+            if value is not None and not has_total:
+                clear(value, b)
+        return
+    names = "x", "dy", "dx", "dscale", "dshift", "mean", "variance", "scale", "shift"
+    key = count, b.shapes[op.x][1], op.eps, op.ceiling, adds
+    b.launch(channels.batch_norm_backward, *key, **{name: getattr(op, name) for name in names})
 
-    def softmax(self, x: Tensor, y: Tensor, axis: int) -> None:
-        last = math.prod(x.shape[axis + 1 :]) == 1
-        if not x.count or not (last or axis == 1):
-            super().softmax(x, y, axis)
-            return
-        layout = None if last else self.image_layout(x.shape)
-        program = self.machine.program(y, programs.softmax, x.count, x.shape[axis])
-        self.machine.run(program, source(x, layout), target(y, layout))
 
-    def _sum(self, x: Tensor, factor: Tensor | None, sums: Tensor, term: str) -> None:
-        layout = self.image_layout(x.shape)
-        check_counts(x.shape[1], sums)
-        sources = source(x, layout), source(factor, layout)
-        address, adds = total(sums)
-        program = self.machine.program(sums, programs.sum_channels, x.count, x.shape[1], term, adds)
-        self.machine.run(program, *sources, address)
+def lrn(op: ops.Lrn, b: Binding) -> None:
+    if count := b.count(op.y):
+        key = count, b.shapes[op.y][1], op.response, op.dy is not None
+        b.launch(channels.lrn, *key, x=op.x, dy=op.dy, y=op.y)
+        apply(op.epilogue, op.y, b)
 
-    def _lrn(self, xs: tuple[Tensor, ...], y: Tensor, response: Response, backward: bool) -> None:
-        layout = self.image_layout(y.shape)
-        addresses = [*(source(x, layout) for x in xs), target(y, layout)]
-        if y.count:
-            program = self.machine.program(y, programs.lrn, y.count, y.shape[1], response, backward)
-            self.machine.run(program, *addresses)
+
+def softmax(op: ops.Softmax, b: Binding) -> None:
+    if count := b.count(op.y):
+        b.launch(channels.softmax, count, b.shapes[op.y][1], x=op.x, y=op.y)
+        apply(op.epilogue, op.y, b)
+
+
+def softmax_gradient(op: ops.SoftmaxGradient, b: Binding) -> None:
+    if count := b.count(op.y):
+        operands = {"probabilities": op.probabilities, "dy": op.dy, "y": op.y}
+        b.launch(channels.softmax_gradient, count, b.shapes[op.y][1], **operands)
+
+
+def indices(op: ops.Indices, b: Binding) -> None:
+    key = b.count(op.x), op.limit, op.ignored
+    b.launch(labels.indices, *key, x=op.x, y=op.y, count=op.count, **b.status())
+
+
+def cross_entropy(op: ops.CrossEntropy, b: Binding) -> None:
+    if not (rows := b.count(op.labels)):
+        clear(op.y, b)
+        return
+    names = "probabilities", "labels", "class_weights", "dy", "y"
+    key = rows, b.shapes[op.probabilities][1], op.divisor, op.dy is not None
+    operands = {name: getattr(op, name) for name in names}
+    b.launch(labels.cross_entropy, *key, counted=op.count, **operands)

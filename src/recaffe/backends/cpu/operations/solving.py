@@ -1,62 +1,36 @@
-"""What solvers need: the update, and dot products for losses and norms."""
+"""What solvers need. Weights, gradient and history share one layout, so each is a flat pass."""
 
-import math
-from collections.abc import Sequence
+import itertools
+from typing import Any
 
-import numpy as np
-
-from recaffe.backends.arguments import Learnable, Update
-from recaffe.backends.cpu.jit.program import float_bits
+from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.layouts import Filters
-from recaffe.backends.cpu.operations.addresses import Operations, check_counts, modified, source
-from recaffe.backends.cpu.programs import flat
-from recaffe.backends.tensor import Tensor
+from recaffe.backends.cpu.operations.maps import clear
+from recaffe.backends.cpu.programs import solving
+from recaffe.schedule import ops
 
 
-def _filter_layout(tensor: Tensor) -> Filters | None:
-    """The tensor's layout, if it has been used as filters of its shape."""
-    layout = tensor.storage.layout
-    return layout if isinstance(layout, Filters) and layout.shape == tensor.shape else None
+def squared_norm(op: ops.SquaredNorm, b: Binding) -> None:
+    pieces: list[solving.Piece] = []
+    for number, part in enumerate(op.parts):
+        layout = b.layout(part)
+        rows = layout.rows() if isinstance(layout, Filters) else [(0, 1, 0, b.count(part))]
+        pieces += [(number, *row) for row in rows]
+    if not pieces:
+        clear(op.y, b)
+        return
+    parts = {f"part{number}": part for number, part in enumerate(op.parts)}
+    b.launch(solving.squared_norm, len(parts), tuple(pieces), y=op.y, **parts)
 
 
-class SolverOperations(Operations):
-    def dot(self, a: Tensor, b: Tensor) -> float:
-        if a.count == 1:
-            return a.storage.read_host().item(0) * b.storage.read_host().item(0)
-        layout = _filter_layout(a)
-        if layout is not None and layout.count != math.prod(layout.shape):
-            layout = None  # The numbers that fill up its panels must not count.
-        result = np.zeros(1, np.float32)
-        if a.count:
-            program = self.machine.program(a, flat.dot, a.count)
-            self.machine.run(program, source(a, layout), source(b, layout), result.ctypes.data)
-        return result.item()
-
-    def update(self, learnables: Sequence[Learnable], update: Update) -> None:
-        """Weights, gradient and history share one layout, so the update is a flat pass."""
-        parameters = []
-        for each in learnables:
-            values = each.values
-            frozen = each.rate_multiplier == 0 and all(h.storage.is_zero for h in each.history)
-            if frozen and update.rule in ("sgd", "nesterov"):
-                each.gradient.clear()
-            elif values.count:
-                check_counts(values.count, each.gradient, *each.history)
-                layout = _filter_layout(values)
-                parameters.append(
-                    (
-                        modified(values, layout),
-                        modified(each.gradient, layout),
-                        modified(each.history[0], layout),
-                        modified(each.history[1], layout) if len(each.history) > 1 else 0,
-                        values.count if layout is None else layout.count,
-                        each.rate_multiplier,
-                        each.decay_multiplier,
-                    )
-                )
-        if parameters:
-            named = update._asdict() | {"rest": 1 - update.momentum, "rest2": 1 - update.momentum2}
-            numbers = [float_bits(named[name]) for name in flat.UPDATE_OPERANDS[:-2]]
-            owner = learnables[0].values
-            program = self.machine.program(owner, flat.update, update.rule, tuple(parameters))
-            self.machine.run(program, *numbers, int(update.l1), int(update.keep_step))
+def update(op: ops.Update, b: Binding) -> None:
+    parameters = []
+    operands: dict[str, Any] = {"squared_norm": op.squared_norm, "loss": op.loss}
+    for number, (state, multipliers) in enumerate(zip(op.states(), op.multipliers, strict=True)):
+        parameters.append((b.size(state[0]), *multipliers))
+        operands.update(
+            (f"{name}{number}", value)
+            for name, value in itertools.zip_longest(solving.STATES, state)
+        )
+    settings = b.array(op.settings.array)
+    b.launch(solving.update, op.rule, tuple(parameters), settings=settings, **operands)

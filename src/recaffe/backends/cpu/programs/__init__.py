@@ -1,1 +1,1 @@
-"""For each operation, a function that fills a `Program` with launches, given only the shapes."""
+"""For each kind of work, a function that fills a `Program` with launches, given only the shapes."""

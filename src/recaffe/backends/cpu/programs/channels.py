@@ -1,82 +1,37 @@
-"""Operations on a matrix of pixels by channels: finishes, sums, and normalisation."""
-
-import math
-from typing import Any
+"""Normalising a matrix of pixels by channels."""
 
 import numpy as np
 
-from recaffe.backends.arguments import Response
-from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts, operands
+from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.kernels import across
 from recaffe.backends.cpu.kernels import channels as kernels
-from recaffe.backends.cpu.programs.common import (
-    FINISH_OPERANDS,
-    LINE,
-    Ending,
-    add_shares,
-    cuts_for,
-    finishing,
-    round_up,
-)
+from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER, PLAIN_RECTIFIER
+from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for, round_up
+from recaffe.backends.cpu.programs.maps import rows_to_sum
+from recaffe.schedule.attributes import Response
 
-#: The length of a row, for an operation that treats all channels alike.
-ANY_CHANNELS = 1024
 #: Where in a batch its mean is sampled: at no simple fraction, which would be an image's corner.
 _SAMPLES = np.array([0.1459, 0.5279, 0.8541])
 
 
-def _rows(program: Program, count: int, channels: int) -> tuple[int, dict[str, Any]]:
-    cuts = cuts_for(program, count, 1, channels)
-    return len(cuts) - 1, {"cuts": cuts, "channels": channels}
-
-
-def _rows_to_sum(program: Program, count: int, channels: int) -> tuple[int, dict[str, Any]]:
-    """A long float32 sum drifts, so n rows are summed in at least √n / 4 shares."""
-    tasks = program.task_count(count, count)
-    tasks *= math.isqrt(count // channels) // (4 * tasks) + 1
-    cuts = even_cuts(count, tasks, channels)
-    return len(cuts) - 1, {"cuts": cuts, "channels": channels}
-
-
-def apply(program: Program, count: int, channels: int, ending: Ending) -> None:
-    """Operands: x, y, and those of the finish."""
-    x, y, *finish = operands(2 + FINISH_OPERANDS)
-    tasks, rows = _rows(program, count, channels)
-    program.launch(kernels.apply(), tasks, rows=rows, x=x, y=y, finish=finishing(ending, finish))
-
-
-def rectify_backward(program: Program, count: int, channels: int, ending: Ending) -> None:
-    """Operands: x, dy, dx, and the slopes."""
-    x, dy, dx, slopes = operands(4)
-    tasks, rows = _rows(program, count, channels)
-    finish = finishing(ending, (None, None, None, slopes))
-    program.launch(kernels.rectify_backward(), tasks, rows=rows, x=x, dy=dy, dx=dx, finish=finish)
-
-
-def sum_channels(program: Program, count: int, channels: int, term: str, adds: bool) -> None:
-    """Operands: x, the factor, and the sums."""
-    x, factor, sums = operands(3)
-    tasks, rows = _rows_to_sum(program, count, channels)
-    shares = program.scratch(tasks * channels)
-    program.launch(kernels.sum_channels(term), tasks, rows=rows, x=x, factor=factor, shares=shares)
-    add_shares(program, shares, tasks, channels, sums, adds)
-
-
-def _norm(program: Program, channels: int, eps: float, ending: Ending, refs: list[Ref]) -> dict:
-    return dict(zip(("mean", "variance", "scale", "shift"), refs, strict=True)) | {
+def _norm(program: Program, channels: int, eps: float, ceiling: float | None) -> dict:
+    names = "mean", "variance", "scale", "shift"
+    return dict(zip(names, program.operands(*names), strict=True)) | {
         "eps": eps,
-        "rectifier": ending.rectifier,
-        "ceiling": ending.ceiling,
+        "rectifier": NO_RECTIFIER if ceiling is None else PLAIN_RECTIFIER,
+        "ceiling": np.inf if ceiling is None else ceiling,
         "gain": program.scratch(channels),
         "offset": program.scratch(channels),
     }
 
 
-def batch_norm(program: Program, count: int, channels: int, eps: float, ending: Ending) -> None:
-    """Operands: x, y, mean, variance, scale and shift."""
-    x, y, *statistics = operands(6)
-    n = _norm(program, channels, eps, ending, statistics)
-    tasks, rows = _rows_to_sum(program, count, channels)
+def batch_norm(
+    program: Program, count: int, channels: int, eps: float, ceiling: float | None
+) -> None:
+    """With a `ceiling`, a rectifier follows."""
+    x, y = program.operands("x", "y")
+    n = _norm(program, channels, eps, ceiling)
+    tasks, rows = rows_to_sum(program, count, channels)
     shares, sums = program.scratch(tasks * 2 * channels), program.scratch(2 * channels)
     pixels, guess = count // channels, program.scratch(channels)
     samples = (_SAMPLES * pixels).astype(np.int64) * channels
@@ -90,12 +45,17 @@ def batch_norm(program: Program, count: int, channels: int, eps: float, ending: 
 
 
 def batch_norm_backward(
-    program: Program, count: int, channels: int, eps: float, ending: Ending
+    program: Program,
+    count: int,
+    channels: int,
+    eps: float,
+    ceiling: float | None,
+    adds: tuple[bool, bool],
 ) -> None:
-    """Operands: x, dy, dx, the gradients of scale and shift, then mean, variance, scale, shift."""
-    x, dy, dx, dscale, dshift, *statistics = operands(9)
-    n = _norm(program, channels, eps, ending, statistics)
-    tasks, rows = _rows_to_sum(program, count, channels)
+    """`adds` says whether the gradients of the scale and of the shift have totals."""
+    x, dy, dx, dscale, dshift = program.operands("x", "dy", "dx", "dscale", "dshift")
+    n = _norm(program, channels, eps, ceiling)
+    tasks, rows = rows_to_sum(program, count, channels)
     shares, sums = program.scratch(tasks * 2 * channels), program.scratch(2 * channels)
     program.launch(kernels.prepare_norm(), 1, channels=channels, n=n)
     program.launch(kernels.sum_norm_gradients(), tasks, rows=rows, x=x, dy=dy, shares=shares, n=n)
@@ -108,6 +68,8 @@ def batch_norm_backward(
         count=count // channels,
         dscale=dscale,
         dshift=dshift,
+        adds_to_scale=adds[0],
+        adds_to_shift=adds[1],
         n=n,
     )
     program.launch(
@@ -116,14 +78,20 @@ def batch_norm_backward(
 
 
 def softmax(program: Program, count: int, channels: int) -> None:
-    """Operands: x and y."""
-    x, y = operands(2)
+    x, y = program.operands("x", "y")
     cuts = cuts_for(program, count // channels, 4 * channels + 64)
     program.launch(across.softmax(), len(cuts) - 1, cuts=cuts, x=x, y=y, channels=channels)
 
 
+def softmax_gradient(program: Program, count: int, channels: int) -> None:
+    p, dy, y = program.operands("probabilities", "dy", "y")
+    cuts = cuts_for(program, count // channels, 2 * channels + 32)
+    kernel = across.softmax_gradient()
+    program.launch(kernel, len(cuts) - 1, cuts=cuts, p=p, dy=dy, y=y, channels=channels)
+
+
 def lrn(program: Program, count: int, channels: int, response: Response, backward: bool) -> None:
-    """Operands: x and y; or `backward`, x, dy and dx."""
+    x, dy, y = program.operands("x", "dy", "y")
     cuts = cuts_for(program, count // channels, 4 * channels, across.LRN_PIXELS)
     reach = min(response.size // 2, channels)
     stride = round_up(channels + 2 * reach, LINE)
@@ -138,5 +106,4 @@ def lrn(program: Program, count: int, channels: int, response: Response, backwar
         "stride": stride,
     }
     kernel = (across.lrn_backward if backward else across.lrn)(response.beta == 0.75)
-    tensors = dict(zip(("x", "dy", "dx") if backward else ("x", "y"), operands(3), strict=False))
-    program.launch(kernel, len(cuts) - 1, n=n, **tensors)
+    program.launch(kernel, len(cuts) - 1, n=n, x=x, dy=dy, dx=y, y=y)

@@ -3,38 +3,17 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts
 from recaffe.backends.cpu.kernels import elementwise, moves
-from recaffe.backends.cpu.kernels.finish import NO_RECTIFIER
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.values import Shape
 
 #: Floats in a cache line.
 LINE = 16
-
-
-class Ending(NamedTuple):
-    """The part of a `Finish` that a program depends on. Its arrays are operands."""
-
-    rectifier: int = NO_RECTIFIER
-    slope: float = 0.0
-    ceiling: float = math.inf
-
-
-#: The operands of a `Finish`: scale, shift, residual and slopes, each 0 if absent.
-FINISH_OPERANDS = 4
-
-
-def finishing(ending: Ending, refs: Iterable[Ref | None]) -> dict[str, Any]:
-    """The arguments of a kernel's `Finishing`."""
-    arrays = dict(zip(("scale", "shift", "residual", "slopes"), refs, strict=True))
-    return arrays | ending._asdict()
-
-
-NO_FINISHING = finishing(Ending(), [None] * FINISH_OPERANDS)
+_ONE_BLOCK = np.zeros((1, 2), np.int64)
 
 
 def round_up(count: int, unit: int) -> int:
@@ -80,9 +59,25 @@ def copy_rows(
     if rows == 1 or x_stride == y_stride == length:
         copy_flat(program, x, y, rows * length)
         return
-    cuts = cuts_for(program, rows, length)
-    strides = {"x_stride": x_stride, "y_stride": y_stride}
-    program.launch(moves.copy_rows(), len(cuts) - 1, cuts=cuts, x=x, y=y, length=length, **strides)
+    copy_blocks(program, x, x_stride, y, y_stride, _ONE_BLOCK, rows, length)
+
+
+def copy_blocks(
+    program: Program,
+    x: Ref,
+    x_stride: int,
+    y: Ref,
+    y_stride: int,
+    blocks: np.ndarray,
+    rows: int,
+    length: int,
+    picks: np.ndarray | None = None,
+) -> None:
+    cuts = cuts_for(program, len(blocks) * rows, length * (1 if picks is None else 4))
+    sizes = {"x_stride": x_stride, "y_stride": y_stride, "rows": rows, "length": length}
+    program.launch(
+        moves.copy_rows(), len(cuts) - 1, cuts=cuts, blocks=blocks, x=x, y=y, picks=picks, **sizes
+    )
 
 
 def copy_flat(program: Program, x: Ref, y: Ref, count: int) -> None:

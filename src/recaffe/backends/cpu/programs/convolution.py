@@ -10,15 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, Ref, operands
+from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels import moves
 from recaffe.backends.cpu.programs import winograd, winograd_cost
 from recaffe.backends.cpu.programs.common import (
-    FINISH_OPERANDS,
-    Ending,
     cuts_for,
     dense_strides,
-    finishing,
     outer_sum,
     round_up,
     skewed,
@@ -26,8 +23,9 @@ from recaffe.backends.cpu.programs.common import (
     transpose_matrices,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.values import Shape
 
 
 class _Source(NamedTuple):
@@ -49,22 +47,21 @@ class _Source(NamedTuple):
 
 
 def forward(
-    program: Program, geometry: Geometry, planar: bool, y_stride: int, ending: Ending
+    program: Program, geometry: Geometry, planar: bool, y_stride: int, form: EpilogueForm
 ) -> None:
-    """Operands: x, filters, y, and those of the finish."""
-    x, filters, y, *finish = operands(3 + FINISH_OPERANDS)
+    x, filters, y = program.operands("x", "filters", "y")
     walks = forward_walks(geometry)
     source = _padded(program, x, geometry.x, planar, [walks])
-    target = (y, geometry.y, y_stride, finishing(ending, finish))
+    target = (y, geometry.y, y_stride, epilogue_arguments(program, form, y))
     _correlate(program, source, geometry.channels, walks, filters, *target, geometry.groups)
 
 
-def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Ending) -> None:
-    """From y to x. Operands: y, filters, x, and those of the finish."""
-    y, filters, x, *finish = operands(3 + FINISH_OPERANDS)
+def transposed(program: Program, geometry: Geometry, x_stride: int, form: EpilogueForm) -> None:
+    """From the geometry's y to its x, which as operands are "x" and "y"."""
+    y, filters, x = program.operands("x", "filters", "y")
     phases = transposed_phases(geometry)
     flipped = _transposed_filters(program, geometry, filters, phases)
-    target = (x, geometry.x, x_stride, finishing(ending, finish))
+    target = (x, geometry.x, x_stride, epilogue_arguments(program, form, x))
     if winograd_cost.fitting_schemes(geometry):
         # With a stride of 1, the transpose is a convolution with the flipped filters.
         window = geometry.window._replace(pad=tuple(-int(walk.offsets[0]) for walk in phases[0]))
@@ -80,8 +77,7 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, ending: Endi
 
 
 def filter_gradient(program: Program, geometry: Geometry, planar: bool, adds: bool) -> None:
-    """Operands: x, dy, and the filters' gradient."""
-    x, dy, gradient = operands(3)
+    x, dy, gradient = program.operands("x", "dy", "y")
     if not planar and (scheme := winograd_cost.choose(program.target, geometry, False)):
         winograd.filter_gradient(program, geometry, scheme, x, dy, gradient, adds)
         return
@@ -127,7 +123,7 @@ def _correlate(
     target: Ref,
     shape: Shape,
     pixel_stride: int,
-    finish: dict[str, Any],
+    epilogue: dict[str, Any],
     groups: int,
 ) -> None:
     panel, outputs = program.target.panel, shape[1] // groups
@@ -148,7 +144,7 @@ def _correlate(
         outer_sum([np.arange(shape[0]) * image_stride, *places]),
         panel,
         outputs,
-        finish=finish,
+        epilogue=epilogue,
         batches=table(
             group * channels * source.channel_stride,
             group * round_up(outputs, panel) * len(columns),

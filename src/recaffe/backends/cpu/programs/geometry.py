@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recaffe.backends.arguments import Window
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Shape
 
 
 class Geometry(NamedTuple):

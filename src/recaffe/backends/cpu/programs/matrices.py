@@ -5,7 +5,7 @@ The weights of these layers are large and used by few rows, so they are never re
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, Ref, operands
+from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels.product import DOT_ROWS, multiply_few
 from recaffe.backends.cpu.programs.common import (
     cuts_for,
@@ -26,8 +26,8 @@ def matrix_product(
     b_transposed: bool,
     accumulates: bool,
 ) -> None:
-    """C = A B, from the operands A, B and C. One that is `transposed` is stored that way."""
-    a, b, c = operands(3)
+    """C = A B. One that is `transposed` is stored that way."""
+    a, b, c = program.operands("a", "b", "y")
     panel = program.target.panel
     if b_transposed and not (a_transposed or accumulates) and m <= 3:
         cuts = cuts_for(program, n, k, DOT_ROWS)

@@ -8,13 +8,13 @@ import numpy as np
 from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
 from recaffe.backends.cpu.kernels.product import TILE_ROWS, multiply
 from recaffe.backends.cpu.programs.common import (
-    NO_FINISHING,
     add_shares,
     grid,
     round_up,
     skewed,
     table,
 )
+from recaffe.backends.cpu.programs.maps import NO_EPILOGUE
 
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
 PANEL_FLOATS = 8192
@@ -44,7 +44,7 @@ class Product:
     #: Whether A's rows are adjacent in memory and its columns far apart.
     a_is_transposed: bool = False
     accumulates: bool = False
-    finish: dict[str, Any] = field(default_factory=lambda: NO_FINISHING)
+    epilogue: dict[str, Any] = field(default_factory=lambda: NO_EPILOGUE)
     #: One row for each independent product: offsets in A, B and C, and the first channel.
     batches: np.ndarray = field(default_factory=lambda: np.zeros((1, 4), np.int64))
     #: How many of A's elements are the same number in memory, as in overlapping windows.
@@ -113,7 +113,7 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
         },
         block_depth=depth,
         sweep_rows=sweep,
-        finish=product.finish,
+        epilogue=product.epilogue,
     )
 
 

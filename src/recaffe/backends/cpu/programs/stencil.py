@@ -7,25 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, even_cuts, operands
+from recaffe.backends.cpu.jit.program import Program, even_cuts
 from recaffe.backends.cpu.kernels import stencil as kernels
 from recaffe.backends.cpu.programs.common import (
-    FINISH_OPERANDS,
     LINE,
-    Ending,
     add_shares,
     dense_strides,
-    finishing,
     grid,
     outer_sum,
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.reference.windows import averaging_weights
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.values import Shape
 
 
-class _Stretch(NamedTuple):
+class _Interval(NamedTuple):
     """Consecutive positions of a walk whose windows have the same taps inside the source."""
 
     walk: Walk
@@ -34,12 +32,12 @@ class _Stretch(NamedTuple):
     taps: slice
 
 
-def _stretches(walk: Walk, size: int) -> list[_Stretch]:
+def _intervals(walk: Walk, size: int) -> list[_Interval]:
     corners = np.arange(walk.length) * walk.source_step
     low, high = (np.searchsorted(walk.offsets, edge - corners) for edge in (0, size))
     changes = np.flatnonzero((np.diff(low) != 0) | (np.diff(high) != 0)) + 1
     return [
-        _Stretch(walk, first, last - first, slice(low[first], high[first]))
+        _Interval(walk, first, last - first, slice(low[first], high[first]))
         for first, last in itertools.pairwise([0, *changes, walk.length])
     ]
 
@@ -50,7 +48,7 @@ def _runs_and_taps(
     source_strides, target_strides, tap_strides = map(dense_strides, (source, target, kernel))
     runs, taps, tap_count = [], [], 0
     for walks in phases:
-        for box in itertools.product(*map(_stretches, walks, source)):
+        for box in itertools.product(*map(_intervals, walks, source)):
             # A run lies along the last axis, so a box has one for each position on the others.
             positions = [np.arange(part.first, part.first + part.length) for part in box]
             positions[-1] = positions[-1][:1]
@@ -97,22 +95,20 @@ def _stencil(program: Program, geometry: Geometry, backward: bool) -> tuple[int,
 
 
 def depthwise(
-    program: Program, geometry: Geometry, backward: bool, target_stride: int, ending: Ending
+    program: Program, geometry: Geometry, backward: bool, target_stride: int, form: EpilogueForm
 ) -> None:
-    """Operands: the source, filters as (tap, channel), the target, and those of the finish."""
-    x, w, y, *finish = operands(3 + FINISH_OPERANDS)
+    """The filters are (tap, channel)."""
+    x, w, y = program.operands("x", "filters", "y")
     tasks, s = _stencil(program, geometry, backward)
     arguments = {"x": x, "w": w, "y": y, "y_stride": target_stride}
     kernel, stride, _, dilation = (sizes[-1] for sizes in geometry.window)
     sliding = (-1 if backward else 1) if (kernel, stride, dilation) == (3, 1, 1) else 0
-    program.launch(
-        kernels.depthwise(sliding), tasks, s=s, finish=finishing(ending, finish), **arguments
-    )
+    epilogue = epilogue_arguments(program, form, y)
+    program.launch(kernels.depthwise(sliding), tasks, s=s, epilogue=epilogue, **arguments)
 
 
 def depthwise_filter_gradient(program: Program, geometry: Geometry, adds: bool) -> None:
-    """Operands: x, dy, and the filters' gradient."""
-    x, dy, gradient = operands(3)
+    x, dy, gradient = program.operands("x", "dy", "y")
     tasks, s = _stencil(program, geometry, backward=False)
     size = geometry.taps * geometry.x[1]
     shares = program.scratch(tasks * size)
@@ -121,22 +117,19 @@ def depthwise_filter_gradient(program: Program, geometry: Geometry, adds: bool) 
 
 
 def max_pool(program: Program, geometry: Geometry, tracks: bool) -> None:
-    """Operands: x, y, and the winners."""
-    x, y, winners = operands(3)
+    x, y, winners = program.operands("x", "y", "winners")
     tasks, s = _stencil(program, geometry, backward=False)
     program.launch(kernels.max_pool(tracks), tasks, s=s, x=x, y=y, winners=winners)
 
 
 def max_pool_backward(program: Program, geometry: Geometry) -> None:
-    """Operands: dy, dx, and the winners."""
-    dy, dx, winners = operands(3)
+    dy, dx, winners = program.operands("dy", "y", "winners")
     tasks, s = _stencil(program, geometry, backward=True)
     program.launch(kernels.max_pool_backward(), tasks, s=s, dy=dy, dx=dx, winners=winners)
 
 
 def average_pool(program: Program, geometry: Geometry, backward: bool) -> None:
-    """Operands: the source and the target."""
-    x, y = operands(2)
+    x, y = program.operands("x", "y")
     tasks, s = _stencil(program, geometry, backward)
     weights = averaging_weights(geometry.window, geometry.x[2:], geometry.y[2:])
     program.launch(kernels.average_pool(backward), tasks, s=s, x=x, y=y, weights=weights)

@@ -9,25 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts, operands
+from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import winograd as kernels
 from recaffe.backends.cpu.kernels.product import TILE_ROWS
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.programs.common import (
-    FINISH_OPERANDS,
     LINE,
-    Ending,
-    finishing,
     grid,
     round_up,
     skewed,
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product, product_part
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
-from recaffe.backends.tensor import Shape
+from recaffe.schedule.values import Shape
 
 # Sizes in floats.
 #: Transformed filters up to this size stay in the caches. One task then takes a block of tiles of
@@ -43,8 +41,7 @@ def filter_floats(target: Target, geometry: Geometry, scheme: Scheme) -> int:
 
 
 def prepare_filters(program: Program, geometry: Geometry, scheme: Scheme) -> None:
-    """Operands: the filters, and room for them transformed."""
-    filters, spectra = operands(2)
+    filters, spectra = program.operands("filters", "transformed")
     _Launcher(program, geometry, scheme).transform_filters(filters, spectra)
 
 
@@ -54,13 +51,12 @@ def forward(
     scheme: Scheme,
     prepared: bool,
     y_stride: int,
-    ending: Ending,
+    form: EpilogueForm,
 ) -> None:
-    """Operands: x, the filters (transformed already if `prepared`), y, and those of the finish."""
-    x, filters, y, *finish = operands(3 + FINISH_OPERANDS)
-    convolve(
-        program, geometry, scheme, x, filters, prepared, y, y_stride, finishing(ending, finish)
-    )
+    """The filters are transformed already if `prepared`."""
+    x, filters, y = program.operands("x", "filters", "y")
+    epilogue = epilogue_arguments(program, form, y)
+    convolve(program, geometry, scheme, x, filters, prepared, y, y_stride, epilogue)
 
 
 def convolve(
@@ -72,7 +68,7 @@ def convolve(
     prepared: bool,
     y: Ref,
     y_stride: int,
-    finish: dict[str, Any],
+    epilogue: dict[str, Any],
 ) -> None:
     w = _Launcher(program, geometry, scheme)
     block = min(max(BLOCK_FLOATS // w.floats_per_tile // TILE_ROWS, 4), 16) * TILE_ROWS
@@ -91,7 +87,7 @@ def convolve(
 
     for group in range(geometry.groups):
         source = w.image(x.at(group * w.channels), geometry.x, geometry.x[1])
-        restoring = {"x": sums, "y": result, "channel": group * w.outputs, "finish": finish}
+        restoring = {"x": sums, "y": result, "channel": group * w.outputs, "epilogue": epilogue}
         if fused:
             product = w.product(inputs, filters, sums, rows, group)
             ranges = 0, np.diff(cuts)[:, None], 0, product.n, 0, w.channels

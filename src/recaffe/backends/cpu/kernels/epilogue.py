@@ -1,0 +1,108 @@
+"""Epilogues: what a producer does to its results before they leave the cache.
+
+The usual one (scale, shift, residual, rectifier) is applied in registers, by code that every
+producer contains. Any other formula is a small kernel of its own, which the producer calls on each
+block that it has just stored. So no producer is compiled again for a formula.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    call,
+    either,
+    fma,
+    local_array,
+    maximum,
+    minimum,
+    select,
+    when,
+)
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Row, Words
+
+NO_RECTIFIER, PLAIN_RECTIFIER, GENERAL_RECTIFIER = range(3)
+
+
+class Block(NamedTuple):
+    """Row r has `columns` results from `channel` on, at `start + r * stride + offsets[r]`."""
+
+    start: Any
+    #: The address of a table of `Offsets`, or 0.
+    offsets: Any
+    stride: Any
+    rows: Any
+    channel: Any
+    columns: Any
+
+    def row(self, index: Int) -> Int:
+        place = Variable(self.start + index * self.stride)
+        with when(self.offsets != 0):
+            place.value += Offsets.at(self.offsets)[index]
+        return place.value
+
+
+class Epilogue(NamedTuple):
+    """Arrays that are not wanted are null. The residual is laid out like the output."""
+
+    scale: Floats
+    shift: Floats
+    residual: Floats
+    rectifier: Int
+    slopes: Floats
+    slope: Float
+    ceiling: Float
+    #: An array laid out like the output, which is worth asking for ahead.
+    upcoming: Floats
+    #: The kernel of any other formula, its arguments, and the run's operands.
+    function: Int
+    arguments: Int
+    operands: Row
+
+    def apply(
+        self,
+        rows: Sequence[Sequence[Variable[Float]]],
+        channels: Sequence[Lanes],
+        places: Sequence[Sequence[Lanes]],
+    ) -> None:
+        """The usual epilogue on `rows[i][j]`, which holds `channels[j]`, bound for `places[i][j]`.
+
+        Each choice is made once for all the rows, so it costs little to make it at run time.
+        """
+        cells = [
+            (value, column, place)
+            for row, row_places in zip(rows, places, strict=True)
+            for column, (value, place) in enumerate(zip(row, row_places, strict=True))
+        ]
+        with when(self.shift != 0):
+            shifts = [self.shift[lanes] for lanes in channels]
+            for scaled in either(self.scale != 0):
+                scales = [self.scale[lanes] for lanes in channels] if scaled else []
+                for value, column, _ in cells:
+                    x, shift = value.value, shifts[column]
+                    value.value = fma(x, scales[column], shift) if scaled else x + shift
+        with when(self.residual != 0):
+            for value, _, place in cells:
+                value.value += self.residual[place]
+        with when(self.rectifier == PLAIN_RECTIFIER):
+            for value, _, _ in cells:
+                value.value = maximum(value.value, 0)
+        with when(self.rectifier == GENERAL_RECTIFIER):
+            slopes = [self._slope_of(lanes) for lanes in channels]
+            for value, column, _ in cells:
+                x = value.value
+                value.value = select(x < 0, x * slopes[column], minimum(x, self.ceiling))
+
+    def apply_formula(self, block: Block) -> None:
+        """Any other epilogue, on results that are stored."""
+        with when(self.function != 0):
+            words = local_array(Words, len(block))
+            for index, word in enumerate(block):
+                words[index] = word
+            call(self.function, self.arguments, self.operands.address(), words.address(), 0)
+
+    def _slope_of(self, channels: Lanes) -> Float:
+        slope = Variable(self.slope.splat())
+        with when(self.slopes != 0):
+            slope.value = self.slopes[channels]
+        return slope.value

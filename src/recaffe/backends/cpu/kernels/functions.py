@@ -1,0 +1,105 @@
+"""The functions of `schedule.formula`, on vectors."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from recaffe.backends.cpu.jit.language import (
+    exp,
+    expm1,
+    fma,
+    full_exp,
+    log,
+    maximum,
+    minimum,
+    polynomial,
+    select,
+    sqrt,
+    trunc,
+)
+from recaffe.backends.cpu.jit.values import Float
+
+
+class _Product(Float):
+    """Remembers its factors, so that adding to it takes one instruction."""
+
+    def __init__(self, raw: Any, *factors: Float) -> None:
+        self.raw, self.factors = raw, factors
+
+
+def _add(a: Float, b: Float) -> Float:
+    for product, term in ((a, b), (b, a)):
+        if isinstance(product, _Product) and product.factors:
+            return fma(product.factors[0], product.factors[1], term)
+    return a + b
+
+
+def _abs(x: Float) -> Float:
+    return (x.as_int() & 0x7FFFFFFF).as_float()
+
+
+def _log(x: Float) -> Float:
+    return select(x == math.inf, x, log(x))
+
+
+def _log1p(x: Float) -> Float:
+    """The factor makes up for what was rounded off in 1 + x."""
+    whole = x + 1
+    return select((whole == 1) | (x == math.inf), x, log(whole) * (x / (whole - 1)))
+
+
+def _tanh(x: Float) -> Float:
+    grown = expm1(minimum(maximum(x + x, -20.0), 20.0))
+    return grown / (grown + 2)
+
+
+def _erf(x: Float) -> Float:
+    """Abramowitz and Stegun's formula 7.1.26, which is off by at most 1.5e-7."""
+    t = 1 / fma(_abs(x), 0.3275911, 1.0)
+    terms = (0.0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
+    size = 1 - polynomial(t, terms) * exp(-(x * x))
+    return select(x < 0, -size, size)
+
+
+def _power(x: Float, exponent: Float) -> Float:
+    size, half = full_exp(_log(_abs(x)) * exponent), exponent * 0.5
+    of_negative = select(trunc(half) == half, size, -size)
+    of_fraction = select(x == -math.inf, size, math.nan)
+    return select(x < 0, select(trunc(exponent) == exponent, of_negative, of_fraction), size)
+
+
+def _unrectified(dy: Float, x: Float, slope: Any, ceiling: Float) -> Float:
+    return select(x > 0, select((x >= ceiling) & (ceiling < math.inf), 0, dy), dy * slope)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": _add,
+    "subtract": operator.sub,
+    "multiply": lambda a, b: _Product((a * b).raw, a, b),
+    "divide": operator.truediv,
+    "negative": operator.neg,
+    "abs": _abs,
+    "sign": lambda x: select(x > 0, 1, select(x < 0, -1, x)),
+    "trunc": trunc,
+    "minimum": lambda a, b: select(b == b, minimum(a, b), b),
+    "maximum": lambda a, b: select(b == b, maximum(a, b), b),
+    "exp": full_exp,
+    "log": _log,
+    "log1p": _log1p,
+    "sqrt": sqrt,
+    "tanh": _tanh,
+    "sigmoid": lambda x: 1 / (1 + exp(-x)),
+    "erf": _erf,
+    "power": _power,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "equal": operator.eq,
+    "both": operator.and_,
+    "unless": operator.invert,
+    "where": select,
+    "rectify": lambda x, ceiling: minimum(maximum(x, 0), ceiling),
+    "leaky_rectify": lambda x, slope, ceiling: select(x < 0, x * slope, minimum(x, ceiling)),
+    "rectify_gradient": lambda dy, x, ceiling: _unrectified(dy, x, 0, ceiling),
+    "leaky_rectify_gradient": _unrectified,
+}

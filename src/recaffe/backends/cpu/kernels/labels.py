@@ -1,0 +1,113 @@
+"""Kernels that take labels: checking them, and the cross-entropy both ways."""
+
+from typing import NamedTuple
+
+from recaffe.backends.cpu.jit.kernel import kernel
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    either,
+    lane_sum,
+    log,
+    loop,
+    maximum,
+    minimum,
+    select,
+    trunc,
+    vectors,
+    when,
+    zeros,
+)
+from recaffe.backends.cpu.jit.values import (
+    Condition,
+    Float,
+    Floats,
+    Int,
+    Offsets,
+    Words,
+    as_float,
+    as_int,
+    width,
+)
+
+FLT_MIN = 1.1754943508222875e-38
+
+
+@kernel()
+def indices(
+    task: Int,
+    x: Floats,
+    size: Int,
+    limit: Int,
+    ignored: Float,
+    y: Offsets,
+    count: Floats,
+    status: Words,
+    code: Int,
+) -> None:
+    """At the first that is out of range, `code` and its position go to `status`, to end the run."""
+    kept = Variable(as_int(0))
+    for position in loop(size):
+        whole = trunc(x[position])
+        index = select((whole >= 0) & (whole < 2.0**31), whole, as_float(2.0**31)).to_int()
+        counts = ~(whole == ignored)
+        y[position] = select(counts & (index < limit), index, -1)
+        kept.value += select(counts, as_int(1), 0)
+        with when(counts & (index >= limit) & (status[0] == 0)):
+            status[0], status[1] = code, position
+    count[0] = kept.value.to_float()
+
+
+class Labelled(NamedTuple):
+    """Rows of probabilities, each with a label."""
+
+    cuts: Words
+    probabilities: Floats
+    classes: Int
+    labels: Offsets
+    class_weights: Floats
+    #: If this is negative, the divisor is in `counted`.
+    divisor: Float
+    counted: Floats
+
+    def normalized(self, x: Float) -> Float:
+        return x / maximum(select(self.divisor < 0, self.counted[0], self.divisor), 1)
+
+    def has(self, label: Int) -> Condition:
+        return (label >= 0) & (label < self.classes)
+
+    def weighted(self, x: Float, label: Int) -> Float:
+        result = Variable(x)
+        with when(self.class_weights != 0):
+            result.value *= self.class_weights[label]
+        return result.value
+
+
+@kernel()
+def cross_entropy(task: Int, r: Labelled, shares: Floats) -> None:
+    total, end = Variable(zeros()), r.cuts[task + 1]
+    for start in loop(r.cuts[task], end, 256):
+        partial = Variable(zeros())
+        for row in loop(start, minimum(start + 256, end)):
+            label = r.labels[row]
+            with when(r.has(label)):
+                picked = maximum(r.probabilities[row * r.classes + label], FLT_MIN)
+                partial.value -= r.weighted(log(picked.splat()), label)
+        total.value += partial.value
+    shares[task] = r.normalized(lane_sum(total.value) / width())
+
+
+@kernel()
+def cross_entropy_gradient(task: Int, r: Labelled, dy: Floats, y: Floats) -> None:
+    share = r.normalized(dy[0])
+    for row in loop(r.cuts[task], r.cuts[task + 1]):
+        label, source, target = (
+            r.labels[row],
+            r.probabilities + row * r.classes,
+            y + row * r.classes,
+        )
+        for counts in either(r.has(label)):
+            factor = r.weighted(share, label) if counts else None
+            for lanes in vectors(r.classes):
+                target[lanes] = 0 if factor is None else source[lanes] * factor
+            if factor is not None:
+                target[label] = (source[label] - 1) * factor

@@ -1,0 +1,40 @@
+"""Labels and boxes."""
+
+import math
+
+from recaffe.backends.cpu.jit.program import Program
+from recaffe.backends.cpu.kernels import boxes, labels
+from recaffe.backends.cpu.programs.common import add_shares, cuts_for
+
+
+def indices(program: Program, size: int, limit: int, ignored: int | None) -> None:
+    names = "x", "y", "count", "status", "code"
+    operands = dict(zip(names, program.operands(*names), strict=True))
+    skipped = math.nan if ignored is None else ignored
+    program.launch(labels.indices(), 1, size=size, limit=limit, ignored=skipped, **operands)
+
+
+def cross_entropy(
+    program: Program, rows: int, classes: int, divisor: float | None, backward: bool
+) -> None:
+    names = "probabilities", "labels", "class_weights", "counted"
+    cuts = cuts_for(program, rows, classes + 8 if backward else 16)
+    r = dict(zip(names, program.operands(*names), strict=True)) | {
+        "cuts": cuts,
+        "classes": classes,
+        "divisor": -1 if divisor is None else divisor,
+    }
+    tasks, (dy, y) = len(cuts) - 1, program.operands("dy", "y")
+    if backward:
+        program.launch(labels.cross_entropy_gradient(), tasks, r=r, dy=dy, y=y)
+        return
+    shares = program.scratch(tasks)
+    program.launch(labels.cross_entropy(), tasks, r=r, shares=shares)
+    add_shares(program, shares, tasks, 1, y, adds=False)
+
+
+def suppress(program: Program) -> None:
+    """Its operands are the kernel's arguments."""
+    kernel = boxes.suppress()
+    names = list(kernel.parameters)
+    program.launch(kernel, 1, **dict(zip(names, program.operands(*names), strict=True)))

@@ -1,0 +1,110 @@
+"""Node: a layer in its place in a net."""
+
+from recaffe.backends.storage import Storage
+from recaffe.blob import Blob
+from recaffe.errors import Error
+from recaffe.layer import Layer, Reads
+from recaffe.schedule.values import Shape
+
+
+class Loss:
+    """A top that counts in the loss.
+
+    As in Caffe its weight normally lives in its diff, where a script may change it. If another
+    layer also writes that diff, the weight is `private`, and is added to it on the way down.
+    """
+
+    def __init__(self, blob: Blob, weight: float, private: bool, is_read: bool) -> None:
+        self.blob, self.weight, self.private, self.is_read = blob, weight, private, is_read
+        self._filled: object = None
+
+    def fill_diff(self) -> None:
+        """Put the weight in the diff, once for each shape that the top takes."""
+        blob = self.blob
+        if not self.private and (blob.dims, blob.diff_storage.capacity) != self._filled:
+            blob.gradient.write_host().fill(self.weight)
+            self._filled = blob.dims, blob.diff_storage.capacity
+
+
+class Node:
+    """`net.dataflow` fills in what the neighbours of the layer decide."""
+
+    def __init__(self, layer: Layer, bottoms: list[Blob], tops: list[Blob]) -> None:
+        self.layer = layer
+        self.bottoms = bottoms
+        self.tops = tops
+        self.loss_weights = [0.0] * len(tops)
+        self.needs_backward = False
+        self.propagate_down = [False] * len(bottoms)
+
+        #: Whether the tops use the bottom's storage, so that the forward pass has nothing to do.
+        self.shares_values = False
+        #: Where bottoms and tops that get overwritten are saved for the backward pass, by index.
+        self.saved_bottoms: dict[int, Storage] = {}
+        self.saved_tops: dict[int, Storage] = {}
+        #: The layer that can work out bottom 0 again, so that it need not be saved.
+        self.recomputer: Node | None = None
+        self.losses: list[Loss] = []
+        #: Bottoms that must pass zeros down, because this layer sends them nothing.
+        self.silenced: list[Blob] = []
+
+        #: Whether the caller chose the tops' shapes in the layer's place.
+        self.shapes_given = False
+        #: The shapes of `blobs()` when the layer was last reshaped, if that went through.
+        self.shapes: list[Shape] = []
+        self._parameter_shapes: list[Shape] | None = None
+
+    def blobs(self) -> tuple[Blob, ...]:
+        return *self.bottoms, *self.tops, *self.layer.blobs
+
+    def reshape_if_changed(self) -> bool:
+        changed = [blob.dims for blob in self.blobs()] != self.shapes
+        if changed:
+            self.reshape()
+        return changed
+
+    def reshape(self) -> None:
+        self.shapes = []
+        if not self.shapes_given:
+            try:
+                self._check_parameters()
+                before = [blob.dims for blob in self.bottoms]
+                self.layer.reshape(self.bottoms, self.tops)
+                self._check_in_place(before)
+            except Error as error:
+                raise self.located(error) from error.__cause__
+        self.accept_shapes()
+
+    def accept_shapes(self) -> None:
+        """The layer is ready for the shapes that its blobs have now."""
+        self.shapes = [blob.dims for blob in self.blobs()]
+
+    def reads_in_backward(self, what: Reads) -> bool:
+        return self.needs_backward and bool(self.layer.backward_reads & what)
+
+    def located(self, error: Exception) -> Exception:
+        """`error`, with this layer's file, line and name in front."""
+        return error if getattr(error, "located", False) else self.layer.place.error(error)
+
+    def _check_parameters(self) -> None:
+        shapes = [blob.dims for blob in self.layer.blobs]
+        if self._parameter_shapes is None or self.layer.keeps_blobs:
+            self._parameter_shapes = shapes
+        elif shapes != self._parameter_shapes:
+            pairs = zip(shapes, self._parameter_shapes, strict=False)
+            odd = [f"a parameter of shape {new} does not fit: " for new, old in pairs if new != old]
+            raise Error(
+                f"{''.join(odd[:1])}its parameters must have the shapes {self._parameter_shapes}, "
+                f"but were reshaped to {shapes}. Change the definition, and copy the values into a "
+                "new net."
+            )
+
+    def _check_in_place(self, before: list[Shape]) -> None:
+        for index, (blob, dims) in enumerate(zip(self.bottoms, before, strict=True)):
+            if blob.dims != dims and blob in self.tops:
+                after = blob.dims
+                blob.reshape(dims)
+                raise Error(
+                    f"it cannot work in place on {self.layer.param.bottom[index]!r}, because it "
+                    f"turns the shape {dims} into {after}. Give the top a name of its own."
+                )

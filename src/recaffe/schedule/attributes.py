@@ -1,0 +1,75 @@
+"""The records that describe an op's work. Layers check them before they pass them."""
+
+from typing import Literal, NamedTuple
+
+from recaffe.schedule.values import Shape
+
+
+class Window(NamedTuple):
+    """A window sliding over the spatial axes, with one entry for each of them.
+
+    Output position o and tap t meet input position `o * stride - pad + t * dilation`. The number
+    of output positions comes from the output's shape, so the last windows may overhang the padding.
+    """
+
+    kernel: Shape
+    stride: Shape
+    pad: Shape
+    dilation: Shape
+
+    def padded(self, sizes: Shape, positions: Shape) -> Shape:
+        """The size of an image once it is padded in front, and behind as far as windows reach."""
+        return tuple(
+            max(pad + size, (count - 1) * stride + (kernel - 1) * dilation + 1)
+            for size, count, kernel, stride, pad, dilation in zip(
+                sizes, positions, *self, strict=True
+            )
+        )
+
+
+class Response(NamedTuple):
+    """y = x * (k + alpha / size * (sum of x^2 over `size` channels around x)) ^ -beta."""
+
+    size: int
+    alpha: float
+    beta: float
+    k: float
+
+
+Rule = Literal["sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
+
+
+class Settings(NamedTuple):
+    """The numbers of one step of a solver. For each weight w with history h (and k):
+
+        g = gradient * gradient_scale + decay * decay_multiplier * (sign(w) if l1 else w)
+        r = rate * rate_multiplier
+
+        sgd       h = momentum * h + r * g                       step = h
+        nesterov  old = h, then as sgd                           step = (1 + momentum) * h
+                                                                        - momentum * old
+        adagrad   h = h + g^2                                    step = r * g / (sqrt(h) + delta)
+        rmsprop   h = momentum2 * h + (1 - momentum2) * g^2      step = r * g / (sqrt(h) + delta)
+        adadelta  h = momentum * h + (1 - momentum) * g^2
+                  u = g * sqrt((k + delta) / (h + delta))
+                  k = momentum * k + (1 - momentum) * u^2        step = r * u
+        adam      h = momentum * h + (1 - momentum) * g
+                  k = momentum2 * k + (1 - momentum2) * g^2      step = r * h / (sqrt(k) + delta)
+
+    Then w = w - step. The division by `iter_size` is in `gradient_scale`, and Adam's bias
+    correction is in `rate`. Before all that, gradients whose joint norm exceeds `clip` are scaled
+    down to it.
+    """
+
+    rate: float
+    gradient_scale: float = 1.0
+    decay: float = 0.0
+    l1: bool = False
+    momentum: float = 0.0
+    momentum2: float = 0.0
+    delta: float = 1e-8
+    clip: float = -1.0
+    #: Whether to leave the step in the gradient, as Caffe does. If not, its contents are undefined.
+    keep_step: bool = True
+    #: Whether to change nothing if the loss is not finite, so that its cause can still be found.
+    guarded: bool = False

@@ -1,0 +1,1 @@
+from support.kernels import cpu  # noqa: F401 (a fixture)
