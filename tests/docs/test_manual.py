@@ -20,6 +20,7 @@ import caffe
 from recaffe.cli import main
 from recaffe.cli.command import command_names, load_command
 from recaffe.cli.flags import parse
+from recaffe.layer import _is_lowered, registry
 from recaffe.solvers.solver import training_of
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -123,6 +124,33 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_page_of_commands_names_every_command():
     text = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [name for name in command_names() if f"`{name}`" not in text] == []
+
+
+def _table_rows(page, heading):
+    """The cells of each row of the one table under a heading."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("|")][2:]
+
+
+def test_the_architecture_lists_every_folder_and_nothing_that_is_gone():
+    package, rows = ROOT / "src" / "recaffe", _table_rows("architecture.md", "The folders")
+    listed = {package / name for names, _ in rows for name in re.findall("`(.*?)`", names)}
+    files = (path for path in package.rglob("*") if path.is_file())
+    folders = {path.parent for path in files if path.parent.name != "__pycache__"} - {package}
+    assert folders - listed == set()
+    assert [path for path in listed if not path.exists()] == []
+
+
+def test_the_table_of_layers_in_python_has_those_that_are_not_lowered():
+    rows = _table_rows("performance.md", "What is compiled")
+    listed = {name.strip() for _, names in rows for name in names.split(",")}
+    built_in = {
+        name: cls
+        for name, cls in registry.items()
+        if cls.__module__.startswith("recaffe.layers.") and "<locals>" not in cls.__qualname__
+    }
+    assert listed == {name for name, cls in built_in.items() if not _is_lowered(cls)}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the manual's commands are written for bash")
