@@ -1,8 +1,9 @@
 """Epilogues: what a producer does to its results before they leave the cache.
 
 The usual one (scale, shift, residual, rectifier) is applied in registers, by code that every
-producer contains. Any other formula is a small kernel of its own, which the producer calls on each
-block that it has just stored. So no producer is compiled again for a formula.
+producer contains. Any other formula is a small kernel of its own, so no producer is compiled again
+for it. A second part of each task calls it on what the task has just stored. A call in the producer
+itself, even one that is never made, costs its loops registers and a tenth of their speed.
 """
 
 from collections.abc import Sequence
@@ -42,6 +43,20 @@ class Block(NamedTuple):
         return place.value
 
 
+class Compiled(NamedTuple):
+    """The kernel of a formula, its arguments, and the run's operands."""
+
+    function: Int
+    arguments: Int
+    operands: Row
+
+    def apply(self, block: Block) -> None:
+        words = local_array(Words, len(block))
+        for index, word in enumerate(block):
+            words[index] = word
+        call(self.function, self.arguments, self.operands.address(), words.address(), 0)
+
+
 class Epilogue(NamedTuple):
     """Arrays that are not wanted are null. The residual is laid out like the output."""
 
@@ -54,10 +69,6 @@ class Epilogue(NamedTuple):
     ceiling: Float
     #: An array laid out like the output, which is worth asking for ahead.
     upcoming: Floats
-    #: The kernel of any other formula, its arguments, and the run's operands.
-    function: Int
-    arguments: Int
-    operands: Row
 
     def apply(
         self,
@@ -92,14 +103,6 @@ class Epilogue(NamedTuple):
             for value, column, _ in cells:
                 x = value.value
                 value.value = select(x < 0, x * slopes[column], minimum(x, self.ceiling))
-
-    def apply_formula(self, block: Block) -> None:
-        """Any other epilogue, on results that are stored."""
-        with when(self.function != 0):
-            words = local_array(Words, len(block))
-            for index, word in enumerate(block):
-                words[index] = word
-            call(self.function, self.arguments, self.operands.address(), words.address(), 0)
 
     def _slope_of(self, channels: Lanes) -> Float:
         slope = Variable(self.slope.splat())

@@ -78,10 +78,11 @@ def map_rows(task: Int, rows: Rows, pixels: Int, y: Floats, leaves: Leaves, *, c
 def map_block(address: Int, y: Floats, leaves: Leaves, *, code: Code) -> None:
     """An epilogue. In place of a task it is given the address of a `Block`."""
     formula, block = _Formula(leaves, code), Block(*Words.at(address).row(0, len(Block._fields)))
-    for lanes in vectors(block.columns):
-        known = formula.of_channels(Lanes(block.channel + lanes.start, lanes.mask))
-        for row in loop(block.rows):
-            place = Lanes(block.row(row) + lanes.start, lanes.mask)
+    for row in loop(block.rows):
+        start = block.row(row)
+        for lanes in vectors(block.columns):
+            known = formula.of_channels(Lanes(block.channel + lanes.start, lanes.mask))
+            place = Lanes(start + lanes.start, lanes.mask)
             y[place] = formula.at(place, known, y)
 
 

@@ -44,7 +44,7 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
-from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
+from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
 
 TILE_ROWS = 6
 #: A task's words: its ranges of m, n and k; offsets into A, B and C; and the channel of n = 0.
@@ -138,10 +138,13 @@ def multiply(
                     k + depth >= k1,
                 )
                 _sweep(block, m, rows, block.b + panel_stride, a, c, epilogue)
-                with when(block.is_last):
-                    offsets = (c.rows + m).address()
-                    stored = Block(block.c_offset, offsets, 0, rows, block.channel, block.columns)
-                    epilogue.apply_formula(stored)
+
+
+@kernel()
+def after_multiply(task: Int, tasks: Words, rows: Offsets, formula: Compiled) -> None:
+    m0, m1, n0, n1, _, _, _, _, c_offset, channel = tasks.row(task, TASK_WORDS)
+    offsets = (rows + m0).address()
+    formula.apply(Block(c_offset + n0, offsets, 0, m1 - m0, channel + n0, n1 - n0))
 
 
 def _prefetch(row: Floats, count: Int) -> None:

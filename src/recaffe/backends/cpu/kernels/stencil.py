@@ -4,7 +4,7 @@ The vectors run along the channels. The pixels to compute come as *runs*: pixels
 windows have the same taps inside the image. So there is no padding and no test of bounds.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
@@ -27,7 +27,7 @@ from recaffe.backends.cpu.jit.values import (
     as_float,
     as_int,
 )
-from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
+from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
 
 LOWEST = -3.4028234663852886e38
 
@@ -68,20 +68,15 @@ class Stencil(NamedTuple):
             yield Run(bases[0], bases[0] + source, bases[1], bases[1] + target, *rest), c0, c1
 
     def blocks_of(
-        self, task: Int, pixels: int, vectors: int, after: Callable[..., None] | None = None
+        self, task: Int, pixels: int, vectors: int
     ) -> Iterator[tuple[Run, list[Int], list[Int], list[Lanes]]]:
-        """A run, a few of its source and target pixels, and a few vectors of their channels.
-
-        `after` is given each run, and the range of channels, once it is done.
-        """
+        """A run, a few of its source and target pixels, and a few vectors of their channels."""
         for run, c0, c1 in self.runs_of(task):
             for first, count in blocks(0, run.length, pixels):
                 sources = [run.source + (first + i) * self.source_step for i in range(count)]
                 targets = [run.target + (first + i) * self.target_step for i in range(count)]
                 for group in vector_groups(c0, c1, vectors):
                     yield run, sources, targets, group
-            if after is not None:
-                after(run, c0, c1)
 
     def taps_of(self, run: Run, step: int = 1) -> Iterator[tuple[Int, Int]]:
         for tap in loop(run.first_tap, run.last_tap, step):
@@ -120,12 +115,7 @@ def depthwise(
     `sliding` is for filters 3 wide that move a pixel at a time, and is -1 if they are flipped. A
     run of several pixels then has whole rows of taps, and neighbours share most of their loads.
     """
-
-    def after(run: Run, c0: Int, c1: Int) -> None:
-        start, stride = run.target * y_stride + c0, s.target_step * y_stride
-        epilogue.apply_formula(Block(start, 0, stride, run.length, c0, c1 - c0))
-
-    for run, sources, targets, group in s.blocks_of(task, 3, 4, after):
+    for run, sources, targets, group in s.blocks_of(task, 3, 4):
         sums = _variables(zeros(), sources, group)
         together = 3 if sliding and len(sources) > 1 else 1
         for distance, first_tap in s.taps_of(run, together):
@@ -145,6 +135,13 @@ def depthwise(
         epilogue.apply(sums, group, places)
         for total, place in _cells(sums, places):
             y[place] = total.value
+
+
+@kernel()
+def after_depthwise(task: Int, s: Stencil, y_stride: Int, formula: Compiled) -> None:
+    for run, c0, c1 in s.runs_of(task):
+        start, stride = run.target * y_stride + c0, s.target_step * y_stride
+        formula.apply(Block(start, 0, stride, run.length, c0, c1 - c0))
 
 
 @kernel()

@@ -29,7 +29,7 @@ from recaffe.backends.cpu.jit.language import (
     zeros,
 )
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, Words, as_int, width
-from recaffe.backends.cpu.kernels.epilogue import Block, Epilogue
+from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
 
 # Points come in pairs ±p, which halves the work of a transform. Small, near-reciprocal ones lose
 # the least precision.
@@ -236,13 +236,20 @@ def restore_tiles(
                 epilogue.apply(results, [Lanes(channel + lanes.start, lanes.mask)], places)
                 for (result,), (place,) in zip(results[::-1], places[::-1], strict=True):
                     y.data[place] = result.value
-        with when(epilogue.function != 0):
-            for i in loop(rows):
-                start, count = (
-                    corner + i * y.width * step + channel + c0,
-                    minimum(across, scheme.tile),
-                )
-                epilogue.apply_formula(Block(start, 0, step, count, channel + c0, c1 - c0))
+
+
+@kernel(scheme=SCHEMES)
+def after_restoring(
+    task: Int, tasks: Words, y: Image, channel: Int, formula: Compiled, *, scheme: Scheme
+) -> None:
+    first, last, _, c0, c1 = tasks.row(task, 5)
+    for tile in loop(first, last):
+        image, top, left = y.corner(tile, scheme.tile)
+        step = y.dilation * y.pixel_stride
+        count = minimum(y.pixels_left(left, y.width), scheme.tile)
+        for i in loop(minimum(y.pixels_left(top, y.height), scheme.tile)):
+            start = y.offset(image, top, left) + i * y.width * step + channel + c0
+            formula.apply(Block(start, 0, step, count, channel + c0, c1 - c0))
 
 
 @kernel(scheme=SCHEMES, gradient=(False, True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from recaffe.backends import dropout as hashing
 from recaffe.backends.cpu.jit.kernel import Kernel
-from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts
+from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
 from recaffe.backends.cpu.kernels import elementwise, maps
 from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER
 from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for
@@ -57,7 +57,7 @@ def _leaves(program: Program, form: Form) -> dict[str, Any]:
 
 
 def epilogue_arguments(program: Program, form: EpilogueForm, y: Ref) -> dict[str, Any]:
-    """The arguments of a kernel's `Epilogue`."""
+    """The arguments of a kernel's `Epilogue`, and of its `Compiled`."""
     arguments = NO_EPILOGUE | form._asdict()
     if form.formula is None:
         arguments.update(zip(USUAL_OPERANDS, program.operands(*USUAL_OPERANDS), strict=True))
@@ -67,6 +67,13 @@ def epilogue_arguments(program: Program, form: EpilogueForm, y: Ref) -> dict[str
     if FULL in spans:
         arguments["upcoming"] = Ref(leaves["addresses"].slot + spans.index(FULL))
     return arguments | {"function": part.function, "arguments": part.arguments}
+
+
+def formula_parts(
+    program: Program, kernel: Kernel, epilogue: dict[str, Any], /, **arguments: Any
+) -> list[Part]:
+    """What follows a producer's part in each task: nothing, if its epilogue is the usual one."""
+    return [program.part(kernel, 1, formula=epilogue, **arguments)] if epilogue["function"] else []
 
 
 def map_rows(program: Program, form: Form, count: int, channels: int, pixels: int) -> None:

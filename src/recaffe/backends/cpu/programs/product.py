@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
-from recaffe.backends.cpu.kernels.product import TILE_ROWS, multiply
+from recaffe.backends.cpu.kernels.product import TILE_ROWS, after_multiply, multiply
 from recaffe.backends.cpu.programs.common import (
     add_shares,
     grid,
@@ -14,7 +14,7 @@ from recaffe.backends.cpu.programs.common import (
     skewed,
     table,
 )
-from recaffe.backends.cpu.programs.maps import NO_EPILOGUE
+from recaffe.backends.cpu.programs.maps import NO_EPILOGUE, formula_parts
 
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
 PANEL_FLOATS = 8192
@@ -70,7 +70,10 @@ def launch_product(program: Program, product: Product) -> None:
     ranges = (m_cuts[i], m_cuts[i + 1], n_cuts[j], n_cuts[j + 1], k_cuts[s], k_cuts[s + 1])
     tasks = table(*ranges, a, b, c + s * product.c_size, channel)
     if shares == 1:
-        program.launch_together(len(tasks), [product_part(program, product, tasks, 1)])
+        after = formula_parts(
+            program, after_multiply(), product.epilogue, tasks=tasks, rows=product.c_rows
+        )
+        program.launch_together(len(tasks), [product_part(program, product, tasks, 1), *after])
         return
     result, adds = product.c, product.accumulates
     product.c, product.accumulates = program.scratch(shares * product.c_size), False

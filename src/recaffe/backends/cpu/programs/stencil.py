@@ -18,7 +18,7 @@ from recaffe.backends.cpu.programs.common import (
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
-from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments, formula_parts
 from recaffe.backends.reference.windows import averaging_weights
 from recaffe.schedule.values import Shape
 
@@ -104,7 +104,9 @@ def depthwise(
     kernel, stride, _, dilation = (sizes[-1] for sizes in geometry.window)
     sliding = (-1 if backward else 1) if (kernel, stride, dilation) == (3, 1, 1) else 0
     epilogue = epilogue_arguments(program, form, y)
-    program.launch(kernels.depthwise(sliding), tasks, s=s, epilogue=epilogue, **arguments)
+    part = program.part(kernels.depthwise(sliding), 1, s=s, epilogue=epilogue, **arguments)
+    after = formula_parts(program, kernels.after_depthwise(), epilogue, s=s, y_stride=target_stride)
+    program.launch_together(tasks, [part, *after])
 
 
 def depthwise_filter_gradient(program: Program, geometry: Geometry, adds: bool) -> None:

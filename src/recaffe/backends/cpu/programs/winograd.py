@@ -22,7 +22,7 @@ from recaffe.backends.cpu.programs.common import (
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
-from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments, formula_parts
 from recaffe.backends.cpu.programs.product import Product, launch_product, product_part
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
 from recaffe.schedule.values import Shape
@@ -94,7 +94,7 @@ def convolve(
             parts = [
                 w.transform(table(cuts[:-1], cuts[1:], 0, 0, w.channels), source, inputs),
                 product_part(program, product, table(*ranges, *product.batches.T), w.elements),
-                w.restore(table(cuts[:-1], cuts[1:], 0, 0, w.outputs), restoring),
+                *w.restore(table(cuts[:-1], cuts[1:], 0, 0, w.outputs), restoring),
             ]
             program.launch_together(len(cuts) - 1, parts)
             continue
@@ -103,7 +103,7 @@ def convolve(
             program.launch_together(len(tasks), [w.transform(tasks, source, inputs)])
             launch_product(program, w.product(inputs, filters, sums, last - first, group))
             tasks = w.tile_tasks(first, last, w.outputs)
-            program.launch_together(len(tasks), [w.restore(tasks, restoring)])
+            program.launch_together(len(tasks), w.restore(tasks, restoring))
 
 
 def filter_gradient(
@@ -194,8 +194,12 @@ class _Launcher:
             kernel, 1, tasks=tasks, x=x, pad_top=top, pad_left=left, nothing=zeros, y=y
         )
 
-    def restore(self, tasks: np.ndarray, arguments: dict[str, Any]) -> Part:
-        return self.program.part(kernels.restore_tiles(self.scheme), 1, tasks=tasks, **arguments)
+    def restore(self, tasks: np.ndarray, arguments: dict[str, Any]) -> list[Part]:
+        program, after = self.program, kernels.after_restoring(self.scheme)
+        return [
+            program.part(kernels.restore_tiles(self.scheme), 1, tasks=tasks, **arguments),
+            *formula_parts(program, after, arguments["epilogue"], tasks=tasks, **arguments),
+        ]
 
     def product(self, inputs: dict, filters: Ref, sums: dict, rows: int, group: int) -> Product:
         """For each element of the square: tiles by channels, times channels by outputs."""
