@@ -1,6 +1,5 @@
 """The exception and the warning that users see, and helpers for wording them."""
 
-import difflib
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -50,6 +49,8 @@ def warn(message: str) -> None:
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """` Did you mean 'x'?` for the known word nearest in spelling, or nothing if none is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
+    import difflib
+
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.schedule.values import Shape
 
-Generator = np.random.Generator
+Generator: TypeAlias = "np.random.Generator"
 
 
 def check_filler(filler: pb.FillerParameter, shape: Shape) -> None:

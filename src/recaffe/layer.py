@@ -204,7 +204,7 @@ class Layer:
         return self.context.backend.xp
 
     @property
-    def rng(self) -> np.random.Generator:
+    def rng(self) -> "np.random.Generator":
         """This layer's own random stream, different on each worker."""
         if self._rng is None:
             self._rng = np.random.default_rng(

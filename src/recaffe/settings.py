@@ -16,7 +16,7 @@ class Settings:
     rank: int = 0
     workers: int = 1
     #: The root of every random stream, once a seed has been set.
-    seeds: np.random.SeedSequence | None = None
+    seeds: "np.random.SeedSequence | None" = None
 
 
 settings = Settings()
@@ -34,5 +34,6 @@ def set_random_seed(seed: int) -> None:
 
 def next_seed() -> int:
     """A seed for one net: the next from `set_random_seed`'s stream, or else from the system."""
-    sequence = np.random.SeedSequence() if settings.seeds is None else settings.seeds.spawn(1)[0]
-    return int(sequence.generate_state(1, np.uint64)[0])
+    if settings.seeds is None:  # A trained net then never has to import NumPy's generators.
+        return int.from_bytes(os.urandom(8), "little")
+    return int(settings.seeds.spawn(1)[0].generate_state(1, np.uint64)[0])

@@ -76,15 +76,15 @@ class Tensor:
 
     def read_host(self) -> np.ndarray:
         """The contents as a C-contiguous NumPy array, under the same terms as `read`."""
-        count = self.count
+        count = math.prod(self.shape)
         return self.storage.read(count).array[:count].reshape(self.shape)
 
     def write_host(self) -> np.ndarray:
         """As `write`, but always NumPy."""
-        count = self.count
+        count = math.prod(self.shape)
         return self.storage.overwrite(count).array[:count].reshape(self.shape)
 
     def assign_host(self, array: np.ndarray) -> None:
         """Copy in a NumPy array of any numeric type that has this many elements."""
-        array = np.reshape(array, self.shape)
-        np.copyto(self.write_host(), array, casting="unsafe")
+        array = np.asarray(array).reshape(self.shape)
+        self.write_host()[...] = array

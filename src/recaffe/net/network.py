@@ -272,19 +272,20 @@ class Network:
     ) -> Any:
         with self.lock.held, np.errstate(all="ignore"):
             self._follow_mode()
-            request = Request(
-                forward, backward, update, bool(self.hooks), self.debug_info, adds_loss=adds_loss
-            )
+            hooked = bool(self.scheduler.hooks)
+            request = Request(forward, backward, update, hooked, self.debug_info, False, adds_loss)
             try:
                 if backward:
                     request = self._for_backward(request)
                 if forward:
                     self._last_forward = request, None
-                    self._stale_diffs.after_forward(forward)
-                    if not adds_loss:
+                    if self.runs_backward:
+                        self._stale_diffs.after_forward(forward)
+                    if self._has_loss and not adds_loss:
                         self.scheduler.loss.clear()
                 self._runner.run(request, timings)
-                self._stale_diffs.after_backward(backward)
+                if backward:
+                    self._stale_diffs.after_backward(backward)
             except MemoryError as error:
                 raise out_of_memory(error, self.budget.subject, activity) from error.__cause__
             except BaseException:

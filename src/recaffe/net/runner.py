@@ -1,7 +1,9 @@
 """Running a net's schedules: keeping the last few, and binding each segment's sizes as it comes."""
 
+import functools
+import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from recaffe.backends import Backend
@@ -20,6 +22,7 @@ _SCHEDULES_KEPT = 64
 _SCHEDULES_READY = 4
 #: A segment keeps its bindings for this many sizes, as long as their tables are not too large.
 _BINDINGS_KEPT, _BINDING_BYTES = 32, 16 << 20
+_DIMS, _IS_HIDDEN = operator.attrgetter("dims"), operator.attrgetter("hidden")
 _HIDDEN = (
     "this blob's memory has been reused, because the net is lean. Only inputs, outputs and losses "
     "can be read; build the net without lean=True to read every blob."
@@ -76,7 +79,7 @@ class Runner:
         self.nodes = scheduler.nodes
         self.workspace = Workspace()
         self._prepared: dict[Request, _Prepared] = {}
-        self._latest: Request | None = None
+        self._latest: tuple[Request | None, Any] = None, None
         self._with_parameters = [node.layer for node in self.nodes if node.layer.blobs]
         self._parameters: list[Storage] = []
         self._has_reshaped = False
@@ -86,6 +89,7 @@ class Runner:
 
     def forget(self) -> None:
         """Invalidate every schedule."""
+        self._latest = None, None
         self._prepared = {}
 
     def hide(self, request: Request) -> None:
@@ -95,9 +99,11 @@ class Runner:
     def run(self, request: Request, timings: list[Timing] | None = None) -> None:
         prepared = self._find(request)
         if prepared.hidden or prepared.shown:
-            self._check_inputs_are_there(request)
-            for storage in [storage for storage in prepared.hidden if storage.hidden is None]:
-                storage.hide(_HIDDEN)
+            if request.forward and request.forward[0] > 0:
+                self._check_inputs_are_there(request)
+            for storage in () if all(map(_IS_HIDDEN, prepared.hidden)) else prepared.hidden:
+                if storage.hidden is None:
+                    storage.hide(_HIDDEN)
             for storage in prepared.shown:
                 storage.hidden = None
         for position in range(len(prepared.parts)):
@@ -106,7 +112,7 @@ class Runner:
                 self._call(part, prepared.schedule[: position + 1], timings)
                 continue
             shapes, binding = part.last
-            if [blob.dims for blob in part.blobs] != shapes:
+            if list(map(_DIMS, part.blobs)) != shapes:
                 for node in part.lowered:
                     node.reshape_if_changed()
                 if part.present_ranks() != part.ranks:
@@ -125,21 +131,23 @@ class Runner:
         if parameters != self._parameters:
             self.forget()
             self._parameters = parameters
+        elif request == self._latest[0]:
+            return self._latest[1]
         prepared = self._prepared.get(request)
         if prepared is None:
             for index in request.forward:
                 self.nodes[index].layer.inspect()
             prepared = self._prepare(request)
-        if request != self._latest:
-            self._latest = request
-            self._prepared[request] = self._prepared.pop(request)
-            for idle in list(self._prepared.values())[-_SCHEDULES_READY - 1 : -_SCHEDULES_READY]:
-                _release(idle, _BINDING_BYTES)
-            while len(self._prepared) > _SCHEDULES_KEPT:
-                del self._prepared[next(iter(self._prepared))]
+        self._prepared[request] = self._prepared.pop(request)
+        for idle in list(self._prepared.values())[-_SCHEDULES_READY - 1 : -_SCHEDULES_READY]:
+            _release(idle, _BINDING_BYTES)
+        while len(self._prepared) > _SCHEDULES_KEPT:
+            del self._prepared[next(iter(self._prepared))]
+        self._latest = request, prepared
         return prepared
 
     def _prepare(self, request: Request) -> _Prepared:
+        self._latest = None, None
         with collector_paused():
             schedule = self.schedule(request)
             updates = request.update is not None
@@ -164,7 +172,10 @@ class Runner:
             with collector_paused():
                 if stage.executable is None:
                     stage.executable = self.backend.compile(stage.segment, self.workspace)
-                binding = self._naming_the_layer(stage.executable.bind)
+                try:
+                    binding = stage.executable.bind()
+                except OpError as failure:
+                    raise self._located(failure) from None
             sizes = [each.nbytes for each in stage.bindings.values()]
             while len(sizes) >= _BINDINGS_KEPT or sum(sizes) > _BINDING_BYTES:
                 del stage.bindings[next(iter(stage.bindings))], sizes[0]
@@ -177,12 +188,11 @@ class Runner:
         assert executable is not None
         for prepare in stage.segment.preludes:
             prepare()
-
-        def timer(op: Op, seconds: float) -> None:
-            assert timings is not None
-            timings.append(Timing(op.layers, op.direction, seconds, executable.is_compiled(op)))
-
-        self._naming_the_layer(executable.run, binding, None if timings is None else timer)
+        timer = None if timings is None else functools.partial(_record, timings, executable)
+        try:
+            executable.run(binding, timer)
+        except OpError as failure:
+            raise self._located(failure) from None
 
     def _call(self, call: Call, so_far: Schedule, timings: list[Timing] | None) -> None:
         if call.layer is None:
@@ -204,16 +214,11 @@ class Runner:
                 Timing((call.layer,), call.direction, time.perf_counter() - began, False)
             )
 
-    def _naming_the_layer(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return work(*arguments)
-        except OpError as failure:
-            layers, error = failure.op.layers, failure.error
-        raise self.nodes[layers[0]].located(error) if layers else error
+    def _located(self, failure: OpError) -> Exception:
+        layers, error = failure.op.layers, failure.error
+        return self.nodes[layers[0]].located(error) if layers else error
 
     def _check_inputs_are_there(self, request: Request) -> None:
-        if not request.forward or request.forward[0] == 0:
-            return
         written: set[Storage] = set()
         for node in (self.nodes[index] for index in request.forward):
             for storage in (blob.data_storage for blob in node.bottoms):
@@ -227,6 +232,10 @@ class Runner:
                 _release(prepared, 1 << 20)
             self.workspace.release()
             self.budget.trim()
+
+
+def _record(timings: list[Timing], executable: Executable, op: Op, seconds: float) -> None:
+    timings.append(Timing(op.layers, op.direction, seconds, executable.is_compiled(op)))
 
 
 def _release(prepared: _Prepared, binding_bytes: int) -> None:

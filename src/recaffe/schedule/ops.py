@@ -6,10 +6,10 @@ a `total` gives its sum plus that total. An `epilogue` is applied to the first o
 stored. `reference` defines the numbers.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform, get_origin
 
 from recaffe.errors import Error
 from recaffe.schedule.attributes import Response, Rule, Window
@@ -20,22 +20,42 @@ Shapes = Mapping[Value, Shape]
 Values = tuple[Value, ...]
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
-def _record(cls: Any) -> Any:
-    return dataclass(cls, frozen=True, eq=False, repr=False, kw_only=True, match_args=False)  # type: ignore[call-overload]
+@dataclass_transform(kw_only_default=True, frozen_default=True, eq_default=False)
+class _Record:
+    """As a frozen dataclass with keyword fields. Two dozen real ones take 20 ms to import."""
+
+    #: Each field in the order declared, with its default or `...`.
+    _template: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        declared = inspect.get_annotations(cls).items()
+        names = [name for name, kind in declared if get_origin(kind) is not ClassVar]
+        cls._template = cls._template | {name: getattr(cls, name, ...) for name in names}
+
+    def __init__(self, **fields: Any) -> None:
+        held = vars(self)
+        held.update(self._template, **fields)
+        if len(held) != len(self._template) or type(...) in map(type, held.values()):
+            raise TypeError(f"{type(self).__name__} has the fields {list(self._template)}")
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        pass
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{type(self).__name__} is frozen: use `replace`")
 
 
-@_record
-class Op:
+class Op(_Record):
     #: The fields that hold outputs. Every other value in the record is an input.
     output_names: ClassVar[tuple[str, ...]] = ("y",)
     #: The indices of the layers whose work this is, and "forward", "backward" or "update".
     layers: tuple[int, ...] = ()
     direction: str = "forward"
-    inputs: Values = field(init=False)
-    outputs: Values = field(init=False)
-    #: Whether an attribute or number is `Late`.
-    is_late: bool = field(init=False)
+    #: These three are worked out. The last says whether an attribute or number is `Late`.
+    inputs: Values = ()
+    outputs: Values = ()
+    is_late: bool = False
 
     def __post_init__(self) -> None:
         inputs: list[Value] = []
@@ -61,7 +81,7 @@ class Op:
 
     def replace(self, **changes: Any) -> Self:
         op = object.__new__(type(self))
-        vars(op).update(self.fields(), **changes)
+        vars(op).update(vars(self), inputs=(), outputs=(), **changes)
         op.__post_init__()
         return op
 
@@ -154,7 +174,6 @@ def _check_filters(image: Shape, weights: Shape, result: Shape, op: Any) -> None
 # Elementwise maths and sums
 
 
-@_record
 class Map(Op):
     """y = formula. An operand that covers every axis may have another rank than y."""
 
@@ -168,7 +187,6 @@ class Map(Op):
         return ((self.y, self.formula.covering(FULL)),)
 
 
-@_record
 class Sum(Op):
     """The formula summed for each channel, or with the span `SCALAR` over everything."""
 
@@ -188,7 +206,6 @@ class Sum(Op):
         _counts(shape[1] if self.span == CHANNEL else 1, shapes, self.total, self.y)
 
 
-@_record
 class Dropout(Op):
     """y = x / (1 - ratio) for the elements that `backends.dropout` keeps under the seed, or 0."""
 
@@ -207,7 +224,6 @@ class Dropout(Op):
 # Ops that can take an epilogue
 
 
-@_record
 class Producer(Op):
     y: Value
     epilogue: Formula | None = None
@@ -216,7 +232,6 @@ class Producer(Op):
         _check_formula(self.epilogue, shapes[self.y], shapes)
 
 
-@_record
 class Convolve(Producer):
     """Correlate x with weights of shape (outputs, channels / groups, *kernel).
 
@@ -237,7 +252,6 @@ class Convolve(Producer):
         super().check(shapes)
 
 
-@_record
 class MatrixProduct(Producer):
     """y = a b for matrices. One that is `transposed` is stored that way."""
 
@@ -255,7 +269,6 @@ class MatrixProduct(Producer):
         super().check(shapes)
 
 
-@_record
 class MaxPool(Producer):
     """The largest value in each window, and in `winners` its flat index within the plane.
 
@@ -273,7 +286,6 @@ class MaxPool(Producer):
         super().check(shapes)
 
 
-@_record
 class MaxPoolGradient(Producer):
     """Send each element of `dy` to its winner."""
 
@@ -287,7 +299,6 @@ class MaxPoolGradient(Producer):
         super().check(shapes)
 
 
-@_record
 class AveragePool(Producer):
     """Each window's sum over the size of its overlap with the padded image (0 if empty).
 
@@ -309,7 +320,6 @@ def _check_pooling(image: Shape, result: Shape, window: Window) -> None:
     _require(image[1] == result[1], image, result)
 
 
-@_record
 class BatchNorm(Producer):
     """y = (x - mean) / sqrt(variance + eps) * scale + shift, with the batch's biased statistics."""
 
@@ -326,7 +336,6 @@ class BatchNorm(Producer):
         super().check(shapes)
 
 
-@_record
 class Lrn(Producer):
     """See `Response`. With `dy`, it gives the gradient of x."""
 
@@ -340,7 +349,6 @@ class Lrn(Producer):
         super().check(shapes)
 
 
-@_record
 class Softmax(Producer):
     """exp(x) / sum(exp(x)) along axis 1."""
 
@@ -355,7 +363,6 @@ class Softmax(Producer):
 # Other gradients
 
 
-@_record
 class FilterGradient(Op):
     """The gradient of a `Convolve`'s weights."""
 
@@ -371,7 +378,6 @@ class FilterGradient(Op):
         _alike(shapes, self.y, self.total)
 
 
-@_record
 class BatchNormGradient(Op):
     """The gradients of a `BatchNorm`, and of a rectifier after it if there is a `ceiling`.
 
@@ -413,7 +419,6 @@ def _check_norm(op: BatchNorm | BatchNormGradient, shapes: Shapes, *images: Valu
     _counts(shapes[op.x][1], shapes, op.mean, op.variance, op.scale, op.shift)
 
 
-@_record
 class SoftmaxGradient(Op):
     """p * (dy - sum(p * dy)) along axis 1, for probabilities p."""
 
@@ -429,7 +434,6 @@ class SoftmaxGradient(Op):
 # Labels
 
 
-@_record
 class Indices(Op):
     """x, truncated to flat integers, with -1 for those equal to `ignored`; and how many are not.
 
@@ -449,7 +453,6 @@ class Indices(Op):
         _counts(1, shapes, self.count)
 
 
-@_record
 class CrossEntropy(Op):
     """-sum(class_weights[label] * log max(p[label], FLT_MIN)) / max(divisor, 1), along axis 1.
 
@@ -477,7 +480,6 @@ class CrossEntropy(Op):
 # Moves
 
 
-@_record
 class View(Op):
     """The same elements in the same order, under another shape."""
 
@@ -488,7 +490,6 @@ class View(Op):
         _counts(math.prod(shapes[self.x]), shapes, self.y)
 
 
-@_record
 class Copy(Op):
     """x in another buffer, and perhaps in another layout."""
 
@@ -499,7 +500,6 @@ class Copy(Op):
         _alike(shapes, self.x, self.y)
 
 
-@_record
 class Concat(Op):
     parts: Values
     axis: int
@@ -514,7 +514,6 @@ class Concat(Op):
         _require(fits and sum(shape[axis] for shape in parts) == whole[axis], *parts, whole)
 
 
-@_record
 class Crop(Op):
     """The box of x that begins at `starts`. `transposed`, x is the box, and the rest of y is 0."""
 
@@ -530,7 +529,6 @@ class Crop(Op):
         _require(all(0 <= start <= size - length for start, length, size in ends), whole, box)
 
 
-@_record
 class Permute(Op):
     """x seen with the shape `view`, if there is one, with those axes put in `order`."""
 
@@ -550,7 +548,6 @@ class Permute(Op):
             _require(view[:1] + view[3:] == shapes[self.x][:1] + shapes[self.x][2:], view)
 
 
-@_record
 class Take(Op):
     """The elements of each plane of x at flat `indices`, and 0 where those are -1."""
 
@@ -563,7 +560,6 @@ class Take(Op):
         _require(shapes[self.x][:2] == shapes[self.y][:2], shapes[self.x], shapes[self.y])
 
 
-@_record
 class Constant(Op):
     """A NumPy array that depends on sizes at most."""
 
@@ -577,7 +573,6 @@ class Constant(Op):
 # Solvers
 
 
-@_record
 class SquaredNorm(Op):
     """The sum of the squares of all the parts' elements."""
 
@@ -588,7 +583,6 @@ class SquaredNorm(Op):
         _counts(1, shapes, self.y)
 
 
-@_record
 class Update(Op):
     """One step of a solver on every parameter; see `Settings`. `second` is empty for some rules."""
 

@@ -135,6 +135,7 @@ class Binding:
         self.stages = np.array(self._stages, np.int64)
         self._buffers, self._offsets = np.array(self._operands, np.int64).T.copy()
         self.table = np.zeros(len(self._operands), np.int64)
+        self.status_words = self.table.data
         self.stages_address, self.table_address = self.stages.ctypes.data, self.table.ctypes.data
         self.nbytes = sum(each.nbytes for each in self._kept) + 200 * len(self._operands)
         #: The spans, with neighbours that are compiled joined into one call.

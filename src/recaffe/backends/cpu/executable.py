@@ -1,10 +1,11 @@
 """A segment as the `cpu` backend runs it: find the slots' buffers, then one call into the workers.
 
-What is remembered between runs is only where things were. A load is kept for as long as its
-storage has the same version, and every store is asked for again.
+What is remembered between runs is only where things were. A parameter is kept for as long as its
+storage has the same version, and every other slot is asked for again.
 """
 
 import ctypes
+import operator
 import time
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from recaffe.schedule import ops
 from recaffe.schedule.values import FLOAT, Value
 
 _NO_BUFFER = Buffer(None, None)
+_VERSION, _EXPOSED = operator.attrgetter("version"), operator.attrgetter("exposed")
 
 
 class _Request(NamedTuple):
@@ -37,7 +39,9 @@ class _Request(NamedTuple):
 
 
 class _Boundary(NamedTuple):
+    #: The loads of parameters, and the others.
     loads: list[_Request]
+    inputs: list[_Request]
     modified: list[_Request]
     stored: list[_Request]
     #: The floats of each shared buffer and of each one in the workspace, by number.
@@ -58,10 +62,11 @@ class CpuExecutable:
         self.release()
 
     def release(self) -> None:
-        #: The binding that the rest is for, and the loads with their versions.
+        #: The binding that the rest is for, and the parameters with their versions.
         self._binding: Binding | None = None
         self._versions: list[int] = []
         self._loads: list[_Request] = []
+        self._parameters: list[Storage] = []
         self._buffers = [_NO_BUFFER] * len(self.placement.homes)
         self._derived: list[Buffer] = []
         #: The slots that point into shared buffers, each with its count and what it points at.
@@ -98,9 +103,9 @@ class CpuExecutable:
             raise
 
     def _boundary(self, binding: Binding) -> _Boundary:
-        boundary = _Boundary([], [], [], {}, {})
+        boundary = _Boundary([], [], [], [], {}, {})
         requests = {
-            buffers.LOADED: boundary.loads,
+            buffers.LOADED: boundary.inputs,
             buffers.MODIFIED: boundary.modified,
             buffers.STORED: boundary.stored,
         }
@@ -108,7 +113,8 @@ class CpuExecutable:
             if kind in requests:
                 ((slot, value),) = slots
                 request = _Request(number, slot, binding.count(value), binding.layout(value))
-                requests[kind].append(request)
+                is_steady = kind == buffers.LOADED and slot.parameter
+                (boundary.loads if is_steady else requests[kind]).append(request)
             elif kind != buffers.CONSTANT:
                 sizes = boundary.shared if kind == buffers.SHARED else boundary.temporary
                 sizes[number] = max(map(binding.size, values))
@@ -120,16 +126,10 @@ class CpuExecutable:
         is_new = binding is not self._binding
         if is_new:
             self._switch_to(binding)
-        stale = [
-            position
-            for position, (load, version) in enumerate(
-                zip(boundary.loads, self._versions, strict=True)
-            )
-            if load.storage.version != version or load.storage.exposed
-        ]
-        if stale or is_new:
-            self._load(binding, stale, is_new)
+        if is_new or self._has_new_parameters():
+            self._load(binding, is_new)
         for requests, claim in (
+            (boundary.inputs, Storage.read),
             (boundary.modified, Storage.modify),
             (boundary.stored, Storage.overwrite),
         ):
@@ -142,7 +142,7 @@ class CpuExecutable:
             storage.adopt(view)
         if binding.linked != self._moves or self._generation != self.workspace.generation:
             self._link(binding)
-        binding.table[0] = 0
+        binding.status_words[0] = 0
 
     def _switch_to(self, binding: Binding) -> None:
         self._binding = None
@@ -153,7 +153,7 @@ class CpuExecutable:
             versions = [version if old == new else 0 for version, old, new in same]
         else:
             versions = [0] * len(loads)
-        self._loads = loads
+        self._loads, self._parameters = loads, [load.storage for load in loads]
         self._versions = versions
         self._moves += 1
         views = []
@@ -170,21 +170,25 @@ class CpuExecutable:
                 views.append((slot, binding.count(value), view))
         self._views = views
 
-    def _load(self, binding: Binding, stale: list[int], is_new: bool) -> None:
-        """Read the loads that may have changed, and renew what is made from those that have."""
+    def _has_new_parameters(self) -> bool:
+        storages = self._parameters
+        return list(map(_VERSION, storages)) != self._versions or any(map(_EXPOSED, storages))
+
+    def _load(self, binding: Binding, is_new: bool) -> None:
+        """Read the parameters that have changed, and renew what is made from them."""
         versions, changed = list(self._versions), set()
-        for position in stale:
-            number, storage, count, layout = binding.boundary.loads[position]
+        for position, (number, storage, count, layout) in enumerate(binding.boundary.loads):
             if storage.exposed:
                 storage.notice_writes()
-            storage.reserve(count)
+            if count > storage.capacity:
+                storage.reserve(count)
             if storage.version != versions[position]:
                 versions[position] = storage.version
                 changed.add(number)
                 if (buffer := storage.read(count, layout)) is not self._buffers[number]:
                     self._move(number, buffer)
         homes, index = self.placement.homes, self.placement.home_of
-        if is_new or any(homes[number].slots[0][0].parameter for number in changed):
+        if changed:
             for op in binding.constants:
                 if not changed.isdisjoint(index[value] for value in op.inputs):
                     inputs = {value: self._buffers[index[value]].array for value in op.inputs}
@@ -222,8 +226,8 @@ class CpuExecutable:
         elif span.stages:
             stages = binding.stages_address + 8 * STAGE_WORDS * span.first
             self.machine.run_stages(stages, span.stages, binding.table_address)
-            if code := binding.table[0]:
-                op, position = binding.spans[code - 1].op, int(binding.table[1])
+            if code := binding.status_words[0]:
+                op, position = binding.spans[code - 1].op, binding.status_words[1]
                 assert isinstance(op, ops.Indices)
                 label = float(np.trunc(self._find(binding, op.x).array[position]))
                 raise OpError(op, Error(op.complaint(position, label)))

@@ -6,6 +6,7 @@ the addresses of the values, and any numbers that change from call to call.
 """
 
 import array
+import itertools
 import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -100,7 +101,15 @@ class Program:
         """Arguments are as for `launch`. A group of them is a mapping."""
         words: list[int] = []
         for name, field, kind in kernel.arguments:
-            words += self._words(kind, arguments[name] if field is None else arguments[name][field])
+            value = arguments[name] if field is None else arguments[name][field]
+            if type(value) is Ref:
+                words += value[0], value[1] * 4, value[2] * 4
+            elif value is None:
+                words += 0, 0, 0
+            elif kind in _TABLE_TYPES:
+                words += 0, self._upload(kind, value), 0
+            else:
+                words += 0, float_bits(value) if kind is Float else int(value), 0
         function = address_of(kernel.name, kernel.trace, self.target)
         return Part(function, self._keep_words(words), repeats)
 
@@ -130,25 +139,33 @@ class Program:
         self.nbytes += 8 * len(table) + 128
         return table.buffer_info()[0]
 
-    def _words(self, kind: type, value: Any) -> tuple[int, int, int]:
-        if isinstance(value, Ref):
-            return value.slot, value.offset * 4, value.per_worker * 4
-        if value is None:
-            return 0, 0, 0
-        if kind not in _TABLE_TYPES:
-            return 0, float_bits(value) if kind is Float else int(value), 0
-        if (id(value), kind) not in self._uploaded:
-            if kind is Offsets and np.abs(value).max(initial=0) >= 2**31:
-                raise Error("with its padding, a blob is too large for 32-bit offsets")
+    def _upload(self, kind: type, value: Any) -> int:
+        key = id(value), kind
+        if key not in self._uploaded:
             table = np.ascontiguousarray(value, _TABLE_TYPES[kind])
+            if (
+                kind is Offsets
+                and table is not value
+                and np.count_nonzero(table != np.asarray(value))
+            ):
+                raise Error("with its padding, a blob is too large for 32-bit offsets")
             self._tables.append(table)
             self.nbytes += table.nbytes + 128
-            self._uploaded[id(value), kind] = value, table.ctypes.data
-        return 0, self._uploaded[id(value), kind][1], 0
+            self._uploaded[key] = value, table.ctypes.data
+        return self._uploaded[key][1]
 
 
 def even_cuts(total: int, parts: int, unit: int = 1) -> np.ndarray:
     """The boundaries of at most `parts` near-equal pieces, inner ones at multiples of `unit`."""
+    return np.array(_boundaries(total, parts, unit))
+
+
+def even_ranges(total: int, parts: int, unit: int = 1) -> list[tuple[int, int]]:
+    """The same pieces, each as its start and end. For a few, lists are quicker than NumPy."""
+    return list(itertools.pairwise(_boundaries(total, parts, unit)))
+
+
+def _boundaries(total: int, parts: int, unit: int) -> list[int]:
     units = -(-total // unit)
     parts = max(min(parts, units), 1)
-    return np.array([part * units // parts * unit for part in range(parts)] + [total])
+    return [part * units // parts * unit for part in range(parts)] + [total]

@@ -23,7 +23,7 @@ def convolve(op: ops.Convolve, b: Binding) -> None:
     (form, operands, rest), stride = epilogue_of(op.epilogue), b.pixel_stride(op.y)
     operands = {"x": op.x, "filters": op.weights, "y": op.y, **operands}
     home = b.placement.homes[b.placement.home_of[op.weights]]
-    steady = not op.trains and home.kind == LOADED
+    steady = not op.trains and home.kind == LOADED and home.slots[0][0].parameter
     if is_depthwise(b.shapes[op.weights], op.groups):
         b.launch(stencil.depthwise, geometry, op.transposed, stride, form, **operands)
     elif op.transposed:

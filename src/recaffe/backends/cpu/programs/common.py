@@ -1,7 +1,8 @@
 """Small things that many programs need."""
 
 import functools
-import math
+import itertools
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,7 +47,7 @@ def grid(*counts: int) -> list[np.ndarray]:
 
 
 def dense_strides(sizes: Shape, innermost: int = 1) -> Shape:
-    return tuple(innermost * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+    return tuple(itertools.accumulate(sizes[::-1], operator.mul, initial=innermost))[-2::-1]
 
 
 def cuts_for(program: Program, count: int, work_each: float, unit: int = 1) -> np.ndarray:
@@ -117,7 +118,8 @@ def transpose(
     """Transpose a batch of matrices into dense ones, in pieces that stay in the cache."""
     tall = min(rows, max(64, round_up(8192 // columns, LINE)))
     wide = min(columns, max(64, round_up(8192 // tall, LINE)))
-    n, i, j = np.ix_(np.arange(batch), np.arange(0, rows, tall), np.arange(0, columns, wide))
+    n, i = np.arange(batch)[:, None, None], np.arange(0, rows, tall)[:, None]
+    j = np.arange(0, columns, wide)
     pieces = table(
         (n * rows + i) * x_stride + j,
         (n * columns + j) * rows + i,

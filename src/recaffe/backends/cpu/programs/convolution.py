@@ -129,11 +129,16 @@ def _correlate(
     panel, outputs = program.target.panel, shape[1] // groups
     image_stride, *strides = dense_strides((shape[0], *shape[2:]), pixel_stride)
     places = (
-        (walk.start + np.arange(walk.length) * walk.target_step) * stride
+        np.arange(walk.length) * (walk.target_step * stride) + walk.start * stride
         for walk, stride in zip(walks, strides, strict=True)
     )
     columns = source.within_window(walks, channels)
-    group = np.arange(groups)
+    group_steps = (
+        channels * source.channel_stride,
+        round_up(outputs, panel) * len(columns),
+        outputs,
+        outputs,
+    )
     product = Product(
         source.ref,
         source.windows(walks),
@@ -145,12 +150,7 @@ def _correlate(
         panel,
         outputs,
         epilogue=epilogue,
-        batches=table(
-            group * channels * source.channel_stride,
-            group * round_up(outputs, panel) * len(columns),
-            group * outputs,
-            group * outputs,
-        ),
+        batches=np.arange(groups)[:, None] * group_steps,
         a_overlap=_overlap(walks),
     )
     launch_product(program, product)

@@ -1,18 +1,17 @@
 """Cutting a product into tasks, and each task into blocks that fit the caches."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
-from recaffe.backends.cpu.kernels.product import TILE_ROWS, after_multiply, multiply
+from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_ranges
+from recaffe.backends.cpu.kernels.product import TASK_WORDS, TILE_ROWS, after_multiply, multiply
 from recaffe.backends.cpu.programs.common import (
     add_shares,
-    grid,
     round_up,
     skewed,
-    table,
 )
 from recaffe.backends.cpu.programs.maps import NO_EPILOGUE, formula_parts
 
@@ -56,19 +55,21 @@ class Product:
 def launch_product(program: Program, product: Product) -> None:
     m, n, k = len(product.a_rows), product.n, len(product.a_columns)
     pieces = _pieces(program, product)
-    m_cuts = even_cuts(m, pieces[0], TILE_ROWS if m > 16 * TILE_ROWS * pieces[0] else 1)
-    n_cuts = even_cuts(n, pieces[1], program.target.panel)
-    k_cuts = even_cuts(k, pieces[2])
+    bands = even_ranges(m, pieces[0], TILE_ROWS if m > 16 * TILE_ROWS * pieces[0] else 1)
+    strips, depths = even_ranges(n, pieces[1], program.target.panel), even_ranges(k, pieces[2])
     # A thread's tasks are consecutive. Let them differ in the larger operand, and share the other.
-    rows_outer = FRESH * m / product.a_overlap >= n
-    shares, bands, strips = (len(cuts) - 1 for cuts in (k_cuts, m_cuts, n_cuts))
-    if rows_outer:
-        s, g, i, j = grid(shares, len(product.batches), bands, strips)
+    if FRESH * m / product.a_overlap >= n:
+        tiles = [band + strip for band in bands for strip in strips]
     else:
-        s, g, j, i = grid(shares, len(product.batches), strips, bands)
-    a, b, c, channel = (product.batches[g, column] for column in range(4))
-    ranges = (m_cuts[i], m_cuts[i + 1], n_cuts[j], n_cuts[j + 1], k_cuts[s], k_cuts[s + 1])
-    tasks = table(*ranges, a, b, c + s * product.c_size, channel)
+        tiles = [band + strip for strip in strips for band in bands]
+    shares = len(depths)
+    tasks: np.ndarray = np.empty((shares, len(product.batches), len(tiles), TASK_WORDS), np.int64)
+    tasks[..., :4], tasks[..., 6:] = tiles, product.batches[:, None]
+    for share, depth in enumerate(depths):
+        tasks[share, ..., 4:6] = depth
+        if share:
+            tasks[share, ..., 8] += share * product.c_size
+    tasks = tasks.reshape(-1, TASK_WORDS)
     if shares == 1:
         after = formula_parts(
             program, after_multiply(), product.epilogue, tasks=tasks, rows=product.c_rows
@@ -143,7 +144,7 @@ def _pieces(program: Program, product: Product) -> list[int]:
         m * k / product.a_overlap * (2 if product.b_is_plain else FRESH),
         4 * m * n,
     )
-    factors = _prime_factors(program.threads)
+    factors = list(_prime_factors(program.threads))
     while (count := batches * pieces[0] * pieces[1] * pieces[2]) < wanted:
         factor = factors.pop() if factors else 2
         axes = [axis for axis in range(3) if pieces[axis] < most[axis]]
@@ -158,6 +159,7 @@ def _pieces(program: Program, product: Product) -> list[int]:
     return pieces
 
 
-def _prime_factors(number: int) -> list[int]:
+@functools.cache
+def _prime_factors(number: int) -> tuple[int, ...]:
     factor = next((f for f in range(2, number + 1) if number % f == 0), None)
-    return [] if factor is None else [factor, *_prime_factors(number // factor)]
+    return () if factor is None else (factor, *_prime_factors(number // factor))

@@ -1,5 +1,6 @@
 """Depthwise convolution and pooling, over any number of spatial axes."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
@@ -33,12 +34,18 @@ class _Interval(NamedTuple):
 
 
 def _intervals(walk: Walk, size: int) -> list[_Interval]:
-    corners = np.arange(walk.length) * walk.source_step
-    low, high = (np.searchsorted(walk.offsets, edge - corners) for edge in (0, size))
-    changes = np.flatnonzero((np.diff(low) != 0) | (np.diff(high) != 0)) + 1
+    offsets, step = walk.offsets.tolist(), walk.source_step
+    # The positions at which a tap enters the source, or leaves it.
+    changes = {-((offset - edge) // step) for offset in offsets for edge in (0, size)}
+    cuts = sorted({0, walk.length, *(q for q in changes if 0 < q < walk.length)})
     return [
-        _Interval(walk, first, last - first, slice(low[first], high[first]))
-        for first, last in itertools.pairwise([0, *changes, walk.length])
+        _Interval(
+            walk,
+            first,
+            last - first,
+            slice(*(bisect.bisect_left(offsets, edge - first * step) for edge in (0, size))),
+        )
+        for first, last in itertools.pairwise(cuts)
     ]
 
 
