@@ -61,6 +61,15 @@ class Interpreter:
         self._loads: Mapping[Value, Storage] = loads
         self._accumulated = {old for op in segment.ops for _, old in op.accumulators()}
         self._dying, self._donated = _lifetimes(segment)
+        # Old contents go just before their successors are made, which then reuse the memory. Let go
+        # all at once, it would be handed back to the system, and faulted in again.
+        self._replaced: list[list[Storage]] = [[] for _ in segment.ops]
+        writers: dict[Any, int] = {
+            y: index for index, op in enumerate(segment.ops) for y in op.outputs
+        }
+        for slot in self._stores.keys() - self._loads.values():
+            if self._stores[slot] in writers:
+                self._replaced[writers[self._stores[slot]]].append(slot)
         in_slots = set(segment.loads)
         for op in segment.ops:
             if isinstance(op, View) and op.x in in_slots:
@@ -96,10 +105,11 @@ class Interpreter:
         for value, slot in self._loads.items():
             load = backend.take_over if value in self._accumulated else backend.read
             frame[value] = load(slot, binding.shapes[value])
-        for slot in self._stores.keys() - self._loads.values():
-            backend.release(slot)
         self._add_constants(binding, frame)
-        for op, dying, donated in zip(binding.ops, self._dying, self._donated, strict=True):
+        steps = zip(binding.ops, self._replaced, self._dying, self._donated, strict=True)
+        for op, replaced, dying, donated in steps:
+            for slot in replaced:
+                backend.release(slot)
             began = time.perf_counter() if timer else 0
             frame.donated = donated
             self._step(op, frame)

@@ -21,7 +21,7 @@ _SCHEDULES_KEPT = 64
 #: Only this many of them hold on to memory between runs.
 _SCHEDULES_READY = 4
 #: A segment keeps its bindings for this many sizes, as long as their tables are not too large.
-_BINDINGS_KEPT, _BINDING_BYTES = 32, 16 << 20
+_BINDINGS_KEPT, _BINDING_BYTES = 32, 8 << 20
 _DIMS, _IS_HIDDEN = operator.attrgetter("dims"), operator.attrgetter("hidden")
 _HIDDEN = (
     "this blob's memory has been reused, because the net is lean. Only inputs, outputs and losses "

@@ -81,7 +81,9 @@ def compute(formula: Formula, frame: Frame, shape: Shape, result: Array = None) 
     done: list[Any] = []
     owned: list[bool] = []
     for at, (name, *arguments) in enumerate(formula.steps):
-        if name == "operand":
+        if at not in last and at < len(formula.steps) - 1:  # a bias that ATen has added
+            array, own = None, False
+        elif name == "operand":
             value, span = formula.operands[arguments[0]], formula.spans[arguments[0]]
             array, own = frame[value], span == FULL and value in frame.donated and result is None
             own = own and formula.operands.count(value) == 1

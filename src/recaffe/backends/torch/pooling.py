@@ -44,7 +44,10 @@ def max_pool(op: ops.MaxPool, frame: Frame) -> Any:
         indices = functional.pad(places, padding).reshape(-1)[indices]
     else:
         largest, indices = _MAX[2](values, *window, rounds_up)
-    return largest if op.winners is None else (largest, indices.masked_fill_(largest == LOWEST, -1))
+    if op.winners is None:
+        return largest
+    indices.plane = math.prod(sizes)  # None of them is as large as this.
+    return largest, indices.masked_fill_(largest == LOWEST, -1)
 
 
 def max_pool_gradient(op: ops.MaxPoolGradient, frame: Frame) -> Array:
@@ -54,7 +57,8 @@ def max_pool_gradient(op: ops.MaxPoolGradient, frame: Frame) -> Array:
         return backend.zeros(shape)
     # ATen does not check indices, and these may have been found in a larger image.
     indices = frame[op.winners]
-    indices = indices.masked_fill(indices >= plane, -1)
+    if getattr(indices, "plane", None) != plane:
+        indices = indices.masked_fill(indices >= plane, -1)
     rounds_up = _rounding(backend, op.window, shape[2:], tuple(dy.shape[2:]))
     if rounds_up is not None and backend.hardware.pools_like_caffe:
         return aten.max_pool2d_with_indices_backward(

@@ -1,5 +1,6 @@
 """Convolution and matrix products."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ from recaffe.backends.torch.host import on_host
 from recaffe.backends.torch.maps import added
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
-from recaffe.schedule.formula import CHANNEL, Formula
+from recaffe.schedule.formula import CHANNEL, Formula, Step
 from recaffe.schedule.values import Array, Shape, Value
 
 
@@ -19,16 +20,25 @@ def split_bias(op: ops.Convolve, frame: Frame) -> tuple[Value | None, Formula | 
     formula = op.epilogue
     if formula is None or op.transposed or not _is_regular(op, frame, op.x, op.weights, op.y):
         return None, formula
-    steps = formula.steps
+    found = _without_bias(formula.steps, formula.spans)
+    if found is None:
+        return None, formula
+    return formula.operands[found[0]], formula._replace(steps=found[1]) if found[1] else None
+
+
+@functools.lru_cache(1024)
+def _without_bias(
+    steps: tuple[Step, ...], spans: tuple[str, ...]
+) -> tuple[int, tuple[Step, ...]] | None:
     result = steps.index(("result",))
     readers = [step for step in steps if step[0] not in ("operand", "number") and result in step]
     if len(readers) != 1 or readers[0][:2] != ("add", result):
-        return None, formula
+        return None
     name, *index = steps[readers[0][2]]
-    if name != "operand" or formula.spans[index[0]] != CHANNEL:
-        return None, formula
+    if name != "operand" or spans[index[0]] != CHANNEL:
+        return None
     rest = tuple(("result",) if step is readers[0] else step for step in steps)
-    return formula.operands[index[0]], formula._replace(steps=rest)
+    return index[0], () if readers[0] is steps[-1] else rest
 
 
 def convolve(op: ops.Convolve, frame: Frame, bias: Value | None = None) -> Any:
@@ -69,12 +79,14 @@ def _backward(dy: Array, x: Array, weights: Array, op: Any, wanted: list[bool]) 
 
 def _is_regular(op: Any, frame: Frame, *values: Value) -> bool:
     """Whether ATen has the convolution of this image, weights and result."""
-    image, _, result = shapes = [frame.shapes[value] for value in values]
-    return (
-        1 <= len(op.window.kernel) <= (3 if frame.backend.hardware.has_volumes else 2)
-        and all(map(math.prod, shapes))
-        and _has_same_positions(image, result, op.window)
-    )
+    if op not in frame.kept:
+        image, _, result = shapes = [frame.shapes[value] for value in values]
+        frame.kept[op] = (
+            1 <= len(op.window.kernel) <= (3 if frame.backend.hardware.has_volumes else 2)
+            and all(map(math.prod, shapes))
+            and _has_same_positions(image, result, op.window)
+        )
+    return frame.kept[op]
 
 
 def _has_same_positions(image: Shape, result: Shape, window: Window) -> bool:
