@@ -6,8 +6,12 @@ import sys
 import pytest
 
 from recaffe.backends.cpu.jit import compiler
+from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target, host_target, related_targets
+from recaffe.backends.cpu.kernels import maps
 from recaffe.backends.cpu.warmup import every_function
+from recaffe.schedule import formula as f
+from recaffe.schedule.values import Value
 
 SCRIPT = """
 import numpy as np
@@ -87,6 +91,22 @@ def test_nothing_is_compiled_after_warmup(tmp_path):
         assert not compiled(start(tmp_path, "-c", PASSES, model))
 
 
+def formula_kernels():
+    """Each kernel that takes a formula, on one that has every function and span."""
+    x, other = Value.of_shape(), Value.of_shape()
+    term = x * f.per_channel(other) + f.scalar(other)
+    for function in (f.exp, f.log, f.log1p, f.sqrt, f.tanh, f.sigmoid, f.erf, f.sign, f.trunc):
+        term = function(term)
+    term = f.where(f.equal(x, 1) & ~(x < 2), f.power(abs(-term), 1.5), f.clip(term / x, 0, 1))
+    term = f.rectify_gradient(f.rectify(term), f.rectify(x, 0.5), 0.5)
+    formula = f.Formula.of(term)
+    functions = maps.map_rows, maps.map_block, maps.sum_all, maps.sum_channels
+    codes = [(formula.steps, formula.spans)] * 4
+    codes[2] = formula.steps, (f.FULL,) * len(formula.spans)
+    kernels = [Kernel(each, {"code": code}) for each, code in zip(functions, codes, strict=True)]
+    return {kernel.name: kernel.trace for kernel in kernels}
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-compiles from x86-64")
 def test_every_kernel_compiles_for_other_instruction_sets():
@@ -97,5 +117,5 @@ def test_every_kernel_compiles_for_other_instruction_sets():
     oldest = host_target()._replace(cpu="x86-64", width=4, registers=16)
     arm = Target("aarch64-unknown-linux-gnu", "generic", 4, 32)
     for target in (oldest, related_targets()[-1], arm):
-        for name, body in every_function().items():
+        for name, body in (every_function() | formula_kernels()).items():
             assert name.encode() in compiler.compile_function(name, body, target)

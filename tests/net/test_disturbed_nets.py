@@ -383,5 +383,24 @@ def test_memory_returns_after_one_huge_picture(tmp_path):
     in_a_process(one_huge_picture, tmp_path)
 
 
+def one_huge_picture_held(folder):
+    model = Model("default", folder)
+    model.check(picture(64))
+    before = megabytes("VmRSS")
+    model.feed(picture(1200))
+    model.forward()
+    held = model.net.blobs["cat"].data
+    model.check(picture(64))
+    assert megabytes("VmRSS") - before > 80
+    del held
+    model.check(picture(64))
+    assert megabytes("VmRSS") - before < 40
+
+
+@on_linux
+def test_memory_that_a_script_held_returns_once_it_lets_go(tmp_path):
+    in_a_process(one_huge_picture_held, tmp_path)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -92,7 +92,7 @@ def test_a_write_to_any_parameter_reaches_the_next_pass(either_net, held):
     views = [blob.data.reshape(-1)[::2] for blob in parameters(net) if held]
     output = net.forward()["fc"]
     for index, blob in enumerate(parameters(net)):
-        for _ in range(3):  # until the pass is replayed
+        for _ in range(3):  # the later passes reuse what the first has worked out
             net.forward()
         before = output.copy()
         (views[index] if held else blob.data.reshape(-1)[::2])[...] += 0.125

@@ -130,7 +130,7 @@ class GraphMaker:
         return top
 
     def finish(self, blob: str) -> None:
-        """Some of the chain that follows a convolution in real nets, and that a plan fuses."""
+        """Some of the chain that follows a convolution in real nets, and that the passes fuse."""
         draw = self.draw
         chain = [
             ("BatchNorm", "batch_norm_param { eps: 0.05 }"),

@@ -193,7 +193,7 @@ def _totals(totals: Facts, lean: bool) -> list[str]:
         work = f"{_count(totals['multiply_adds'])} in one forward pass of the whole batch"
     if totals["planned_bytes"] is not None:
         blobs = (
-            f"{_bytes(totals['top_bytes'])} of data; the plan takes "
+            f"{_bytes(totals['top_bytes'])} of data; the schedule takes "
             f"{_bytes(totals['planned_bytes'])} for the data and diffs that it needs"
         )
     rows = [["layers", layers], ["parameters", parameters], ["mult-adds", work], ["blobs", blobs]]

@@ -34,7 +34,7 @@ Source = str | pb.NetParameter
 _MOST_VALUES = 2**19
 _MOST_MULTIPLY_ADDS = 10**7
 _MOST_PASSES = 8
-#: Enough for a pass to be recorded and then replayed.
+#: Enough for a pass to reuse what earlier ones have left.
 _PASSES = 4
 
 
