@@ -18,8 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.stateful.interrupts import interrupted
 
 import caffe
+from recaffe.net.memory import collector_paused
 
 KINDS = ("default", "lean", "dnn")
 pytestmark = pytest.mark.filterwarnings("ignore:the net was read without weights")
@@ -362,6 +364,19 @@ def refuse_then_accept(folder):
 @on_linux
 def test_a_net_that_refused_a_huge_input_accepts_small_ones(tmp_path):
     in_a_process(refuse_then_accept, tmp_path)
+
+
+def test_an_interrupt_does_not_leave_the_collector_off():
+    def pause():
+        with collector_paused():
+            assert not gc.isenabled()
+
+    for line in itertools.count(1):
+        where = interrupted(pause, line)
+        assert gc.isenabled(), where
+        if where is None:
+            break
+    assert line > 3
 
 
 def one_huge_picture(folder):

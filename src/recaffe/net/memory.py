@@ -163,17 +163,22 @@ def out_of_memory(error: MemoryError, subject: object, activity: str) -> Excepti
     return worded
 
 
+class _Resumer:
+    """Turns the collector on when it dies, which Ctrl-C can put off but not prevent."""
+
+    __del__ = staticmethod(gc.enable)
+
+
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Building makes many objects and no garbage. With Python's cyclic collector walking them again
     and again, ten times as many layers took nineteen times as long."""
-    enabled = gc.isenabled()
-    gc.disable()
+    resumer = _Resumer() if gc.isenabled() else None
     try:
+        gc.disable()
         yield
     finally:
-        if enabled:
-            gc.enable()
+        del resumer
 
 
 def _size(count: float) -> str:
