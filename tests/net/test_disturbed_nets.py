@@ -18,7 +18,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.stateful.interrupts import interrupted
 
 import caffe
 from recaffe.net.memory import collector_paused
@@ -371,12 +370,11 @@ def test_an_interrupt_does_not_leave_the_collector_off():
         with collector_paused():
             assert not gc.isenabled()
 
-    for line in itertools.count(1):
-        where = interrupted(pause, line)
-        assert gc.isenabled(), where
-        if where is None:
-            break
-    assert line > 3
+    lines = interrupt(pause)
+    assert lines > 3
+    for at in range(lines):
+        interrupt(pause, at)
+        assert gc.isenabled(), at
 
 
 def one_huge_picture(folder):
