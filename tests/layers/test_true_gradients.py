@@ -21,7 +21,7 @@ def test_gradients_of_parameters_and_inputs(seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS, ids=str)
-def test_gradients_under_a_lean_plan(seeds):
+def test_gradients_in_a_lean_net(seeds):
     for seed in seeds:
         check_gradients(wild_graph(seed), lean=True)
 

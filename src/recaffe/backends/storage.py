@@ -136,9 +136,7 @@ class Storage:
         buffer = self._host if layout is None else self._own
         if buffer is None or buffer.layout != layout:
             buffer = self._host_buffer() if layout is None else self._own_buffer(layout)
-        self._shadow = None
-        self.version = next(_versions)
-        self.current = (buffer,)
+        self.adopt(buffer)
         return buffer
 
     def modify(self, count: int, layout: Layout | None = None) -> Buffer:

@@ -57,11 +57,9 @@ class Node:
     def blobs(self) -> tuple[Blob, ...]:
         return *self.bottoms, *self.tops, *self.layer.blobs
 
-    def reshape_if_changed(self) -> bool:
-        changed = [blob.dims for blob in self.blobs()] != self.shapes
-        if changed:
+    def reshape_if_changed(self) -> None:
+        if [blob.dims for blob in self.blobs()] != self.shapes:
             self.reshape()
-        return changed
 
     def reshape(self) -> None:
         self.shapes = []

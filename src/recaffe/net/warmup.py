@@ -9,7 +9,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import registry
 from recaffe.layers.activations import Activation
 from recaffe.net.network import Network
-from recaffe.net.scheduling import Request
+from recaffe.net.scheduling import NO_LAYERS, Request
 from recaffe.schedule.program import Segment
 
 _CONVOLUTION = "Convolution", {"convolution_param": {"num_output": 8, "kernel_size": [1]}}
@@ -30,7 +30,7 @@ def compile_formulas(source: Any, phase: int, backends: Sequence[Backend]) -> No
         whole = network.whole_request()
         requests = {Request(whole.forward)} | {
             Request(forward, whole.backward, cleared=cleared)
-            for forward in (whole.forward, range(0))
+            for forward in (whole.forward, NO_LAYERS)
             for cleared in (False, True)
         }
         for schedule in map(network.schedule, requests):
