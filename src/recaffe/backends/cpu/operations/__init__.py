@@ -4,7 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
-from recaffe.backends.cpu.operations import channels, maps, moves, products, solving
+from recaffe.backends.cpu.operations import (
+    channels,
+    filter_gradient,
+    maps,
+    moves,
+    products,
+    solving,
+)
 from recaffe.backends.cpu.operations.fallback import in_numpy
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
@@ -14,7 +21,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Sum: maps.sum_,
     ops.Dropout: maps.dropout,
     ops.Convolve: products.convolve,
-    ops.FilterGradient: products.filter_gradient,
+    ops.FilterGradient: filter_gradient.filter_gradient,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: channels.max_pool,
     ops.MaxPoolGradient: channels.max_pool_gradient,

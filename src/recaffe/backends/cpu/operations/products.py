@@ -1,4 +1,4 @@
-"""Convolution, its gradients, and products of matrices."""
+"""Convolution, its transpose, and products of matrices."""
 
 import functools
 
@@ -28,7 +28,7 @@ def convolve(op: ops.Convolve, b: Binding) -> None:
         b.launch(stencil.depthwise, geometry, op.transposed, stride, form, **operands)
     elif op.transposed:
         b.launch(convolution.transposed, geometry, stride, form, **operands)
-    elif not (planar := _is_planar(op.x, b)) and (
+    elif not (planar := is_planar(op.x, b)) and (
         scheme := winograd_cost.choose(b.machine.target, geometry, steady)
     ):
         if steady:
@@ -37,21 +37,6 @@ def convolve(op: ops.Convolve, b: Binding) -> None:
     else:
         b.launch(convolution.forward, geometry, planar, stride, form, **operands)
     apply(rest, op.y, b)
-
-
-def filter_gradient(op: ops.FilterGradient, b: Binding) -> None:
-    geometry, adds = (
-        Geometry(b.shapes[op.x], b.shapes[op.dy], op.window, op.groups),
-        op.total is not None,
-    )
-    operands = {"x": op.x, "dy": op.dy, "y": op.y}
-    if not b.count(op.dy):
-        if not adds:
-            clear(op.y, b)
-    elif is_depthwise(b.shapes[op.y], op.groups):
-        b.launch(stencil.depthwise_filter_gradient, geometry, adds, **operands)
-    else:
-        b.launch(convolution.filter_gradient, geometry, _is_planar(op.x, b), adds, **operands)
 
 
 def matrix_product(op: ops.MatrixProduct, b: Binding) -> None:
@@ -64,7 +49,7 @@ def matrix_product(op: ops.MatrixProduct, b: Binding) -> None:
     apply(op.epilogue, op.y, b)
 
 
-def _is_planar(x: Value, b: Binding) -> bool:
+def is_planar(x: Value, b: Binding) -> bool:
     shape = b.shapes[x]
     return shape[1] == 1 or (is_image(shape) and not b.is_channels_last(x))
 

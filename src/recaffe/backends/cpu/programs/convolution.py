@@ -76,44 +76,6 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, form: Epilog
         _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
 
 
-def filter_gradient(program: Program, geometry: Geometry, planar: bool, adds: bool) -> None:
-    x, dy, gradient = program.operands("x", "dy", "y")
-    if not planar and (scheme := winograd_cost.choose(program.target, geometry, False)):
-        winograd.filter_gradient(program, geometry, scheme, x, dy, gradient, adds)
-        return
-    walks, panel = forward_walks(geometry), program.target.panel
-    # Here a tile reads a few channels of many pixels, so those must not all fall in one cache set.
-    pointwise = geometry.taps == 1 and not planar
-    skew = not (planar or pointwise) and geometry.x[1] % 128 == 0
-    source = _padded(program, x, geometry.x, planar, [walks], skew)
-    rows = source.within_window(walks, geometry.channels)
-    size = round_up(geometry.outputs, panel) * len(rows)
-    group = np.arange(geometry.groups)
-    product = Product(
-        source.ref,
-        rows,
-        source.windows(walks),
-        dy,
-        geometry.y[1],
-        gradient,
-        np.arange(len(rows)) * panel,
-        len(rows) * panel,
-        geometry.outputs,
-        b_is_plain=True,
-        a_is_transposed=pointwise and geometry.x[1] > 64,
-        accumulates=adds,
-        batches=table(
-            group * geometry.channels * source.channel_stride,
-            group * geometry.outputs,
-            group * size,
-            0,
-        ),
-        a_overlap=_overlap(walks),
-        c_size=geometry.groups * size,
-    )
-    launch_product(program, product)
-
-
 def _correlate(
     program: Program,
     source: _Source,
