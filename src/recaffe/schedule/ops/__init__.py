@@ -1,0 +1,55 @@
+"""The kinds of op. Each is a frozen record of named inputs, outputs and attributes.
+
+Images have Caffe's axes: batch, channels, then any number of spatial ones. `dy` is the gradient of
+an output y. The outputs' shapes are those of their values, and any value may be empty. An op with
+a `total` gives its sum plus that total. An `epilogue` is applied to the first output before it is
+stored. `reference` defines the numbers.
+"""
+
+from recaffe.schedule.ops.across import Lrn, Softmax, SoftmaxGradient
+from recaffe.schedule.ops.base import Op, Producer, Shapes, Values
+from recaffe.schedule.ops.batch_norm import BatchNorm, BatchNormGradient
+from recaffe.schedule.ops.labels import CrossEntropy, Indices
+from recaffe.schedule.ops.maps import Dropout, Map, Sum
+from recaffe.schedule.ops.moves import Concat, Constant, Copy, Crop, Permute, Take, View
+from recaffe.schedule.ops.products import (
+    AveragePool,
+    Convolve,
+    FilterGradient,
+    MatrixProduct,
+    MaxPool,
+    MaxPoolGradient,
+)
+from recaffe.schedule.ops.solving import SquaredNorm, Update
+
+__all__ = [
+    "AveragePool",
+    "BatchNorm",
+    "BatchNormGradient",
+    "Concat",
+    "Constant",
+    "Convolve",
+    "Copy",
+    "Crop",
+    "CrossEntropy",
+    "Dropout",
+    "FilterGradient",
+    "Indices",
+    "Lrn",
+    "Map",
+    "MatrixProduct",
+    "MaxPool",
+    "MaxPoolGradient",
+    "Op",
+    "Permute",
+    "Producer",
+    "Shapes",
+    "Softmax",
+    "SoftmaxGradient",
+    "SquaredNorm",
+    "Sum",
+    "Take",
+    "Update",
+    "Values",
+    "View",
+]

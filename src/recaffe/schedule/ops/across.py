@@ -1,0 +1,41 @@
+"""Ops that mix the channels of one pixel."""
+
+from recaffe.schedule.attributes import Response
+from recaffe.schedule.ops.base import Op, Producer, Shapes, require, require_alike
+from recaffe.schedule.values import Value
+
+
+class Lrn(Producer):
+    """See `Response`. With `dy`, it gives the gradient of x."""
+
+    x: Value
+    response: Response
+    dy: Value | None = None
+
+    def check(self, shapes: Shapes) -> None:
+        require_alike(shapes, self.x, self.dy, self.y)
+        require(self.x.rank > 1, shapes[self.x])
+        super().check(shapes)
+
+
+class Softmax(Producer):
+    """exp(x) / sum(exp(x)) along axis 1."""
+
+    x: Value
+
+    def check(self, shapes: Shapes) -> None:
+        require_alike(shapes, self.x, self.y)
+        require(self.x.rank > 1, shapes[self.x])
+        super().check(shapes)
+
+
+class SoftmaxGradient(Op):
+    """p * (dy - sum(p * dy)) along axis 1, for probabilities p."""
+
+    probabilities: Value
+    dy: Value
+    y: Value
+
+    def check(self, shapes: Shapes) -> None:
+        require_alike(shapes, self.probabilities, self.dy, self.y)
+        require(self.y.rank > 1, shapes[self.y])
