@@ -1,12 +1,10 @@
 """Machine: keeps programs, and runs them on the workers."""
 
-import collections
 import ctypes
 import functools
 import os
 import struct
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +15,7 @@ from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.threads import start_pool, thread_count
 from recaffe.backends.storage import Buffer
 
-#: Programs that no net uses any more are kept up to this size, for shapes that come back.
+#: Programs are kept up to this size, for other layers and nets with the same shapes.
 _RECENT_BYTES = 8 << 20
 #: A thread keeps this many floats of scratch between programs that it runs on their own.
 _KEPT_SCRATCH = 4 << 20
@@ -37,8 +35,7 @@ class Machine:
         self.target = target
         self.threads = threads or thread_count()
         self.local = _PerThread()
-        self._programs: weakref.WeakValueDictionary[tuple, Program] = weakref.WeakValueDictionary()
-        self._recent: collections.deque[Program] = collections.deque()
+        self._programs: dict[tuple, Program] = {}
         self._recent_bytes = 0
         self._forget_workers()
         if hasattr(os, "register_at_fork"):
@@ -51,7 +48,11 @@ class Machine:
             program = Program(self.target, self.threads)
             build(program, *key)
             program.seal()
-            self._remember((build, key), program)
+            size = program.nbytes + 1024
+            if self._recent_bytes + size > _RECENT_BYTES:
+                self._programs, self._recent_bytes = {}, 0
+            self._recent_bytes += size
+            self._programs[build, key] = program
         return program
 
     def run(self, program: Program, **operands: int) -> None:
@@ -66,14 +67,6 @@ class Machine:
     def run_stages(self, stages: int, count: int, operands: int | bytes) -> None:
         pool = self._start() if self._pool is None else self._pool
         self._run(pool, stages, count, operands)
-
-    def _remember(self, key: tuple, program: Program) -> None:
-        with self._lock:
-            self._programs[key] = program
-            self._recent.append(program)
-            self._recent_bytes += program.nbytes + 2048
-            while self._recent and self._recent_bytes > _RECENT_BYTES:
-                self._recent_bytes -= self._recent.popleft().nbytes + 2048
 
     def _start(self) -> int:
         with self._lock:

@@ -5,7 +5,8 @@ each operation on them emits an LLVM instruction. Python's own `for` and `if` th
 compile time (they unroll and specialise), while `loop` and `when` happen at run time.
 
     language     the symbolic values and control flow that kernels are written in
-    kernel       the decorator, and how arguments reach a kernel
+    kernel       the decorator
+    arguments    how numbers and addresses reach a kernel
     target       the instruction set, which fixes the vector width and the register tile
     compiler     LLVM, and the cache of object code on disk
     program      a list of kernel launches for one op on one set of shapes

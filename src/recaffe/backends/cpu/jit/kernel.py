@@ -1,4 +1,4 @@
-"""The `kernel` decorator, and how arguments reach a kernel.
+"""The `kernel` decorator.
 
     @kernel()
     def scale(task: Int, x: Floats, factor: Float) -> None: ...
@@ -7,9 +7,7 @@ The first parameter is the number of the task to do. The others are annotated wi
 or with a `NamedTuple` of them. Keyword-only parameters are fixed at compile time, and `variants`
 lists the values that they can have. A kernel is never compiled for a shape.
 
-Compiled, it is `void(arguments, operands, task, worker)`. Each argument is three words: it is
-`operands[slot] + constant + worker * stride`. So a program can fix everything about a launch but
-the addresses of its values, and each worker can have scratch memory of its own.
+Compiled, it is `void(arguments, operands, task, worker)`; see `arguments.py`.
 """
 
 import functools
@@ -19,9 +17,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from recaffe.backends.cpu.jit import cache
-from recaffe.backends.cpu.jit.values import Float, Int, Pointer, Row, Value, Words
-
-WORDS_PER_ARGUMENT = 3
+from recaffe.backends.cpu.jit.arguments import Packer
+from recaffe.backends.cpu.jit.values import Int
 
 
 class Kernel:
@@ -52,30 +49,11 @@ class Kernel:
         return {each.name: each.annotation for each in rest if each.name not in self.fixed}
 
     @functools.cached_property
-    def arguments(self) -> list[tuple[str, str | None, type]]:
-        """In the order of their words: each one's parameter, its field if in a group, and kind."""
-        found: list[tuple[str, str | None, type]] = []
-        for name, kind in self.parameters.items():
-            fields = {None: kind} if issubclass(kind, Value) else kind.__annotations__
-            found += [(name, field, each) for field, each in fields.items()]
-        return found
+    def packer(self) -> Packer:
+        return Packer(self.parameters)
 
     def trace(self, arguments: Int, operands: Int, task: Int, worker: Int) -> None:
-        words, table = Words.at(arguments), Words.at(operands)
-        positions = itertools.count()
-
-        def read(kind: Any) -> Any:
-            if not issubclass(kind, Value):
-                return kind(*map(read, kind.__annotations__.values()))
-            slot, constant, stride = words.row(next(positions), WORDS_PER_ARGUMENT)
-            if kind is Row:
-                return Row((table + slot).raw)
-            word = table[slot] + constant
-            if issubclass(kind, Pointer):
-                return kind.at(word + worker * stride)
-            return word.as_float() if kind is Float else word
-
-        self.function(task, *map(read, self.parameters.values()), **self.fixed)
+        self.function(task, *self.packer.unpack(arguments, operands, worker), **self.fixed)
 
 
 #: Every variant of every kernel that has been imported.

@@ -6,18 +6,21 @@ the addresses of the values, and any numbers that change from call to call.
 """
 
 import array
+import functools
 import itertools
-import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from recaffe.backends.cpu.jit.arguments import Ref, float_bits
 from recaffe.backends.cpu.jit.compiler import address_of
 from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target
-from recaffe.backends.cpu.jit.values import Float, Floats, Offsets, Words
+from recaffe.backends.cpu.jit.values import Floats, Offsets, Words
 from recaffe.errors import Error
+
+__all__ = ["Part", "Program", "Ref", "boundaries", "even_cuts", "even_ranges", "float_bits"]
 
 #: Operand 0 is always 0, for constants, and operand 1 is the address of the scratch memory.
 FIRST_OPERAND = 2
@@ -28,26 +31,9 @@ STAGE_WORDS = 4
 #: A part is: a kernel's address, that of its arguments, and how many of its tasks one task does.
 PART_WORDS = 3
 _LINE = 16
-_TABLE_TYPES: dict[type, Any] = {Offsets: np.int32, Words: np.int64, Floats: np.float32}
-
-
-class Ref(NamedTuple):
-    """An operand. If it is an address, `ref.at(n)` is n floats further on."""
-
-    slot: int
-    offset: int = 0
-    per_worker: int = 0
-
-    def at(self, offset: int) -> "Ref":
-        return Ref(self.slot, self.offset + int(offset), self.per_worker)
-
-
-def float_bits(value: float) -> int:
-    """A float as an operand."""
-    try:
-        return int.from_bytes(struct.pack("<f", value), "little")
-    except OverflowError:
-        return float_bits(value * float("inf"))
+#: The type codes of tables, for NumPy and for `array`.
+_TABLE_TYPES: dict[type, str] = {Offsets: "i", Words: "q", Floats: "f"}
+_TOO_LARGE = "with its padding, a blob is too large for 32-bit offsets"
 
 
 class Part(NamedTuple):
@@ -74,7 +60,7 @@ class Program:
         """Declare operands that each run must give. They take consecutive words."""
         first = FIRST_OPERAND + len(self.operand_names)
         self.operand_names += names
-        return [Ref(first + index) for index in range(len(names))]
+        return list(_refs(first, len(names)))
 
     def ordered(self, operands: Mapping[str, Any]) -> list[Any]:
         """A run's operands in the order of their words. It must give those declared, no more."""
@@ -86,32 +72,20 @@ class Program:
         """Room for `count` floats, with undefined contents, for the length of a run."""
         start = self.scratch_floats
         self.scratch_floats += -(-int(count) // _LINE) * _LINE
-        return Ref(1, start)
+        return tuple.__new__(Ref, (1, start, 0))
 
     def worker_scratch(self, count: int) -> Ref:
         """The same, once for each worker."""
         stride = -(-int(count) // _LINE) * _LINE
-        return self.scratch(stride * self.threads)._replace(per_worker=stride)
+        return tuple.__new__(Ref, (1, self.scratch(stride * self.threads).offset, stride))
 
     def launch(self, kernel: Kernel, tasks: int, /, **arguments: Any) -> None:
-        """Add a stage. An argument is a number, a `Ref`, an array for a table, or `None`."""
-        self.launch_together(tasks, [self.part(kernel, 1, **arguments)])
+        """Add a stage. An argument is a number, a `Ref`, `None`, or an array or list: a table."""
+        self.launch_together(tasks, [self._part(kernel, 1, arguments)])
 
     def part(self, kernel: Kernel, repeats: int, /, **arguments: Any) -> Part:
         """Arguments are as for `launch`. A group of them is a mapping."""
-        words: list[int] = []
-        for name, field, kind in kernel.arguments:
-            value = arguments[name] if field is None else arguments[name][field]
-            if type(value) is Ref:
-                words += value[0], value[1] * 4, value[2] * 4
-            elif value is None:
-                words += 0, 0, 0
-            elif kind in _TABLE_TYPES:
-                words += 0, self._upload(kind, value), 0
-            else:
-                words += 0, float_bits(value) if kind is Float else int(value), 0
-        function = address_of(kernel.name, kernel.trace, self.target)
-        return Part(function, self._keep_words(words), repeats)
+        return self._part(kernel, repeats, arguments)
 
     def launch_together(self, tasks: int, parts: Sequence[Part]) -> None:
         """Add a stage whose task t does, for each part in turn, that part's t-th run of tasks."""
@@ -133,39 +107,60 @@ class Program:
             wanted -= wanted % self.threads
         return min(max(wanted, 1), most)
 
+    def _part(self, kernel: Kernel, repeats: int, arguments: Mapping[str, Any]) -> Part:
+        words = self._keep_words(kernel.packer.pack(arguments, self._upload))
+        function = address_of(kernel.name, kernel.trace, self.target)
+        return tuple.__new__(Part, (function, words, repeats))
+
     def _keep_words(self, words: Sequence[int]) -> int:
         table = array.array("q", words)
         self._tables.append(table)
-        self.nbytes += 8 * len(table) + 128
-        return table.buffer_info()[0]
+        address, count = table.buffer_info()
+        self.nbytes += 8 * count + 128
+        return address
 
     def _upload(self, kind: type, value: Any) -> int:
-        key = id(value), kind
-        if key not in self._uploaded:
-            table = np.ascontiguousarray(value, _TABLE_TYPES[kind])
-            if (
-                kind is Offsets
-                and table is not value
-                and np.count_nonzero(table != np.asarray(value))
-            ):
-                raise Error("with its padding, a blob is too large for 32-bit offsets")
-            self._tables.append(table)
-            self.nbytes += table.nbytes + 128
-            self._uploaded[key] = value, table.ctypes.data
-        return self._uploaded[key][1]
+        key, code = (id(value), kind), _TABLE_TYPES[kind]
+        if key in self._uploaded:
+            return self._uploaded[key][1]
+        table: Any
+        if type(value) in (list, tuple) and value and type(value[0]) in (int, float):
+            try:
+                table = array.array(code, value)
+            except OverflowError:
+                raise Error(_TOO_LARGE) from None
+            address, count = table.buffer_info()
+        else:
+            table = np.ascontiguousarray(value, code)
+            if kind is Offsets and table is not value and np.count_nonzero(table != value):
+                raise Error(_TOO_LARGE)
+            address, count = table.ctypes.data, table.size
+        self._tables.append(table)
+        self.nbytes += count * table.itemsize + 128
+        self._uploaded[key] = value, address
+        return address
+
+
+@functools.lru_cache(256)
+def _refs(first: int, count: int) -> tuple[Ref, ...]:
+    return tuple(map(Ref, range(first, first + count)))
+
+
+def boundaries(total: int, parts: int, unit: int = 1) -> list[int]:
+    """Those of at most `parts` near-equal pieces. The inner ones are multiples of `unit`."""
+    units = -(-total // unit)
+    if parts > units:
+        parts = units
+    if parts <= 1:
+        return [0, total]
+    return [each // parts * unit for each in range(0, parts * units, units)] + [total]
 
 
 def even_cuts(total: int, parts: int, unit: int = 1) -> np.ndarray:
-    """The boundaries of at most `parts` near-equal pieces, inner ones at multiples of `unit`."""
-    return np.array(_boundaries(total, parts, unit))
+    """The same as an array."""
+    return np.array(boundaries(total, parts, unit))
 
 
 def even_ranges(total: int, parts: int, unit: int = 1) -> list[tuple[int, int]]:
-    """The same pieces, each as its start and end. For a few, lists are quicker than NumPy."""
-    return list(itertools.pairwise(_boundaries(total, parts, unit)))
-
-
-def _boundaries(total: int, parts: int, unit: int) -> list[int]:
-    units = -(-total // unit)
-    parts = max(min(parts, units), 1)
-    return [part * units // parts * unit for part in range(parts)] + [total]
+    """The same pieces, each as its start and end."""
+    return list(itertools.pairwise(boundaries(total, parts, unit)))

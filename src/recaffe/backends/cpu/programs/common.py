@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts
+from recaffe.backends.cpu.jit.program import Program, Ref, boundaries
 from recaffe.backends.cpu.kernels import elementwise, moves
 from recaffe.schedule.values import Shape
 
 #: Floats in a cache line.
 LINE = 16
-_ONE_BLOCK = np.zeros((1, 2), np.int64)
 
 
 def round_up(count: int, unit: int) -> int:
@@ -50,8 +49,8 @@ def dense_strides(sizes: Shape, innermost: int = 1) -> Shape:
     return tuple(itertools.accumulate(sizes[::-1], operator.mul, initial=innermost))[-2::-1]
 
 
-def cuts_for(program: Program, count: int, work_each: float, unit: int = 1) -> np.ndarray:
-    return even_cuts(count, program.task_count(count * work_each, count), unit)
+def cuts_for(program: Program, count: int, work_each: float, unit: int = 1) -> list[int]:
+    return boundaries(count, program.task_count(count * work_each, count), unit)
 
 
 def copy_rows(
@@ -60,7 +59,11 @@ def copy_rows(
     if rows == 1 or x_stride == y_stride == length:
         copy_flat(program, x, y, rows * length)
         return
-    copy_blocks(program, x, x_stride, y, y_stride, _ONE_BLOCK, rows, length)
+    cuts = cuts_for(program, rows, length)
+    sizes = {"x_stride": x_stride, "y_stride": y_stride, "rows": rows, "length": length}
+    program.launch(
+        moves.copy_rows(), len(cuts) - 1, cuts=cuts, blocks=(0, 0), x=x, y=y, picks=None, **sizes
+    )
 
 
 def copy_blocks(
