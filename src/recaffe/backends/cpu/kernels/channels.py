@@ -19,7 +19,7 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
 )
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float
-from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER
+from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER, Block
 
 
 class Rows(NamedTuple):
@@ -27,6 +27,9 @@ class Rows(NamedTuple):
 
     cuts: Words
     channels: Int
+
+    def block(self, task: Int) -> Block:
+        return Block.dense(self.cuts[task], self.cuts[task + 1], self.channels)
 
     def groups(self, task: Int, size: int) -> Iterator[tuple[list[Lanes], list[Lanes]]]:
         """A few vectors of channels, and their places in one row."""

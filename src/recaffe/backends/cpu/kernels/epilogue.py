@@ -6,8 +6,8 @@ for it. A second part of each task calls it on what the task has just stored. A 
 itself, even one that is never made, costs its loops registers and a tenth of their speed.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -17,10 +17,21 @@ from recaffe.backends.cpu.jit.language import (
     local_array,
     maximum,
     minimum,
+    repeat_while,
     select,
     when,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Row, Words
+from recaffe.backends.cpu.jit.values import (
+    Condition,
+    Float,
+    Floats,
+    Int,
+    Lanes,
+    Offsets,
+    Row,
+    Words,
+    as_int,
+)
 
 NO_RECTIFIER, PLAIN_RECTIFIER, GENERAL_RECTIFIER = range(3)
 
@@ -35,6 +46,35 @@ class Block(NamedTuple):
     rows: Any
     channel: Any
     columns: Any
+
+    @classmethod
+    def at(cls, address: Int) -> Self:
+        return cls(*Words.at(address).row(0, len(cls._fields)))
+
+    @classmethod
+    def dense(cls, start: Int, end: Int, channels: Int) -> Self:
+        """The whole rows between two elements."""
+        return cls(start, as_int(0), channels, (end - start) // channels, as_int(0), channels)
+
+    def may_be_dense(self) -> Condition:
+        return (self.offsets != 0) | (self.stride == self.columns)
+
+    def runs(self, longest: Int) -> Iterator[tuple[Int, Int]]:
+        """The start and length of each run of adjacent rows. `longest` is 1, or all the rows."""
+        done = Variable(as_int(0))
+        with repeat_while(lambda: done.value < self.rows):
+            first, start = done.value, self.row(done.value)
+            is_dense = (self.offsets == 0) & (self.stride == self.columns)
+            done.value = first + select(is_dense, longest, 1)
+
+            def goes_on() -> Condition:
+                following = self.row(minimum(done.value, self.rows - 1))
+                is_adjacent = following == start + (done.value - first) * self.columns
+                return (done.value < self.rows) & is_adjacent
+
+            with when((self.offsets != 0) & (longest > 1)), repeat_while(goes_on):
+                done.value += 1
+            yield start, (done.value - first) * self.columns
 
     def row(self, index: Int) -> Int:
         place = Variable(self.start + index * self.stride)

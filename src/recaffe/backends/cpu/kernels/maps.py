@@ -1,17 +1,33 @@
 """Kernels that are traced from a formula: one for each formula, whatever its numbers and shapes."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.language import (
     Variable,
     lane_sum,
+    local_array,
     loop,
+    maximum,
     minimum,
     select,
+    vector_groups,
     vectors,
+    when,
     zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Row, Words
+from recaffe.backends.cpu.jit.values import (
+    Condition,
+    Float,
+    Floats,
+    Int,
+    Lanes,
+    Offsets,
+    Row,
+    Trace,
+    as_int,
+    width,
+)
 from recaffe.backends.cpu.kernels.channels import Rows
 from recaffe.backends.cpu.kernels.epilogue import Block
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
@@ -21,6 +37,10 @@ from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, ev
 INTEGERS = "integers"
 #: A formula's steps and spans.
 Code = tuple[tuple[Any, ...], tuple[str, ...]]
+#: The vectors computed side by side, unless that would take too long to compile.
+_UNROLL, _MOST_UNROLLED_STEPS = 4, 32
+#: Operands for each channel are repeated along a run of rows if they are few and the rows many.
+_MOST_REPEATED, _LEAST_ROWS = 128, 8
 
 
 class Leaves(NamedTuple):
@@ -36,14 +56,19 @@ class _Formula:
         self.arrays = [Floats.at(leaves.addresses[index]) for index in range(len(self.spans))]
         count = sum(step[0] == "number" for step in self.steps)
         self.numbers = [leaves.numbers[index].splat() for index in range(count)]
-        self.scalars = self._each(SCALAR, 0)
+        self.scalars = {index: array[0].splat() for index, array in self._having(SCALAR).items()}
 
-    def of_channels(self, channels: Lanes, item: Any = 0) -> dict[int, Float]:
-        of_item = Lanes(channels.start + item, channels.mask)
-        return self._each(CHANNEL, channels) | self._each(ITEM_AND_CHANNEL, of_item)
+    def of_channels(self, channel: Any = 0, item: Any = 0) -> dict[int, Floats]:
+        """The operands that have a number for each channel, from this one on."""
+        starts = {CHANNEL: channel, ITEM_AND_CHANNEL: channel + item}
+        return {
+            index: array + start
+            for span, start in starts.items()
+            for index, array in self._having(span).items()
+        }
 
     def at(self, place: Lanes, known: dict[int, Float], y: Floats | None = None) -> Float:
-        loaded = self.scalars | known | self._each(FULL, place)
+        loaded = self.scalars | known | _loaded(self._having(FULL), place)
         operands = [
             Offsets(array.raw).vector(place).to_float() if span == INTEGERS else loaded[index]
             for index, (array, span) in enumerate(zip(self.arrays, self.spans, strict=True))
@@ -51,45 +76,93 @@ class _Formula:
         result = y[place] if y is not None and ("result",) in self.steps else None
         return evaluate(self.steps, _apply, operands, self.numbers, result)
 
-    def _each(self, span: str, index: Any) -> dict[int, Float]:
-        pairs = enumerate(zip(self.arrays, self.spans, strict=True))
-        return {number: array[index].splat() for number, (array, own) in pairs if own == span}
+    def store(self, y: Floats, block: Block, item: Any = 0) -> None:
+        """Rows that are adjacent are one run, so that few channels still fill the vectors."""
+        arrays, period = self.of_channels(block.channel, item), block.columns
+        longest = block.rows
+        if arrays:
+            is_short = (period <= _MOST_REPEATED) & (block.rows >= _LEAST_ROWS)
+            longest = select(is_short & block.may_be_dense(), block.rows, 1)
+            arrays = {n: _repeated(array, period, longest > 1) for n, array in arrays.items()}
+        size = _UNROLL if len(self.steps) <= _MOST_UNROLLED_STEPS else 1
+        advances = {n: as_int(n * width()) % period for n in (size, 1)} if arrays else {}
+        for start, count in block.runs(longest):
+            channel = Variable(as_int(0))
+            for group in vector_groups(start, start + count, size):
+
+                def compute(member: int, group: Any = group, first: Int = channel.value) -> Float:
+                    lanes = Lanes(first + member * width(), group[member].mask)
+                    return self.at(group[member], _loaded(arrays, lanes), y)
+
+                for place, value in zip(group, _interleaved(compute, len(group)), strict=True):
+                    y[place] = value
+                if arrays:
+                    following = channel.value + advances[len(group)]
+                    channel.value = select(following < period, following, following - period)
+
+    def _having(self, span: str) -> dict[int, Floats]:
+        return {index: self.arrays[index] for index, own in enumerate(self.spans) if own == span}
 
 
 def _apply(function: str, *arguments: Any) -> Any:
     return FUNCTIONS[function](*arguments)
 
 
+def _loaded(arrays: dict[int, Floats], lanes: Lanes) -> dict[int, Float]:
+    return {index: array[lanes] for index, array in arrays.items()}
+
+
+def _repeated(array: Floats, period: Int, wanted: Condition) -> Floats:
+    """If `wanted`, a copy that starts over at its end, for a group of vectors at any channel."""
+    copy = local_array(Floats, _MOST_REPEATED + _UNROLL * width())
+    with when(wanted):
+        source = Variable(as_int(0))
+        for index in loop(period + _UNROLL * width()):
+            copy[index] = array[source.value]
+            source.value = select(source.value + 1 < period, source.value + 1, 0)
+    return select(wanted, copy, array)
+
+
+def _interleaved(compute: Callable[[int], Float], count: int) -> list[Float]:
+    """Trace `compute(0)`, `compute(1)`..., which have no branches, with their instructions in turn.
+
+    A function such as tanh is one long chain, and a CPU looks too little ahead to overlap several.
+    """
+    instructions = Trace.builder.block.instructions
+    start, results, chains = len(instructions), [], []
+    for index in range(count):
+        first = len(instructions)
+        results.append(compute(index))
+        chains.append(instructions[first:])
+    instructions[start:] = [each for turn in zip(*chains, strict=True) for each in turn]
+    return results
+
+
 def map_rows(task: Int, rows: Rows, pixels: Int, y: Floats, leaves: Leaves, *, code: Code) -> None:
     """y = formula. A result that it refers to is in y. An item of the batch has `pixels` rows."""
-    formula = _Formula(leaves, code)
-    if not {CHANNEL, ITEM_AND_CHANNEL}.intersection(formula.spans):
-        for lanes in vectors(rows.cuts[task], rows.cuts[task + 1]):
-            y[lanes] = formula.at(lanes, {}, y)
-        return
-    for start in loop(rows.cuts[task], rows.cuts[task + 1], rows.channels):
-        by_item = ITEM_AND_CHANNEL in formula.spans
-        item = start // (pixels * rows.channels) * rows.channels if by_item else 0
-        for lanes in vectors(rows.channels):
-            place = Lanes(start + lanes.start, lanes.mask)
-            y[place] = formula.at(place, formula.of_channels(lanes, item), y)
+    formula, channels = _Formula(leaves, code), rows.channels
+    if ITEM_AND_CHANNEL in formula.spans:
+        start, end, size = rows.cuts[task], rows.cuts[task + 1], pixels * channels
+        for item in loop(start // size, (end + size - 1) // size):
+            first, last = maximum(item * size, start), minimum(item * size + size, end)
+            formula.store(y, Block.dense(first, last, channels), item * channels)
+    elif CHANNEL in formula.spans:
+        formula.store(y, rows.block(task))
+    else:
+        start = rows.cuts[task]
+        formula.store(y, Block.dense(start, rows.cuts[task + 1], as_int(1)))
 
 
 def map_block(address: Int, y: Floats, leaves: Leaves, *, code: Code) -> None:
     """An epilogue. In place of a task it is given the address of a `Block`."""
-    formula, block = _Formula(leaves, code), Block(*Words.at(address).row(0, len(Block._fields)))
-    for row in loop(block.rows):
-        start = block.row(row)
-        for lanes in vectors(block.columns):
-            known = formula.of_channels(Lanes(block.channel + lanes.start, lanes.mask))
-            place = Lanes(start + lanes.start, lanes.mask)
-            y[place] = formula.at(place, known, y)
+    _Formula(leaves, code).store(y, Block.at(address))
 
 
 def sum_channels(task: Int, rows: Rows, shares: Floats, leaves: Leaves, *, code: Code) -> None:
     formula = _Formula(leaves, code)
+    arrays = formula.of_channels()
     rows.sum_up(
-        task, shares, 1, lambda channels, place: [formula.at(place, formula.of_channels(channels))]
+        task, shares, 1, lambda channels, place: [formula.at(place, _loaded(arrays, channels))]
     )
 
 
