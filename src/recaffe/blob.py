@@ -30,6 +30,7 @@ class Blob:
 
     Scripts use `data`, `diff` and `shape`. Built-in layers use the tuple `dims` and, unless they
     are lowered, the tensors `values` and `gradient`, which stay wherever the backend keeps them.
+    A shape that is known to pass `checked_shape` may be assigned to `dims`.
     """
 
     def __init__(
@@ -90,8 +91,11 @@ class Blob:
         While the new shape fits in the memory the contents survive; otherwise data and diff are
         new zeros, and arrays taken earlier no longer follow the blob.
         """
-        if len(dims) == 1 and (type(dims[0]) is tuple or np.ndim(dims[0]) == 1):
-            dims = tuple(dims[0])
+        if len(dims) == 1:
+            if type(dims[0]) is tuple:
+                dims = dims[0]
+            elif np.ndim(dims[0]) == 1:
+                dims = tuple(dims[0])
         if dims != self.dims:
             self.dims = checked_shape(dims)  # The storages grow when they are next used.
 
@@ -123,6 +127,11 @@ class BlobVec(list[Blob]):
 
 def checked_shape(dims: Any) -> Shape:
     """`dims` as a tuple of Python integers, or an error that says why no blob can have it."""
+    if type(dims) is tuple and len(dims) == 4:  # Images are the rule, and this is thrice as fast.
+        n, c, h, w = dims
+        is_positive = type(n) is type(c) is type(h) is type(w) is int and n > 0 < c and h > 0 < w
+        if is_positive and n * c * h * w <= MAX_ELEMENTS:
+            return dims
     try:
         shape = tuple(map(operator.index, dims))
     except TypeError:

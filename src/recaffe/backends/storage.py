@@ -30,10 +30,12 @@ _parameters = Lock()
 class Buffer:
     """One copy. `layout` is `None` for the host's, and `address` is 0 on a device."""
 
-    __slots__ = ("address", "array", "layout")
+    __slots__ = ("address", "array", "interface", "layout")
 
     def __init__(self, layout: Any, array: Any, address: int = 0) -> None:
         self.layout, self.array, self.address = layout, array, address
+        #: The array's `__array_interface__`, which is slow to make, once it has been lent.
+        self.interface: Any = None
 
     @classmethod
     def allocated(cls, layout: Any, count: int, dtype: Any = np.float32) -> "Buffer":
@@ -57,9 +59,9 @@ class Layout(Protocol):
 class _Lease:
     """The base of every array given to a script. It lives until the last view of them dies."""
 
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
-        self.__array_interface__ = array.__array_interface__
+    def __init__(self, host: Buffer) -> None:
+        self.array = host.array
+        self.__array_interface__ = host.interface = host.interface or host.array.__array_interface__
 
 
 class Storage:
@@ -251,7 +253,7 @@ class Storage:
             host = self._convert(None)
         lease = None if self._lease is None else self._lease()
         if lease is None:
-            lease = _Lease(host.array)
+            lease = _Lease(host)
             self._lease = weakref.ref(lease)
         if self.watched and not self.exposed:
             self._shadow = host.array.copy()

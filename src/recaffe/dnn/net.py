@@ -1,6 +1,7 @@
 """Net and Layer, with the methods and argument names of OpenCV 4's classes."""
 
 import numbers
+import operator
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -49,6 +50,8 @@ class Net:
         self._passes = Passes(self._model)
         self._names = [_INPUT_LAYER, *(layer.name for layer in self._model.layers)]
         self._ids = {name: number for number, name in enumerate(self._names)}
+        #: For the names that `forward` has been given, the layers and the index of a top of each.
+        self._found: dict[tuple[str, ...], tuple[tuple[str, ...], list[int]]] = {}
 
     def empty(self) -> bool:
         return not self._model.layers
@@ -87,15 +90,15 @@ class Net:
         """
         names = outputName if outBlobNames is None else outBlobNames
         if names is None or isinstance(names, str):
-            return self._outputs([names or ""])[0]
+            return self._outputs((names or "",))[0]
         if len(names) == 0 or not isinstance(names[0], str):
             # OpenCV's `forward(outputBlobs, outputName)`, which gives all the tops of one layer.
             return self.forwardAndRetrieve([outputBlobs if isinstance(outputBlobs, str) else ""])[0]
-        return tuple(self._outputs(names))
+        return tuple(self._outputs(tuple(names)))
 
     def forwardAndRetrieve(self, outBlobNames: Sequence[str]) -> tuple[tuple[np.ndarray, ...], ...]:
         """Run the net, and return all the tops of each of these layers."""
-        layers = [self._find_output(name)[0] for name in outBlobNames or [""]]
+        layers = tuple(self._find_output(name)[0] for name in outBlobNames or [""])
         return tuple(map(tuple, self._passes.run(layers)))
 
     def getLayerNames(self) -> tuple[str, ...]:
@@ -165,10 +168,12 @@ class Net:
     def enableWinograd(self, useWinograd: bool) -> None:
         """Accepted; the backend chooses its own algorithms."""
 
-    def _outputs(self, names: Sequence[str]) -> list[np.ndarray]:
-        found = [self._find_output(name) for name in names]
-        results = self._passes.run([layer for layer, _ in found])
-        return [tops[slot] for tops, (_, slot) in zip(results, found, strict=True)]
+    def _outputs(self, names: tuple[str, ...]) -> list[np.ndarray]:
+        if names not in self._found:
+            found = [self._find_output(name) for name in names]
+            self._found[names] = tuple(layer for layer, _ in found), [slot for _, slot in found]
+        layers, slots = self._found[names]
+        return list(map(operator.getitem, self._passes.run(layers), slots))
 
     def _find_output(self, name: str) -> tuple[str, int]:
         """A layer's name and the index of one of its tops."""

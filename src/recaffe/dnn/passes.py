@@ -1,6 +1,7 @@
 """Feeding a model's network and running it for the outputs of some layers."""
 
 import collections
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from recaffe.net.runner import Timing
 
 #: The last layer of each pass, and the blobs to copy after it for each position in the request.
 _Stops = list[tuple[int, list[tuple[int, list[Blob]]]]]
+#: Up to this many numbers, NumPy reorders a result sooner than a kernel can be set to it.
+_SMALL_RESULT = 1 << 16
 
 
 class Passes:
@@ -35,22 +38,24 @@ class Passes:
     def set_input(self, name: str, array: np.ndarray) -> None:
         with self._lock.held:
             if name in self._steady:
-                self._waiting.pop(name, None)
+                if self._waiting:
+                    self._waiting.pop(name, None)
                 _put(self._steady[name], array)
             else:
                 self._waiting[name] = np.array(array, np.float32, order="C")
 
-    def run(self, names: Sequence[str]) -> list[list[np.ndarray]]:
+    def run(self, names: tuple[str, ...]) -> list[list[np.ndarray]]:
         """Copies of all the tops of each of these layers."""
         with self._lock.held:
-            network, key = self._network(), tuple(names)
-            if key not in self._stops:
-                self._stops[key] = self._find_stops(network, names)
+            if names not in self._stops:
+                self._stops[names] = self._find_stops(self._network(), names)
+            network = self.model.network
+            assert network is not None
             results: list[list[np.ndarray]] = [[]] * len(names)
-            for end, wanted in self._stops[key]:
+            for end, wanted in self._stops[names]:
                 self._forward(network, end)
                 for position, blobs in wanted:
-                    results[position] = [np.array(b.values.read_host(), np.float32) for b in blobs]
+                    results[position] = list(map(_copy_of, blobs))
             return results
 
     def seconds(self) -> dict[str, float]:
@@ -85,7 +90,7 @@ class Passes:
         return network
 
     def _forward(self, network: Network, end: int) -> None:
-        for name, array in list(self._waiting.items()):
+        for name, array in list(self._waiting.items()) if self._waiting else ():
             _put(self._input_blobs[name], array)
             if name in self._steady:
                 del self._waiting[name]
@@ -118,4 +123,15 @@ class Passes:
 def _put(blob: Blob, array: np.ndarray) -> None:
     if array.shape != blob.dims:
         blob.reshape(array.shape)
-    blob.values.assign_host(array)
+    count = array.size
+    blob.data_storage.overwrite(count).array[:count].reshape(blob.dims)[...] = array
+
+
+def _copy_of(blob: Blob) -> np.ndarray:
+    backend, dims = blob.backend, blob.dims
+    count = math.prod(dims)
+    if len(dims) >= 4 and count <= _SMALL_RESULT:
+        array = backend.to_host(backend.read(blob.data_storage, dims))
+    else:
+        array = blob.data_storage.read(count).array[:count].reshape(dims)
+    return array.astype(np.float32, "C")

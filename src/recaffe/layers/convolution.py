@@ -9,8 +9,9 @@ import numpy as np
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.limits import MAX_ELEMENTS
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.windows import check_reach, convolution_window
+from recaffe.layers.windows import check_reach, convolution_window, plane_of
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
@@ -149,6 +150,25 @@ class Convolution(_Filtering):
     (num_output, channels / group, kernel...), and each spatial size becomes
     (size + 2 pad - dilation (kernel - 1) - 1) / stride + 1. Axes before `axis` are batch axes.
     """
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        super().setup(bottom, top)
+        self._plane = plane_of(self.window) if self.axis == len(bottom) == 1 else None
+        self._most_pixels = MAX_ELEMENTS // max(self.channels, self.outputs)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        dims, plane = bottom[0].dims, self._plane
+        if plane and len(dims) == 4:
+            batch, channels, height, width = dims
+            extent_h, extent_w, stride_h, stride_w, pad_h, pad_w = plane
+            rows, columns = height + 2 * pad_h, width + 2 * pad_w
+            fits = height and width and rows >= extent_h and columns >= extent_w
+            pixels = batch * rows * columns
+            if fits and channels == self.channels and 0 < pixels <= self._most_pixels:
+                rows, columns = (rows - extent_h) // stride_h, (columns - extent_w) // stride_w
+                top[0].dims = batch, self.outputs, rows + 1, columns + 1
+                return
+        super().reshape(bottom, top)
 
     def multiply_adds(self, bottom: Blobs, top: Blobs) -> int:
         return len(top) * top[0].count * self.blobs[0].count // self.outputs

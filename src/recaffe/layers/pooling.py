@@ -6,10 +6,12 @@ import numpy as np
 
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.limits import MAX_ELEMENTS
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.windows import check_reach, pooling_window
+from recaffe.layers.windows import check_reach, plane_of, pooling_window
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import where
 from recaffe.schedule.values import INDEX, Shape, Value, late
 
@@ -41,12 +43,21 @@ class Pooling(Layer):
         self.picks = self.method == MAX or (self.method == STOCHASTIC and self.phase == pb.TRAIN)
         if self.method == STOCHASTIC and not self.picks:
             self.backward_reads = Reads.BOTTOMS
+        self._is_global = param.global_pooling
+        #: SPP gives its levels a new kernel for each size, and none at set-up.
+        self._is_fixed = param.HasField("kernel_size") or param.HasField("kernel_h")
+        self._plane: tuple[int, ...] | None = None
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
+        if len(dims) == 4 and len(top) == 1 and (shape := self._usual_top(*dims)):
+            top[0].dims = shape
+            return
         if len(dims) not in (4, 5):
             raise Error(f"its bottom must have 4 axes (5 for 3-D pooling), but is {dims}")
-        self.window = pooling_window(self.param.pooling_param, dims[2:])
+        param, self._plane = self.param.pooling_param, None
+        self.window = pooling_window(param, dims[2:])
+        self._plane = plane_of(self.window) if self._is_fixed or self._is_global else None
         positions = self._positions(dims[2:])
         check_reach(self.window, dims, positions)
         for blob in top:
@@ -93,6 +104,25 @@ class Pooling(Layer):
             for term in (dy * inverse, dy * inverse * y)
         )
         return g.map(2 * x * direct - through_sum)
+
+    def _usual_top(self, batch: int, channels: int, height: int, width: int) -> Shape | None:
+        """The top's shape, unless the definition must be read or something needs checking."""
+        if self._plane is None:
+            return None
+        if self._is_global:
+            self.window = Window((height, width), (1, 1), (0, 0), (1, 1))
+            return (batch, channels, 1, 1) if batch * channels * height * width else None
+        kernel_h, kernel_w, stride_h, stride_w, pad_h, pad_w = self._plane
+        slack_h, slack_w = height + 2 * pad_h - kernel_h, width + 2 * pad_w - kernel_w
+        if self.rounds_up:
+            rows, columns = -(-slack_h // stride_h), -(-slack_w // stride_w)
+        else:
+            rows, columns = slack_h // stride_h, slack_w // stride_w
+        fits = height and width and slack_h >= 0 and slack_w >= 0
+        is_inside = rows * stride_h < height + pad_h and columns * stride_w < width + pad_w
+        padded = batch * channels * (height + pad_h + kernel_h) * (width + pad_w + kernel_w)
+        is_usual = fits and is_inside and 0 < padded <= MAX_ELEMENTS
+        return (batch, channels, rows + 1, columns + 1) if is_usual else None
 
     def _positions(self, sizes: Shape) -> Shape:
         positions = []

@@ -60,6 +60,18 @@ def pooling_window(param: pb.PoolingParameter, image: Shape) -> Window:
     return window
 
 
+def plane_of(window: Window) -> tuple[int, ...] | None:
+    """For a window over two axes: its extents, its strides and its pads, each for height and width.
+
+    With these, layers shape the usual image in a few lines, since a net may get a new size in every
+    pass. They leave anything doubtful to their general rule and `check_reach`.
+    """
+    if len(window.kernel) != 2:
+        return None
+    extents = (d * (k - 1) + 1 for k, d in zip(window.kernel, window.dilation, strict=True))
+    return *extents, *window.stride, *window.pad
+
+
 def check_reach(window: Window, shape: Shape, positions: Shape) -> None:
     """Refuse windows that miss an image of `shape`, or that need more padding than can be held."""
     if any(size < 1 for size in shape[2:] + positions):

@@ -15,7 +15,7 @@ from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.layer import Reads
-from recaffe.net.node import Node
+from recaffe.net.node import DIMS, Node
 from recaffe.schedule.program import Call, Schedule
 from recaffe.schedule.values import Shape
 
@@ -36,12 +36,13 @@ class Budget:
         self.pinned: list[Storage] = []
 
     def surely_fits(self) -> bool:
-        parameters = (blob for node in self.nodes for blob in node.layer.blobs)
+        parameters = [blob for node in self.nodes for blob in node.layer.blobs]
         return (_bytes(self.blobs) + _bytes(parameters)) * _MOST_COPIES < _available()
 
-    def check_before(self, blobs: Iterable[Blob], schedule: Schedule, backend: Backend) -> None:
-        """The last part of a schedule is about to run on these blobs, at new sizes."""
-        if _bytes(blobs) > _SMALL_BYTES and not self.surely_fits():
+    def check_before(self, shapes: Iterable[Shape], schedule: Schedule, backend: Backend) -> None:
+        """The last part of a schedule is about to run on blobs of these new shapes."""
+        is_large = sum(map(math.prod, shapes)) * _BYTES_PER_NUMBER > _SMALL_BYTES
+        if is_large and not self.surely_fits():
             self.check(schedule, backend)
 
     def check(self, schedule: Schedule, backend: Backend) -> None:
@@ -146,7 +147,7 @@ def _counts(node: Node) -> Iterator[tuple[Storage, int]]:
 
 
 def _bytes(blobs: Iterable[Blob]) -> int:
-    return sum([math.prod(blob.dims) for blob in blobs]) * _BYTES_PER_NUMBER
+    return sum(map(math.prod, map(DIMS, blobs))) * _BYTES_PER_NUMBER
 
 
 def _available() -> float:

@@ -65,6 +65,7 @@ class Network:
         self.lean = lean
         self.state = _state(param.state, phase, level, stages) if state is None else state
         self._follows_mode = backend is None
+        self._mode: object = settings.backend
         self.context = Context(
             backend or current_backend(),
             self.state.phase,
@@ -105,6 +106,7 @@ class Network:
         self._stale_diffs = StaleDiffs(edges)
         self._recomputing = [node for node in self.nodes if node.recomputer is not None]
         self._has_loss = any(node.losses for node in self.nodes)
+        self._request = Request()
         #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
         self._last_forward: tuple[Request | None, object] = None, None
         for blob in self.outputs:
@@ -176,9 +178,11 @@ class Network:
 
     def forward(self, start: int = 0, end: int | None = None, timings: Timings = None) -> Any:
         """Run the layers from `start` to `end`, both included, and return their loss."""
-        last = len(self.nodes) - 1 if end is None else self._layer_index(end)
-        layers = range(self._layer_index(start) if start else 0, last + 1)
-        return self._run(layers, NO_LAYERS, "a forward pass", timings=timings)
+        layers = self.all_layers
+        if start or end is not None:
+            last = len(self.nodes) - 1 if end is None else self._layer_index(end)
+            layers = range(self._layer_index(start) if start else 0, last + 1)
+        return self._run(layers, NO_LAYERS, "a forward pass", None, False, timings)
 
     def backward(self, start: int | None = None, end: int = 0) -> None:
         """Run backward from layer `start` down to `end`, both included."""
@@ -261,6 +265,7 @@ class Network:
         """Words for the first parameter or blob of the last pass that holds NaN or infinity."""
         return inspection.first_non_finite(self.nodes)
 
+    @np.errstate(all="ignore")
     def _run(
         self,
         forward: range,
@@ -270,10 +275,13 @@ class Network:
         adds_loss: bool = False,
         timings: Timings = None,
     ) -> Any:
-        with self.lock.held, np.errstate(all="ignore"):
-            self._follow_mode()
-            hooked = bool(self.scheduler.hooks)
-            request = Request(forward, backward, update, hooked, self.debug_info, False, adds_loss)
+        with self.lock.held:
+            if settings.backend is not self._mode:
+                self._follow_mode()
+            hooked, request = bool(self.scheduler.hooks), self._request
+            asked = forward, backward, update, hooked, self.debug_info, False, adds_loss
+            if asked != request[: len(asked)]:
+                request = self._request = Request(*asked)
             try:
                 if backward:
                     request = self._for_backward(request)
@@ -357,13 +365,17 @@ class Network:
         return kept
 
     def _follow_mode(self) -> None:
-        if self._follows_mode and (backend := current_backend()) is not self._runner.backend:
+        mode = settings.backend
+        self._mode = ...  # Whatever the next mode is, a move that is cut short is made again.
+        backend = current_backend() if self._follows_mode else self.backend
+        if not (backend is self.backend is self._runner.backend):
             self.context.backend = backend
             for node in self.nodes:
                 holders: list[Any] = [*node.blobs(), *node.layer.buffers]
                 for holder in holders:
                     holder.backend = backend
             self._runner = Runner(self.scheduler, backend, self.budget)
+        self._mode = mode
 
 
 def _state(

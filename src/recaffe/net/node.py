@@ -1,10 +1,14 @@
 """Node: a layer in its place in a net."""
 
+import operator
+
 from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.layer import Layer, Reads
 from recaffe.schedule.values import Shape
+
+DIMS = operator.attrgetter("dims")
 
 
 class Loss:
@@ -53,29 +57,54 @@ class Node:
         #: The shapes of `blobs()` when the layer was last reshaped, if that went through.
         self.shapes: list[Shape] = []
         self._parameter_shapes: list[Shape] | None = None
+        self._is_in_place = not set(bottoms).isdisjoint(tops)
+        #: Whether all that the layer's `reshape` does is give every top its one bottom's shape.
+        self._passes_shape_on = len(bottoms) == 1 and (
+            (type(layer).reshape is Layer.reshape and len(tops) == 1) or layer.keeps_shape
+        )
 
     def blobs(self) -> tuple[Blob, ...]:
         return *self.bottoms, *self.tops, *self.layer.blobs
 
     def reshape_if_changed(self) -> None:
-        if [blob.dims for blob in self.blobs()] != self.shapes:
+        if self.present_shapes() != self.shapes:
             self.reshape()
 
     def reshape(self) -> None:
+        """It runs for each layer at each new input size, hence the short cuts."""
+        layer, bottoms, tops = self.layer, self.bottoms, self.tops
+        if self._passes_shape_on and not layer.blobs and self._parameter_shapes == []:
+            shapes = [dims := bottoms[0].dims]
+            for blob in tops:
+                blob.dims = dims
+                shapes.append(dims)
+            self.shapes = shapes
+            return
         self.shapes = []
         if not self.shapes_given:
             try:
-                self._check_parameters()
-                before = [blob.dims for blob in self.bottoms]
-                self.layer.reshape(self.bottoms, self.tops)
-                self._check_in_place(before)
+                shapes = []
+                for blob in layer.blobs:
+                    shapes.append(blob.dims)
+                if shapes != self._parameter_shapes:
+                    self._check_parameters(shapes)
+                if self._is_in_place:
+                    self._reshape_in_place()
+                else:
+                    layer.reshape(bottoms, tops)
             except Error as error:
                 raise self.located(error) from error.__cause__
-        self.accept_shapes()
+        self.shapes = self.present_shapes()
+
+    def present_shapes(self) -> list[Shape]:
+        shapes = []  # Before Python 3.12 a comprehension costs a call.
+        for blob in self.bottoms + self.tops + self.layer.blobs:
+            shapes.append(blob.dims)
+        return shapes
 
     def accept_shapes(self) -> None:
         """The layer is ready for the shapes that its blobs have now."""
-        self.shapes = [blob.dims for blob in self.blobs()]
+        self.shapes = self.present_shapes()
 
     def reads_in_backward(self, what: Reads) -> bool:
         return self.needs_backward and bool(self.layer.backward_reads & what)
@@ -84,11 +113,10 @@ class Node:
         """`error`, with this layer's file, line and name in front."""
         return error if getattr(error, "located", False) else self.layer.place.error(error)
 
-    def _check_parameters(self) -> None:
-        shapes = [blob.dims for blob in self.layer.blobs]
+    def _check_parameters(self, shapes: list[Shape]) -> None:
         if self._parameter_shapes is None or self.layer.keeps_blobs:
             self._parameter_shapes = shapes
-        elif shapes != self._parameter_shapes:
+        else:
             pairs = zip(shapes, self._parameter_shapes, strict=False)
             odd = [f"a parameter of shape {new} does not fit: " for new, old in pairs if new != old]
             raise Error(
@@ -97,8 +125,13 @@ class Node:
                 "new net."
             )
 
-    def _check_in_place(self, before: list[Shape]) -> None:
-        for index, (blob, dims) in enumerate(zip(self.bottoms, before, strict=True)):
+    def _reshape_in_place(self) -> None:
+        bottoms = self.bottoms
+        before = list(map(DIMS, bottoms))
+        self.layer.reshape(bottoms, self.tops)
+        if list(map(DIMS, bottoms)) == before:
+            return
+        for index, (blob, dims) in enumerate(zip(bottoms, before, strict=True)):
             if blob.dims != dims and blob in self.tops:
                 after = blob.dims
                 blob.reshape(dims)

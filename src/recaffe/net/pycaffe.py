@@ -1,5 +1,6 @@
 """Net as scripts know it from pycaffe: a Network seen through names and NumPy arrays."""
 
+import math
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,12 +11,13 @@ from typing import Any, NoReturn, Protocol, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from recaffe.backends.storage import Storage
 from recaffe.blob import Blob, BlobVec, IntVec
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
 from recaffe.net.batches import Gatherer, padded_batches
-from recaffe.tensor import Tensor
+from recaffe.schedule.values import Shape
 
 
 class HasProto(Protocol):
@@ -154,7 +156,8 @@ class Net:
             if kwargs:
                 _require_names(kwargs, self.inputs, "Input blob arguments do not match net inputs")
                 for name, array in kwargs.items():
-                    _copy_in(array, by_name[name].values, name, "Input")
+                    blob = by_name[name]
+                    _copy_in(array, blob.data_storage, blob.dims, name, "Input")
             self._network.forward(first, last)
             return {name: by_name[name].data for name in wanted}
 
@@ -178,7 +181,8 @@ class Net:
             if kwargs:
                 _require_names(kwargs, self.outputs, "Top diff arguments do not match net outputs")
                 for name, array in kwargs.items():
-                    _copy_in(array, self.blobs[name].gradient, name, "Diff")
+                    blob = self.blobs[name]
+                    _copy_in(array, blob.diff_storage, blob.dims, name, "Diff")
             self._network.backward(first, last)
             return {name: self.blobs[name].diff for name in wanted}
 
@@ -360,22 +364,23 @@ class Net:
 
 
 def _require_names(given: Mapping[str, object], names: list[str], complaint: str) -> None:
-    if given.keys() != set(names):
+    if list(given) != names and given.keys() != set(names):
         raise Error(f"{complaint}. The net has {names}, but the keywords were {list(given)}.")
 
 
-def _copy_in(values: ArrayLike, tensor: Tensor, name: str, kind: str) -> None:
+def _copy_in(values: ArrayLike, storage: Storage, shape: Shape, name: str, kind: str) -> None:
     array = np.asarray(values)
-    if array.shape == tensor.shape and array.dtype.kind in "fiub" and not tensor.storage.hidden:
-        tensor.write_host()[...] = array  # unlike a view, this does not fetch the old contents
+    if array.shape == shape and array.dtype.kind in "fiub" and not storage.hidden:
+        # Unlike `lend`, this does not fetch the old contents.
+        storage.overwrite(array.size).array[: array.size].reshape(shape)[...] = array
         return
-    shapes = f"{name!r} has the shape {tensor.shape}, but the array has {array.shape}."
+    shapes = f"{name!r} has the shape {shape}, but the array has {array.shape}."
     if kind == "Input":
         shapes += f" To change it, first call net.blobs[{name!r}].reshape(*array.shape)."
-    if array.shape[:1] != tensor.shape[:1]:
+    if array.shape[:1] != shape[:1]:
         raise Error(f"{kind} is not batch sized: {shapes}")
     try:
-        tensor.storage.lend(tensor.count).reshape(tensor.shape)[...] = array
+        storage.lend(math.prod(shape)).reshape(shape)[...] = array
     except ValueError as error:
         raise ValueError(f"{error}: {shapes}") from None
 

@@ -1,7 +1,6 @@
 """Running a net's schedules: keeping the last few, and binding each segment's sizes as it comes."""
 
 import functools
-import operator
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ _SCHEDULES_KEPT = 64
 _SCHEDULES_READY = 4
 #: A segment keeps its bindings for this many sizes, as long as their tables are not too large.
 _BINDINGS_KEPT, _BINDING_BYTES = 32, 8 << 20
-_DIMS, _IS_HIDDEN = operator.attrgetter("dims"), operator.attrgetter("hidden")
 _HIDDEN = (
     "this blob's memory has been reused, because the net is lean. Only inputs, outputs and losses "
     "can be read; build the net without lean=True to read every blob."
@@ -47,15 +45,14 @@ class _Stage:
         self.lowered = [node for node in own if node.layer.is_lowered]
         others = [blob for node in nodes for blob in node.layer.blobs] if updates else []
         self.blobs = list(dict.fromkeys([blob for node in own for blob in node.blobs()] + others))
-        #: Lowering saw these ranks, and the layers as they were for the others.
-        self.ranks = self.present_ranks()
+        #: The ranks that lowering saw; `None` if some layer had last been reshaped for others.
+        self.ranks: list[int] | None = [len(blob.dims) for blob in self.blobs]
+        for node in self.lowered:
+            if list(map(len, node.shapes)) != list(map(len, node.present_shapes())):
+                self.ranks = None
         self.executable: Executable | None = None
         self.bindings: dict[tuple[Shape, ...], Any] = {}
         self.last: tuple[list[Shape] | None, Any] = None, None
-
-    def present_ranks(self) -> list[int]:
-        shapes = [shape for node in self.lowered for shape in node.shapes]
-        return [*map(len, shapes), *(len(blob.dims) for blob in self.blobs)]
 
     def release(self, binding_bytes: int) -> None:
         self.last = None, None
@@ -83,6 +80,8 @@ class Runner:
         self._with_parameters = [node.layer for node in self.nodes if node.layer.blobs]
         self._parameters: list[Storage] = []
         self._has_reshaped = False
+        #: The `hidden` of the schedule whose storages were last hidden and shown.
+        self._hidden: Sequence[Storage] | None = None
 
     def schedule(self, request: Request) -> Schedule:
         return optimize(self.scheduler.lower(request), self.scheduler.unobserved(request))
@@ -93,6 +92,7 @@ class Runner:
         self._prepared = {}
 
     def hide(self, request: Request) -> None:
+        self._hidden = None
         for storage in self.scheduler.visibility(request)[0]:
             storage.hide(_HIDDEN)
 
@@ -101,29 +101,37 @@ class Runner:
         if prepared.hidden or prepared.shown:
             if request.forward and request.forward[0] > 0:
                 self._check_inputs_are_there(request)
-            for storage in () if all(map(_IS_HIDDEN, prepared.hidden)) else prepared.hidden:
-                if storage.hidden is None:
-                    storage.hide(_HIDDEN)
-            for storage in prepared.shown:
-                storage.hidden = None
+            if prepared.hidden is not self._hidden:
+                self._show_only(prepared)
         for position in range(len(prepared.parts)):
             part = prepared.parts[position]
-            if isinstance(part, Call):
-                self._call(part, prepared.schedule[: position + 1], timings)
+            if not isinstance(part, _Stage):
+                self._call(part, prepared.schedule, position, timings)
                 continue
             shapes, binding = part.last
-            if list(map(_DIMS, part.blobs)) != shapes:
+            if [blob.dims for blob in part.blobs] != shapes:
                 for node in part.lowered:
-                    node.reshape_if_changed()
-                if part.present_ranks() != part.ranks:
+                    node.reshape()
+                shapes = [blob.dims for blob in part.blobs]
+                if list(map(len, shapes)) != part.ranks:
                     prepared = self._prepare(request)
                     part = prepared.parts[position]
                     assert isinstance(part, _Stage)
-                binding = self._bind(part, prepared.schedule[: position + 1])
+                    shapes = [blob.dims for blob in part.blobs]
+                binding = self._bind(part, shapes, prepared.schedule[: position + 1])
             self._run_stage(part, binding, timings)
         if self._has_reshaped or self.budget.pinned:
             self._has_reshaped = False
             self._give_back_memory()
+
+    def _show_only(self, prepared: _Prepared) -> None:
+        self._hidden = None
+        for storage in prepared.hidden:
+            if storage.hidden is None:
+                storage.hide(_HIDDEN)
+        for storage in prepared.shown:
+            storage.hidden = None
+        self._hidden = prepared.hidden
 
     def _find(self, request: Request) -> _Prepared:
         # A script may put any blob in a layer's list, or share another net's.
@@ -131,7 +139,7 @@ class Runner:
         if parameters != self._parameters:
             self.forget()
             self._parameters = parameters
-        elif request == self._latest[0]:
+        elif request is self._latest[0] or request == self._latest[0]:
             return self._latest[1]
         prepared = self._prepared.get(request)
         if prepared is None:
@@ -163,12 +171,11 @@ class Runner:
         prepared = self._prepared[request] = _Prepared(schedule, parts, list(hidden), list(shown))
         return prepared
 
-    def _bind(self, stage: _Stage, so_far: Schedule) -> Any:
-        shapes = [blob.dims for blob in stage.blobs]
+    def _bind(self, stage: _Stage, shapes: list[Shape], so_far: Schedule) -> Any:
         key, self._has_reshaped = tuple(shapes), True
         binding = stage.bindings.pop(key, None)
         if binding is None:
-            self.budget.check_before(stage.blobs, so_far, self.backend)
+            self.budget.check_before(shapes, so_far, self.backend)
             with collector_paused():
                 if stage.executable is None:
                     stage.executable = self.backend.compile(stage.segment, self.workspace)
@@ -194,7 +201,9 @@ class Runner:
         except OpError as failure:
             raise self._located(failure) from None
 
-    def _call(self, call: Call, so_far: Schedule, timings: list[Timing] | None) -> None:
+    def _call(
+        self, call: Call, schedule: Schedule, position: int, timings: list[Timing] | None
+    ) -> None:
         if call.layer is None:
             call.run()
             return
@@ -206,7 +215,7 @@ class Runner:
             node.reshape_if_changed()
         if node.shapes != before:
             self._has_reshaped = True
-            self.budget.check_before(node.blobs(), so_far, self.backend)
+            self.budget.check_before(node.shapes, schedule[: position + 1], self.backend)
         call.run()
         if timings is not None:
             self.backend.synchronize()
