@@ -13,6 +13,7 @@ from recaffe.backends.cpu.operations import (
     solving,
 )
 from recaffe.backends.cpu.operations.fallback import in_numpy
+from recaffe.backends.cpu.passes import sums
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 
@@ -22,6 +23,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Dropout: maps.dropout,
     ops.Convolve: products.convolve,
     ops.FilterGradient: filter_gradient.filter_gradient,
+    sums.FilterAndBiasGradient: filter_gradient.filter_gradient,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: channels.max_pool,
     ops.MaxPoolGradient: channels.max_pool_gradient,

@@ -2,24 +2,30 @@
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.layouts import is_depthwise
-from recaffe.backends.cpu.operations.maps import clear
+from recaffe.backends.cpu.operations.maps import clear, sum_
 from recaffe.backends.cpu.operations.products import is_planar
+from recaffe.backends.cpu.passes.sums import FilterAndBiasGradient
 from recaffe.backends.cpu.programs import filter_gradient as dense
-from recaffe.backends.cpu.programs import stencil
+from recaffe.backends.cpu.programs import stencil, winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.schedule import ops
 
 
 def filter_gradient(op: ops.FilterGradient, b: Binding) -> None:
-    geometry, adds = (
-        Geometry(b.shapes[op.x], b.shapes[op.dy], op.window, op.groups),
-        op.total is not None,
-    )
-    operands = {"x": op.x, "dy": op.dy, "y": op.y}
+    geometry = Geometry(b.shapes[op.x], b.shapes[op.dy], op.window, op.groups)
+    operands, adds = {"x": op.x, "dy": op.dy, "y": op.y}, op.total is not None
+    bias = op.bias_sum() if isinstance(op, FilterAndBiasGradient) else None
+    planar = is_planar(op.x, b)
     if not b.count(op.dy):
         if not adds:
             clear(op.y, b)
     elif is_depthwise(b.shapes[op.y], op.groups):
         b.launch(stencil.depthwise_filter_gradient, geometry, adds, **operands)
+    elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False)):
+        b.launch(dense.by_winograd, geometry, scheme, adds, **operands)
     else:
-        b.launch(dense.filter_gradient, geometry, is_planar(op.x, b), adds, **operands)
+        dbias, adds_to_bias = (bias.y, bias.total is not None) if bias else (None, None)
+        b.launch(dense.directly, geometry, planar, adds, adds_to_bias, dbias=dbias, **operands)
+        return
+    if bias:
+        sum_(bias, b)

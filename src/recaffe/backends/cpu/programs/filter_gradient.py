@@ -1,48 +1,184 @@
-"""The gradient of a convolution's weights, as one product."""
+"""The gradient of a convolution's weights: padding its input, and cutting the work into tasks."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program
-from recaffe.backends.cpu.programs import winograd, winograd_cost
-from recaffe.backends.cpu.programs.common import round_up, table
-from recaffe.backends.cpu.programs.convolution import _overlap, _padded
-from recaffe.backends.cpu.programs.geometry import Geometry, forward_walks
-from recaffe.backends.cpu.programs.product import Product, launch_product
+from recaffe.backends.cpu.jit.program import Program, Ref, even_ranges
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.kernels import filter_gradient as kernels
+from recaffe.backends.cpu.kernels.padding import pad_image
+from recaffe.backends.cpu.kernels.winograd import Scheme
+from recaffe.backends.cpu.programs import winograd
+from recaffe.backends.cpu.programs.common import (
+    LINE,
+    add_shares,
+    cuts_for,
+    dense_strides,
+    outer_sum,
+    round_up,
+    skewed,
+)
+from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.errors import Error
+from recaffe.schedule.values import Shape
+
+#: A task's most rows and outputs, with which its blocks of x and dy stay in the caches.
+MOST_ROWS, MOST_OUTPUTS = 256, 512
+#: A long float32 sum drifts, so a share has at most this many pixels.
+MOST_PIXELS = 1 << 16
+#: The floats of dy that are packed at a time.
+PACKED_FLOATS = 4096
+MOST_DEPTH = 128
+#: Unused floats after a worker's scratch, or its prefetcher would take the next worker's lines.
+GAP = 16384
 
 
-def filter_gradient(program: Program, geometry: Geometry, planar: bool, adds: bool) -> None:
-    x, dy, gradient = program.operands("x", "dy", "y")
-    if not planar and (scheme := winograd_cost.choose(program.target, geometry, False)):
-        winograd.filter_gradient(program, geometry, scheme, x, dy, gradient, adds)
-        return
-    walks, panel = forward_walks(geometry), program.target.panel
-    # Here a tile reads a few channels of many pixels, so those must not all fall in one cache set.
-    pointwise = geometry.taps == 1 and not planar
-    skew = not (planar or pointwise) and geometry.x[1] % 128 == 0
-    source = _padded(program, x, geometry.x, planar, [walks], skew)
-    rows = source.within_window(walks, geometry.channels)
-    size = round_up(geometry.outputs, panel) * len(rows)
-    group = np.arange(geometry.groups)
-    product = Product(
-        source.ref,
-        rows,
-        source.windows(walks),
-        dy,
-        geometry.y[1],
-        gradient,
-        np.arange(len(rows)) * panel,
-        len(rows) * panel,
-        geometry.outputs,
-        b_is_plain=True,
-        a_is_transposed=pointwise and geometry.x[1] > 64,
-        accumulates=adds,
-        batches=table(
-            group * geometry.channels * source.channel_stride,
-            group * geometry.outputs,
-            group * size,
-            0,
-        ),
-        a_overlap=_overlap(walks),
-        c_size=geometry.groups * size,
+class _Image(NamedTuple):
+    """`ref` is at the corner of the first window. The strides are the batch's, then the axes'."""
+
+    ref: Ref
+    strides: Shape
+    channel_stride: int
+
+
+def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
+    winograd.filter_gradient(program, geometry, scheme, *program.operands("x", "dy", "y"), adds)
+
+
+def directly(
+    program: Program, geometry: Geometry, planar: bool, adds: bool, adds_to_bias: bool | None
+) -> None:
+    """With `None` for `adds_to_bias`, the bias's gradient is not wanted."""
+    x, dy, dw, db = program.operands("x", "dy", "y", "dbias")
+    target, rows, outputs = program.target, geometry.taps * geometry.channels, geometry.outputs
+    vectors = _tile_vectors(target, outputs)
+    tall, columns = kernels.tile_rows(target, vectors), vectors * target.width
+    shares, bands, strips = _ranges(program, geometry, tall, columns)
+    pieces = itertools.product(enumerate(shares), range(geometry.groups), bands, strips)
+    tasks = [
+        (share, *pixels, group, *band, *strip) for (share, pixels), group, band, strip in pieces
+    ]
+    band, strip = (max(last - first for first, last in each) for each in (bands, strips))
+    longest = max(last - first for first, last in shares)
+    depth = min(PACKED_FLOATS // columns, MOST_DEPTH)
+    depth = round_up(-(-longest // -(-longest // depth)), 4)
+
+    image = _padded(program, x, geometry, planar)
+    size = geometry.groups * round_up(outputs, target.panel) * rows
+    totals = [
+        (dw, size, adds),
+        *([] if adds_to_bias is None else [(db, geometry.y[1], adds_to_bias)]),
+    ]
+    sums: list[dict[str, Any]] = [
+        {"data": total, "share_stride": 0, "accumulates": has_total}
+        if len(shares) == 1
+        else {"data": program.scratch(len(shares) * n), "share_stride": n, "accumulates": False}
+        for total, n, has_total in totals
+    ]
+    lines = depth * (-(-band // LINE) + -(-strip // LINE)) + 1
+    program.launch(
+        kernels.filter_gradient(vectors),
+        len(tasks),
+        tasks=tasks,
+        x=_source(program, geometry, image, band, strip, depth),
+        dy=dy,
+        dy_stride=geometry.y[1],
+        dw=sums[0],
+        db=dict.fromkeys(sums[0]) if adds_to_bias is None else sums[1],
+        rows=rows,
+        channels=geometry.channels * image.channel_stride,
+        outputs=outputs,
+        block_depth=depth,
+        packed=program.worker_scratch(depth * columns + GAP),
+        addresses=program.worker_scratch(2 * lines + GAP),
     )
-    launch_product(program, product)
+    if len(shares) > 1:
+        for (total, count, has_total), parts in zip(totals, sums, strict=True):
+            add_shares(program, parts["data"], len(shares), count, total, has_total)
+
+
+def _tile_vectors(target: Target, outputs: int) -> int:
+    """The width of tile that wastes the least. Its columns must all lie within the panels."""
+    needed, room = -(-outputs // target.width), round_up(outputs, target.panel) // target.width
+
+    def cost(vectors: int) -> float:
+        loads_for_each_product = 1 / vectors + 1 / kernels.tile_rows(target, vectors)
+        return round_up(needed, vectors) * (1 + loads_for_each_product / 4)
+
+    widths = (target.tile_vectors, 3, 2, 1)
+    return min((each for each in widths if round_up(needed, each) <= room), key=cost)
+
+
+def _ranges(
+    program: Program, geometry: Geometry, tall: int, columns: int
+) -> list[list[tuple[int, int]]]:
+    """Of pixels, rows and outputs. Each cut is the one that repeats the least work."""
+    pixels = geometry.y[0] * math.prod(geometry.y[2:])
+    sizes, units = (pixels, geometry.taps * geometry.channels, geometry.outputs), (4, tall, columns)
+    limits = MOST_PIXELS, MOST_ROWS, MOST_OUTPUTS
+    pieces = [-(-size // limit) for size, limit in zip(sizes, limits, strict=True)]
+    wanted = program.task_count(geometry.groups * math.prod(sizes) / 32, 4 * program.threads)
+    while (count := geometry.groups * math.prod(pieces)) < wanted or (
+        count % program.threads and program.threads < count < 2 * wanted
+    ):
+        # Another share is written, read and added; another band or strip only packs again.
+        axes = [axis for axis in range(3) if (pieces[axis] + 1) * units[axis] <= sizes[axis]]
+        if not axes:
+            break
+        pieces[max(axes, key=lambda axis: sizes[axis] / pieces[axis] / (1 if axis else 3))] += 1
+    return list(map(even_ranges, sizes, pieces, units))
+
+
+def _source(
+    program: Program, geometry: Geometry, image: _Image, band: int, strip: int, depth: int
+) -> dict[str, Any]:
+    """The arguments of a `Source`."""
+    kernel, stride, _, dilation = geometry.window
+    taps = map(np.multiply, map(np.arange, kernel), np.multiply(dilation, image.strides[1:]))
+    axes: list[tuple[int, int]] = []
+    lengths = (geometry.y[0], *geometry.y[2:])
+    for length, step, distance in reversed(
+        [*zip(lengths, (1, *stride), image.strides, strict=True)]
+    ):
+        if axes and math.prod(axes[-1]) == step * distance:
+            axes[-1] = axes[-1][0] * length, axes[-1][1]
+        else:
+            axes.append((length, step * distance))
+    is_adjacent = geometry.taps == 1 and image.channel_stride == 1
+    packs = is_adjacent and axes[0][1] % 256 == 0 and strip > 2 * program.target.panel
+    return {
+        "data": image.ref,
+        "rows": outer_sum([*taps, np.arange(geometry.channels) * image.channel_stride]),
+        "axes": axes,
+        "rank": len(axes),
+        "is_adjacent": is_adjacent,
+        "packed": program.worker_scratch(depth * skewed(band) + GAP) if packs else None,
+        "packed_step": skewed(band),
+    }
+
+
+def _padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> _Image:
+    """x itself if no window leaves it, and otherwise a copy with a border of zeros."""
+    batch, channels, *sizes = geometry.x
+    padded = [
+        max(size + pad, (count - 1) * stride + (kernel - 1) * dilation + 1)
+        for size, count, kernel, stride, pad, dilation in zip(
+            sizes, geometry.y[2:], *geometry.window, strict=True
+        )
+    ]
+    planes, pixel = (batch * channels, 1) if planar else (batch, channels)
+    # A tile reads a few channels of many pixels, so those must not all fall in one cache set.
+    step = skewed(pixel) if geometry.taps > 1 and pixel % 128 == 0 else pixel
+    plane, *strides = dense_strides((planes, *padded), step)
+    if padded != sizes or step != pixel:
+        if planes * plane >= 2**31:
+            raise Error("with its padding, a blob is too large for 32-bit offsets")
+        axes = [(planes, 0, planes), *zip(sizes, geometry.window.pad, padded, strict=True)][::-1]
+        cuts = cuts_for(program, planes * math.prod(padded[:-1]), padded[-1] * pixel)
+        arguments = {"axes": axes, "rank": len(axes), "pixel": pixel, "step": step}
+        source, x = x, program.scratch(planes * plane)
+        program.launch(pad_image(), len(cuts) - 1, cuts=cuts, x=source, y=x, **arguments)
+    return _Image(x, (plane * channels if planar else plane, *strides), plane if planar else 1)
