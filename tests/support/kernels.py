@@ -102,8 +102,8 @@ class Side:
             return operand
         return Broadcast(self.value(operand), CHANNEL if operand.shape else SCALAR)
 
-    def run(self, kind, **fields):
-        """Run one op as a segment of its own. Tensors stand for its values."""
+    def emit(self, kind, **fields):
+        """Add an op to the segment that `run` will end. Tensors stand for its values."""
         outputs = {}
 
         def converted(name, given):
@@ -118,6 +118,10 @@ class Side:
         self._builder.emit(kind, **{name: converted(name, each) for name, each in fields.items()})
         for tensor, value in outputs.items():
             self._builder.write(tensor.storage, value)
+
+    def run(self, kind, **fields):
+        """Run one op, after those that have been emitted, as a segment."""
+        self.emit(kind, **fields)
         (segment,), self._builder = self._builder.finish(), Builder()
         executable = self.backend.compile(drop_dead_work(segment), Workspace())
         executable.run(executable.bind())

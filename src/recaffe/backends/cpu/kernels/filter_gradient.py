@@ -27,6 +27,7 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zeros,
 )
+from recaffe.backends.cpu.jit.ordering import fence
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.jit.values import (
     Condition,
@@ -228,7 +229,6 @@ def _tile(block: _Block, numbers: list[Int], rows: Offsets, position: Int) -> No
     sources = [block.x + rows[m] for m in numbers]
     sums = [[Variable(zeros()) for _ in block.dw] for _ in numbers]
     ahead = Variable(position)
-    # A wide tile has enough to do in two steps, and with more it would spill registers.
     for start, steps in blocks(0, block.depth, 4 if len(numbers) * vectors <= 12 else 2):
         Floats.at(block.lines[ahead.value >> _FRACTION]).prefetch(nearest=False)
         ahead.value += block.pace * steps
@@ -239,6 +239,7 @@ def _tile(block: _Block, numbers: list[Int], rows: Offsets, position: Int) -> No
                 left = source[window].splat()
                 for vector, total in zip(right, row_sums, strict=True):
                     total.value = fma(left, vector, total.value)
+                fence([total.value for total in row_sums])
     cells = [
         (total, target + m * panel)
         for m, row_sums in zip(numbers, sums, strict=True)

@@ -5,8 +5,8 @@ from recaffe.backends.cpu.layouts import is_depthwise
 from recaffe.backends.cpu.operations.maps import clear, sum_
 from recaffe.backends.cpu.operations.products import is_planar
 from recaffe.backends.cpu.passes.sums import FilterAndBiasGradient
-from recaffe.backends.cpu.programs import filter_gradient as dense
-from recaffe.backends.cpu.programs import stencil, winograd_cost
+from recaffe.backends.cpu.programs import filter_gradient as programs
+from recaffe.backends.cpu.programs import winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.schedule import ops
 
@@ -20,12 +20,12 @@ def filter_gradient(op: ops.FilterGradient, b: Binding) -> None:
         if not adds:
             clear(op.y, b)
     elif is_depthwise(b.shapes[op.y], op.groups):
-        b.launch(stencil.depthwise_filter_gradient, geometry, adds, **operands)
+        b.launch(programs.depthwise, geometry, adds, **operands)
     elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False)):
-        b.launch(dense.by_winograd, geometry, scheme, adds, **operands)
+        b.launch(programs.by_winograd, geometry, scheme, adds, **operands)
     else:
         dbias, adds_to_bias = (bias.y, bias.total is not None) if bias else (None, None)
-        b.launch(dense.directly, geometry, planar, adds, adds_to_bias, dbias=dbias, **operands)
+        b.launch(programs.directly, geometry, planar, adds, adds_to_bias, dbias=dbias, **operands)
         return
     if bias:
         sum_(bias, b)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, Ref, even_ranges
+from recaffe.backends.cpu.jit.program import Program, Ref, boundaries, even_ranges
 from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.kernels import depthwise_gradient
 from recaffe.backends.cpu.kernels import filter_gradient as kernels
 from recaffe.backends.cpu.kernels.padding import pad_image
 from recaffe.backends.cpu.kernels.winograd import Scheme
-from recaffe.backends.cpu.programs import winograd
+from recaffe.backends.cpu.programs import stencil, winograd
 from recaffe.backends.cpu.programs.common import (
     LINE,
     add_shares,
@@ -32,6 +33,8 @@ MOST_PIXELS = 1 << 16
 #: The floats of dy that are packed at a time.
 PACKED_FLOATS = 4096
 MOST_DEPTH = 128
+#: A depthwise filter's sums leave their registers after about this many pixels.
+BAND_PIXELS = 28
 #: Unused floats after a worker's scratch, or its prefetcher would take the next worker's lines.
 GAP = 16384
 
@@ -46,6 +49,30 @@ class _Image(NamedTuple):
 
 def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
     winograd.filter_gradient(program, geometry, scheme, *program.operands("x", "dy", "y"), adds)
+
+
+def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
+    axes = [*zip(geometry.x[2:], geometry.y[2:], *geometry.window, strict=True)]
+    sizes = [dict(zip(depthwise_gradient.Axis._fields, axis, strict=True)) for axis in axes]
+    if not (
+        len(sizes) == 2
+        and sizes[1]["kernel"] in depthwise_gradient.TAPS
+        and sizes[1]["stride"] in depthwise_gradient.STRIDES
+        and sizes[1]["dilation"] == 1
+    ):
+        stencil.depthwise_filter_gradient(program, geometry, adds)
+        return
+    x, dy, dw = program.operands("x", "dy", "y")
+    (down, across), (batch, channels, height, length) = sizes, geometry.y
+    rows, size = batch * height, geometry.taps * channels
+    wanted = program.task_count(rows * length * size / 4, max(rows * length // 64, 1))
+    cuts = boundaries(rows, max(wanted, rows * length // MOST_PIXELS))
+    tasks, band = len(cuts) - 1, -(-BAND_PIXELS // length)
+    shares = program.scratch(tasks * size)
+    kernel = depthwise_gradient.depthwise_filter_gradient(across["kernel"], across["stride"])
+    arguments = {"shares": shares, "channels": channels, "down": down, "across": across}
+    program.launch(kernel, tasks, cuts=cuts, x=x, dy=dy, band=band, **arguments)
+    add_shares(program, shares, tasks, size, dw, adds)
 
 
 def directly(

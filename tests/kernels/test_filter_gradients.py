@@ -1,0 +1,49 @@
+"""The gradients of a convolution's weights and bias, as one segment."""
+
+import pytest
+from support.kernels import assert_agrees, random_sizes, random_window
+
+from recaffe.backends.cpu.kernels.depthwise_gradient import STRIDES, TAPS
+from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
+from recaffe.schedule.formula import CHANNEL, Formula
+
+
+def gradients(side, x, window, positions, outputs, groups=1):
+    dy = side.random((x.shape[0], outputs, *positions))
+    dweights = side.total((outputs, x.shape[1] // groups, *window.kernel))
+    dbias = side.total((outputs,))
+    side.emit(ops.Sum, formula=Formula.of(side.value(dy)), span=CHANNEL, total=dbias, y=dbias)
+    side.run(
+        ops.FilterGradient, x=x, dy=dy, window=window, groups=groups, total=dweights, y=dweights
+    )
+    return dweights, dbias
+
+
+def test_the_bias_is_summed_with_the_weights(cpu):
+    def operation(side):
+        rng = side.rng
+        window, groups = random_window(rng, rng.integers(1, 4)), int(rng.choice([1, 1, 3]))
+        sizes, positions = random_sizes(rng, window)
+        channels, outputs = (int(rng.choice(each)) for each in ([1, 3, 17, 128], [1, 20, 48, 90]))
+        x = side.random((int(rng.choice([1, 9])), groups * channels, *sizes))
+        return gradients(side, x, window, positions, groups * outputs, groups)
+
+    for seed in range(16):
+        assert_agrees(cpu, operation, seed)
+
+
+@pytest.mark.parametrize("stride", STRIDES)
+@pytest.mark.parametrize("taps", TAPS)
+def test_depthwise_rows_of_taps(cpu, taps, stride):
+    def operation(side):
+        rng = side.rng
+        across = taps, stride, int(rng.integers(taps + 1)), 1
+        window = Window(*zip((n for (n,) in random_window(rng, 1)), across, strict=True))
+        sizes, positions = random_sizes(rng, window)
+        channels = int(rng.choice([2, 16, 37]))
+        x = side.random((2, channels, *sizes))
+        return gradients(side, x, window, positions, channels, channels)
+
+    for seed in range(8):
+        assert_agrees(cpu, operation, seed)
