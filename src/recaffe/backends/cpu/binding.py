@@ -1,16 +1,16 @@
-"""Binding a segment's sizes: all its ops' programs as one list of stages and one table of operands.
+"""Binding one op to its sizes: the stages of its programs, and their operands.
 
-An operand is a buffer's number and an offset, so that `link` can follow the buffers when they move.
+An operand is a buffer's number and an offset, so that it can follow the buffer when that moves.
 """
 
-import itertools
+import array
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import STAGE_WORDS, STATUS_WORDS, Program
+from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, Filters, layout_of
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.passes.buffers import Placement
@@ -21,6 +21,12 @@ from recaffe.schedule.values import Shape, Value
 
 #: The buffers that come after a placement's own, counted from the end.
 NOTHING, SCRATCH, TABLE = -1, -2, -3
+#: Every program's first two operands.
+_CONSTANTS = (NOTHING, 0, SCRATCH, 0)
+_ABSENT = (NOTHING, 0)
+
+#: Does an op in Python. It is given a way to find values' buffers.
+Function = Callable[[Callable[[Value], Buffer]], None]
 
 
 class At(NamedTuple):
@@ -38,33 +44,14 @@ class Derived(NamedTuple):
     derive: Callable[[Buffer], Buffer]
 
 
-class Span(NamedTuple):
-    """The stages of one op; or, for an op that is not compiled, the function that does it."""
+class Sizes:
+    """Where values lie, and how, at their present shapes."""
 
-    op: Op
-    first: int
-    stages: int
-    function: Callable[[Callable[[Value], Buffer]], None] | None = None
-
-
-class Binding:
-    """`operations` fills it, op by op, and `seal` ends that."""
-
-    def __init__(self, placement: Placement, machine: Machine) -> None:
-        self.placement, self.machine = placement, machine
-        self.shapes = {value: value.size() for value in placement.home_of}
-        self.constants: list[Op] = []
-        self.spans: list[Span] = []
-        self.derived: list[Derived] = []
-        self.scratch_floats = 0
-        #: The executable's count of changes to addresses, when the table was last filled.
-        self.linked = -1
-        #: What the executable has worked out for these sizes.
-        self.boundary: Any = None
-        self._kept: list[Any] = []
-        self._stages: list[int] = []
-        self._operands: list[At] = [At(NOTHING)] * STATUS_WORDS
-        self._function: Any = None
+    placement: Placement
+    machine: Machine
+    shapes: Mapping[Value, Shape]
+    #: For a value inside a Concat: its first element in the buffer, and its stride of pixels.
+    insides: Mapping[Value, tuple[int, int]]
 
     def layout(self, value: Value) -> Any:
         return layout_of(self.placement.orders[value], self.shapes[value], self.machine)
@@ -81,75 +68,100 @@ class Binding:
         return self.placement.orders[value] is CHANNELS_LAST
 
     def pixel_stride(self, value: Value) -> int:
-        concat = self.placement.parts.get(value)
-        return self.shapes[value if concat is None else concat.y][1]
+        return self.insides[value][1] if value in self.placement.parts else self.shapes[value][1]
 
     def strides(self, value: Value) -> Shape:
         is_last = self.is_channels_last(value)
         return strides_of(self.shapes[value], is_last, self.pixel_stride(value) if is_last else 0)
 
     def at(self, value: Value, elements: int = 0) -> At:
-        concat = self.placement.parts.get(value)
-        if concat is not None:
-            earlier = concat.parts[: concat.parts.index(value)]
-            elements += sum(self.shapes[part][1] for part in earlier)
+        if value in self.placement.parts:
+            elements += self.insides[value][0]
         return At(self.placement.home_of[value], 4 * elements)
+
+
+class Binding(Sizes):
+    """`operations` fills it, and `finish_op` ends that.
+
+    It is used again whenever the op's values have these shapes, so it knows no other shapes.
+    """
+
+    op: Op
+    #: The operands, each as two words.
+    operands: bytes
+    function: Function | None = None
+    #: Whether a kernel of its may end the run.
+    has_status = False
+    derived: Mapping[int, Derived] = {}
+    #: Those of its programs, as the largest or the sum.
+    scratch_floats = worker_floats = threads = work = nbytes = 0
+
+    def __init__(
+        self,
+        whole: Sizes,
+        shapes: Mapping[Value, Shape],
+        insides: Mapping[Value, tuple[int, int]],
+        position: int,
+        derived_numbers: dict[tuple[int, Any], int],
+    ) -> None:
+        self.placement, self.machine = whole.placement, whole.machine
+        self.shapes, self.insides = shapes, insides
+        #: The first words of each stage. Its operands are counted from this op's first.
+        self.stages: list[tuple[int, int, int, int, int]] = []
+        self._position, self._derived_numbers = position, derived_numbers
+        self._kept: list[Any] = []
+        self._words: list[int] = []
 
     def array(self, array: np.ndarray) -> At:
         """An array of Python's, which the binding keeps alive."""
         self._kept.append(array)
+        self.nbytes += array.nbytes
         return At(NOTHING, array.ctypes.data)
 
     def derive(self, value: Value, key: Any, derive: Callable[[Buffer], Buffer]) -> At:
-        self.derived.append(Derived(self.placement.home_of[value], key, derive))
-        return At(len(self.placement.homes) + len(self.derived) - 1)
+        numbers, source = self._derived_numbers, self.placement.home_of[value]
+        number = numbers.setdefault((source, key), len(self.placement.homes) + len(numbers))
+        self.derived = {**self.derived, number: Derived(source, key, derive)}
+        return At(number)
 
     def status(self) -> dict[str, At]:
-        """The operands with which a kernel ends the run, and says that the present op did."""
-        return {"status": At(TABLE), "code": At(NOTHING, len(self.spans) + 1)}
+        """The operands with which a kernel ends the run, and says that this op did."""
+        self.has_status = True
+        return {"status": At(TABLE), "code": At(NOTHING, self._position + 1)}
 
     def launch(self, build: Callable[..., None], *key: Any, **operands: Value | At | None) -> None:
         """Add the stages of the program that `build(program, *key)` makes."""
         program: Program = self.machine.program(build, *key)
         self._kept.append(program)
-        self.scratch_floats = max(self.scratch_floats, program.scratch_floats)
-        table, first = self._operands, len(self._operands)
-        table += _CONSTANTS
+        self.nbytes += program.nbytes
+        self.work += program.work
+        if program.scratch_floats > self.scratch_floats:
+            self.scratch_floats = program.scratch_floats
+        if program.worker_floats > self.worker_floats:
+            self.worker_floats = program.worker_floats
+        words, home_of, parts = self._words, self.placement.home_of, self.placement.parts
+        for tasks, threads, count, address in program.stages:
+            self.stages.append((tasks, threads, count, address, len(words) // 2))
+            if threads > self.threads:
+                self.threads = threads
+        words += _CONSTANTS
         for operand in program.ordered(operands):
-            is_value = type(operand) is Value
-            table.append(self.at(operand) if is_value else operand or _CONSTANTS[0])
-        for stage in program.stages:
-            self._stages += stage
-            self._stages.append(first)
+            if type(operand) is not Value:
+                words += operand or _ABSENT
+            elif operand in parts:
+                words += self.at(operand)
+            else:
+                words += home_of[operand], 0
 
-    def in_python(self, function: Callable[[Callable[[Value], Buffer]], None]) -> None:
-        """The present op has no kernel. `function` is given a way to find values' buffers."""
-        self._function = function
+    def in_python(self, function: Function) -> None:
+        """The op has no kernel."""
+        self.function = function
 
     def finish_op(self, op: Op) -> None:
-        first = self.spans[-1].first + self.spans[-1].stages if self.spans else 0
-        self.spans.append(Span(op, first, len(self._stages) // STAGE_WORDS - first, self._function))
-        self._function = None
+        self.op, self.operands = op, array.array("q", self._words).tobytes()
+        self.nbytes += 2000 + len(self.operands)
+        del self._words
 
-    def seal(self) -> None:
-        self.stages = np.array(self._stages, np.int64)
-        self._buffers, self._offsets = np.array(self._operands, np.int64).T.copy()
-        self.table = np.zeros(len(self._operands), np.int64)
-        self.status_words = self.table.data
-        self.stages_address, self.table_address = self.stages.ctypes.data, self.table.ctypes.data
-        self.nbytes = sum(each.nbytes for each in self._kept) + 200 * len(self._operands)
-        #: The spans, with neighbours that are compiled joined into one call.
-        self.calls: list[Span] = []
-        for is_compiled, group in itertools.groupby(self.spans, lambda span: span.function is None):
-            spans = list(group)
-            joined = spans[0]._replace(stages=sum(span.stages for span in spans))
-            self.calls += [joined] if is_compiled else spans
-        del self._stages, self._operands
-
-    def link(self, addresses: list[int], scratch: int) -> None:
-        bases = np.array([*addresses, self.table_address, scratch, 0], np.int64)
-        np.add(bases[self._buffers], self._offsets, out=self.table)
-
-
-#: Every program's first two operands.
-_CONSTANTS = (At(NOTHING), At(SCRATCH))
+    def scratch_operands(self) -> set[int]:
+        """Which of its operands are the address of the scratch memory."""
+        return {stage[-1] + 1 for stage in self.stages}

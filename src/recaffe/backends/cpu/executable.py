@@ -5,21 +5,21 @@ storage has the same version, and every other slot is asked for again.
 """
 
 import ctypes
+import functools
 import operator
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from recaffe.backends.cpu import operations
-from recaffe.backends.cpu.binding import Binding, Span
-from recaffe.backends.cpu.jit.program import STAGE_WORDS
+from recaffe.backends.cpu.binder import Binder, BoundSegment, Request
 from recaffe.backends.cpu.layouts import Strided
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.operations.fallback import compute
-from recaffe.backends.cpu.passes import buffers
 from recaffe.backends.cpu.passes.buffers import Placement
-from recaffe.backends.protocol import OpError, Timer, Workspace, bind_ops
+from recaffe.backends.cpu.stages import Call
+from recaffe.backends.protocol import OpError, Timer, Workspace
 from recaffe.backends.storage import Buffer, Storage, publish
 from recaffe.errors import Error
 from recaffe.schedule import ops
@@ -29,29 +29,10 @@ _NO_BUFFER = Buffer(None, None)
 _VERSION, _EXPOSED = operator.attrgetter("version"), operator.attrgetter("exposed")
 
 
-class _Request(NamedTuple):
-    """What to ask a storage for, and which of the executable's buffers that is."""
-
-    number: int
-    storage: Storage
-    count_: int
-    layout: Any
-
-
-class _Boundary(NamedTuple):
-    #: The loads of parameters, and the others.
-    loads: list[_Request]
-    inputs: list[_Request]
-    modified: list[_Request]
-    stored: list[_Request]
-    #: The floats of each shared buffer and of each one in the workspace, by number.
-    shared: dict[int, int]
-    temporary: dict[int, int]
-
-
 class CpuExecutable:
     def __init__(self, placement: Placement, machine: Machine, workspace: Workspace) -> None:
         self.placement, self.machine, self.workspace = placement, machine, workspace
+        self._binder = Binder(placement, machine)
         stores: Any = placement.segment.stores
         self._stores = list(stores)
         self._cleared = [slot for slot, value in stores.items() if value is None]
@@ -62,39 +43,34 @@ class CpuExecutable:
         self.release()
 
     def release(self) -> None:
+        self._binder.forget(above=1 << 20)
         #: The binding that the rest is for, and the parameters with their versions.
-        self._binding: Binding | None = None
+        self._binding: BoundSegment | None = None
         self._versions: list[int] = []
-        self._loads: list[_Request] = []
+        self._loads: list[Request] = []
         self._parameters: list[Storage] = []
         self._buffers = [_NO_BUFFER] * len(self.placement.homes)
-        self._derived: list[Buffer] = []
+        self._derived: dict[int, Buffer] = {}
         #: The slots that point into shared buffers, each with its count and what it points at.
         self._views: list[tuple[Storage, int, Buffer]] = []
 
     def is_compiled(self, op: ops.Op) -> bool:
         return operations.is_compiled(op, self.placement.orders)
 
-    def bind(self) -> Binding:
-        binding, segment = Binding(self.placement, self.machine), self.placement.segment
-        binding.constants = bind_ops(segment.constants, binding.shapes)
-        for op in bind_ops(segment.ops, binding.shapes):
-            try:
-                operations.add_op(op, binding)
-            except Error as error:
-                raise OpError(op, error) from None
-        binding.seal()
-        binding.boundary = self._boundary(binding)
-        return binding
+    def bind(self) -> BoundSegment:
+        return self._binder.bind()
 
-    def run(self, binding: Binding, timer: Timer | None = None) -> None:
+    def run(self, binding: BoundSegment, timer: Timer | None = None) -> None:
         try:
             self._prepare(binding)
-            for span in binding.spans if timer else binding.calls:
-                began = time.perf_counter() if timer else 0
-                self._run_span(binding, span)
-                if timer:
-                    timer(span.op, time.perf_counter() - began)
+            if timer is None:
+                for call in binding.stages.calls:
+                    self._call(binding, call)
+            else:
+                for each, call in zip(binding.ops, binding.stages.calls_by_op(), strict=True):
+                    began = time.perf_counter()
+                    self._call(binding, call)
+                    timer(each.op, time.perf_counter() - began)
             for slot in self._cleared:
                 slot.clear()
             publish(self._stores)
@@ -102,62 +78,36 @@ class CpuExecutable:
             publish(self._stores)
             raise
 
-    def _boundary(self, binding: Binding) -> _Boundary:
-        boundary = _Boundary([], [], [], [], {}, {})
-        requests = {
-            buffers.LOADED: boundary.inputs,
-            buffers.MODIFIED: boundary.modified,
-            buffers.STORED: boundary.stored,
-        }
-        for number, (kind, values, slots) in enumerate(self.placement.homes):
-            if kind in requests:
-                ((slot, value),) = slots
-                request = _Request(number, slot, binding.count(value), binding.layout(value))
-                is_steady = kind == buffers.LOADED and slot.parameter
-                (boundary.loads if is_steady else requests[kind]).append(request)
-            elif kind != buffers.CONSTANT:
-                sizes = boundary.shared if kind == buffers.SHARED else boundary.temporary
-                sizes[number] = max(map(binding.size, values))
-        return boundary
-
-    def _prepare(self, binding: Binding) -> None:
+    def _prepare(self, binding: BoundSegment) -> None:
         """The stores are marked as written before the run, so that it may be cut off anywhere."""
-        boundary, found = binding.boundary, self._buffers
-        is_new = binding is not self._binding
+        found, is_new = self._buffers, binding is not self._binding
         if is_new:
             self._switch_to(binding)
         if is_new or self._has_new_parameters():
             self._load(binding, is_new)
-        for requests, claim in (
-            (boundary.inputs, Storage.read),
-            (boundary.modified, Storage.modify),
-            (boundary.stored, Storage.overwrite),
-        ):
-            for number, storage, count, layout in requests:
-                buffer = claim(storage, count, layout)
-                if buffer is not found[number]:
-                    self._move(number, buffer)
+        for number, storage, count, layout in binding.inputs:
+            if (buffer := storage.read(count, layout)) is not found[number]:
+                self._move(number, buffer)
+        for number, storage, count, layout in binding.modified:
+            if (buffer := storage.modify(count, layout)) is not found[number]:
+                self._move(number, buffer)
+        for number, storage, count, layout in binding.stored:
+            if (buffer := storage.overwrite(count, layout)) is not found[number]:
+                self._move(number, buffer)
         for storage, count, view in self._views:
             storage.reserve(count)
             storage.adopt(view)
         if binding.linked != self._moves or self._generation != self.workspace.generation:
             self._link(binding)
-        binding.status_words[0] = 0
+        binding.stages.table[0] = 0
 
-    def _switch_to(self, binding: Binding) -> None:
+    def _switch_to(self, binding: BoundSegment) -> None:
         self._binding = None
-        loads = binding.boundary.loads
-        versions, self._versions = self._versions, []
-        if len(versions) == len(self._loads) == len(loads):
-            same = zip(versions, self._loads, loads, strict=True)
-            versions = [version if old == new else 0 for version, old, new in same]
-        else:
-            versions = [0] * len(loads)
-        self._loads, self._parameters = loads, [load.storage for load in loads]
-        self._versions = versions
+        if binding.loads is not self._loads or len(self._versions) != len(self._loads):
+            self._switch_loads(binding.loads)
         self._moves += 1
         views = []
-        for number, size in binding.boundary.shared.items():
+        for number, size in binding.shared.items():
             buffer = self._buffers[number]
             if buffer is _NO_BUFFER or buffer.array.size < size:
                 self._move(number, buffer := Buffer.allocated(None, size))
@@ -170,14 +120,26 @@ class CpuExecutable:
                 views.append((slot, binding.count(value), view))
         self._views = views
 
+    def _switch_loads(self, loads: list[Request]) -> None:
+        versions, self._versions = self._versions, []
+        if len(versions) == len(self._loads) == len(loads):
+            same = zip(versions, self._loads, loads, strict=True)
+            versions = [version if old == new else 0 for version, old, new in same]
+        else:
+            versions = [0] * len(loads)
+        self._parameters = [storage for _, storage, _, _ in loads]
+        self._loads = loads
+        self._versions = versions
+
     def _has_new_parameters(self) -> bool:
         storages = self._parameters
         return list(map(_VERSION, storages)) != self._versions or any(map(_EXPOSED, storages))
 
-    def _load(self, binding: Binding, is_new: bool) -> None:
+    def _load(self, binding: BoundSegment, is_new: bool) -> None:
         """Read the parameters that have changed, and renew what is made from them."""
         versions, changed = list(self._versions), set()
-        for position, (number, storage, count, layout) in enumerate(binding.boundary.loads):
+        loads = () if is_new and not self._has_new_parameters() else binding.loads
+        for position, (number, storage, count, layout) in enumerate(loads):
             if storage.exposed:
                 storage.notice_writes()
             if count > storage.capacity:
@@ -195,13 +157,13 @@ class CpuExecutable:
                     array = np.array(compute(op, binding.shapes, inputs), np.float32).reshape(-1)
                     self._move(index[op.outputs[0]], Buffer(None, array, array.ctypes.data))
                     changed.add(index[op.outputs[0]])
-        if is_new or not changed.isdisjoint(each.source for each in binding.derived):
+        if is_new or not changed.isdisjoint(each.source for each in binding.derived.values()):
             self._moves += 1
-            self._derived = []  # so that the old and the new never exist together
-            self._derived = [
-                homes[source].slots[0][0].derived(key, derive, self._buffers[source])
-                for source, key, derive in binding.derived
-            ]
+            self._derived = {}  # so that the old and the new never exist together
+            self._derived = {
+                number: homes[source].slots[0][0].derived(key, derive, self._buffers[source])
+                for number, (source, key, derive) in binding.derived.items()
+            }
         self._versions = versions
         self._binding = binding
 
@@ -209,30 +171,36 @@ class CpuExecutable:
         self._moves += 1
         self._buffers[number] = buffer
 
-    def _link(self, binding: Binding) -> None:
+    def _link(self, binding: BoundSegment) -> None:
         self._moves += 1
-        temporary = binding.boundary.temporary
-        *carved, scratch = self.workspace.carve([*temporary.values(), binding.scratch_floats])
-        addresses = [buffer.address for buffer in self._buffers + self._derived]
+        temporary, stages = binding.temporary, binding.stages
+        stride, own = self.machine.worker_scratch(stages.worker_floats)
+        counts = [*temporary.values(), stages.scratch_floats, own]
+        *carved, scratch, workers = self.workspace.carve(counts)
+        addresses = [buffer.address for buffer in self._buffers]
+        addresses += [0] * len(self._binder.derived_numbers)
+        for number, buffer in self._derived.items():
+            addresses[number] = buffer.address
         for number, address in zip(temporary, carved, strict=True):
             addresses[number] = address
-        binding.link(addresses, scratch)
+        stages.link(addresses, scratch, workers, stride)
         self._addresses, self._generation = addresses, self.workspace.generation
         binding.linked = self._moves
 
-    def _run_span(self, binding: Binding, span: Span) -> None:
-        if span.function is not None:
-            span.function(lambda value: self._find(binding, value))
-        elif span.stages:
-            stages = binding.stages_address + 8 * STAGE_WORDS * span.first
-            self.machine.run_stages(stages, span.stages, binding.table_address)
-            if code := binding.status_words[0]:
-                op, position = binding.spans[code - 1].op, binding.status_words[1]
+    def _call(self, binding: BoundSegment, call: Call) -> None:
+        address, count, work, function = call
+        if function is not None:
+            function(functools.partial(self._find, binding))
+        elif count:
+            stages = binding.stages
+            self.machine.run_stages(address, count, stages.table_address, work)
+            if code := stages.table[0]:
+                op, position = binding.ops[code - 1].op, stages.table[1]
                 assert isinstance(op, ops.Indices)
                 label = float(np.trunc(self._find(binding, op.x).array[position]))
                 raise OpError(op, Error(op.complaint(position, label)))
 
-    def _find(self, binding: Binding, value: Value) -> Buffer:
+    def _find(self, binding: BoundSegment, value: Value) -> Buffer:
         address = self._addresses[self.placement.home_of[value]]
         memory = (ctypes.c_char * (4 * binding.size(value))).from_address(address)
         array = np.frombuffer(memoryview(memory), np.float32 if value.dtype == FLOAT else np.int32)

@@ -64,7 +64,8 @@ class ChannelsLast(NamedTuple):
         """The copy with Caffe's axes. The strides say where things are."""
         batch, channels, *sizes = self.shape
         floats = buffer.array[: math.prod(self.shape)]
-        return np.moveaxis(floats.reshape(batch, *sizes, channels), -1, 1)
+        last = len(sizes) + 1
+        return floats.reshape(batch, *sizes, channels).transpose(0, last, *range(1, last))
 
     def pack(self, host: Buffer | None, buffer: Buffer) -> None:
         if host is None:

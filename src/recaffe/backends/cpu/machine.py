@@ -10,7 +10,7 @@ from typing import Any
 
 from recaffe.backends.cpu.jit import dispatcher
 from recaffe.backends.cpu.jit.compiler import address_of
-from recaffe.backends.cpu.jit.program import STATUS_WORDS, Program
+from recaffe.backends.cpu.jit.program import SHARED_WORK, Program
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.threads import start_pool, thread_count
 from recaffe.backends.storage import Buffer
@@ -20,7 +20,9 @@ _RECENT_BYTES = 8 << 20
 #: A thread keeps this many floats of scratch between programs that it runs on their own.
 _KEPT_SCRATCH = 4 << 20
 _RUN = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
-_NO_STATUS = (0,) * STATUS_WORDS
+#: Floats left unused between two threads' scratch memory. With less, one core's prefetcher runs on
+#: into what the other is writing: a product on Zen 3 lost a quarter of its speed with 1024.
+_GAP = 16384
 
 
 class _PerThread(threading.local):
@@ -28,6 +30,7 @@ class _PerThread(threading.local):
 
 
 class Machine:
+    _run: Callable[..., None] | None = None
     _pool: int | None
     _lock: threading.Lock
 
@@ -57,21 +60,32 @@ class Machine:
 
     def run(self, program: Program, **operands: int) -> None:
         """Run one program on its own."""
-        scratch, floats = self.local.scratch, program.scratch_floats
+        stride, own = self.worker_scratch(program.worker_floats)
+        scratch, floats = self.local.scratch, program.scratch_floats + own
         if floats and (scratch is None or scratch.array.size < floats):
             scratch = Buffer.allocated(None, floats)
             self.local.scratch = scratch if floats <= _KEPT_SCRATCH else None
-        words = *_NO_STATUS, 0, scratch.address if scratch else 0, *program.ordered(operands)
-        self.run_stages(program.address, len(program.stages), _packer(len(words))(*words))
+        address = scratch.address if scratch else 0
+        header = 0, 0, address + 4 * program.scratch_floats, 4 * stride
+        words = *header, 0, address, *program.ordered(operands)
+        operand_words = _packer(len(words))(*words)
+        self.run_stages(program.address(), len(program.stages), operand_words, program.work)
 
-    def run_stages(self, stages: int, count: int, operands: int | bytes) -> None:
-        pool = self._start() if self._pool is None else self._pool
-        self._run(pool, stages, count, operands)
+    def worker_scratch(self, floats: int) -> tuple[int, int]:
+        """For so many in each thread: the floats from one thread's to the next, and in all."""
+        stride = floats and floats + _GAP
+        return stride, stride * (self.threads - 1) + floats
+
+    def run_stages(self, stages: int, count: int, operands: int | bytes, work: int) -> None:
+        """With little `work`, no worker is woken, or even started."""
+        if self._run is None:
+            self._run = _RUN(address_of("run", dispatcher.run, self.target))
+        pool = 0 if work < SHARED_WORK else self._pool
+        self._run(self._start() if pool is None else pool, stages, count, operands)
 
     def _start(self) -> int:
         with self._lock:
             if self._pool is None:
-                self._run = _RUN(address_of("run", dispatcher.run, self.target))
                 self._pool = start_pool(self.target, self.threads) if self.threads > 1 else 0
             return self._pool
 

@@ -5,9 +5,11 @@ import ctypes
 import math
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recaffe.backends.cpu import topology
 from recaffe.backends.cpu.jit import dispatcher
 from recaffe.backends.cpu.jit.compiler import address_of
 from recaffe.backends.cpu.jit.target import Target
@@ -71,25 +73,44 @@ def start_pool(target: Target, threads: int) -> int:
     system refuses some threads, the others do their share.
     """
     size = dispatcher.FIRST_THREAD + threads * dispatcher.THREAD_WORDS
-    memory = _python("PyMem_RawCalloc", size + 16, 8)
-    address = memory + -memory % 128
+    address = _lasting([], size)
     words = (ctypes.c_int64 * size).from_address(address)
-    words[dispatcher.THREADS] = threads
     words[dispatcher.ACQUIRE] = _pointer(ctypes.pythonapi.PyThread_acquire_lock)
     words[dispatcher.RELEASE] = _pointer(ctypes.pythonapi.PyThread_release_lock)
     if sys.platform == "win32":
         words[dispatcher.YIELD] = _pointer(ctypes.windll.kernel32.SwitchToThread)
     else:
         words[dispatcher.YIELD] = _pointer(ctypes.CDLL(None).sched_yield)
-    work = address_of("work", dispatcher.work, target)
-    for index in range(1, threads):
+    words[dispatcher.TAKE_PART] = address_of("take_part", dispatcher.take_part, target)
+    work, seats = address_of("work", dispatcher.work, target), topology.seats(threads)
+    if seats[0].cpus:
+        words[dispatcher.SET_AFFINITY] = _pointer(ctypes.CDLL(None).sched_setaffinity)
+    for index, seat in enumerate(seats):
         own = dispatcher.FIRST_THREAD + index * dispatcher.THREAD_WORDS
-        lock = _python("PyThread_allocate_lock")
-        _python("PyThread_acquire_lock", lock, 1)
-        words[own + dispatcher.LOCK] = lock
+        others = topology.neighbours(index, seats)
         words[own + dispatcher.POOL] = address
         words[own + dispatcher.INDEX] = index
+        words[own + dispatcher.NEIGHBOURS] = _lasting(others, len(others))
+        words[own + dispatcher.NEIGHBOUR_COUNT] = len(others)
+        if index == 0:  # The caller is not ours to tie down.
+            continue
+        if seat.cpus:
+            mask = [0] * (max(seat.cpus) // 64 + 1)
+            for cpu in seat.cpus:
+                mask[cpu // 64] |= 1 << cpu % 64
+            words[own + dispatcher.CPUS] = _lasting(mask, len(mask))
+            words[own + dispatcher.CPU_BYTES] = 8 * len(mask)
+        words[own + dispatcher.LOCK] = lock = _python("PyThread_allocate_lock")
+        _python("PyThread_acquire_lock", lock, 1)
         _python("PyThread_start_new_thread", work, address + own * 8)
+    return address
+
+
+def _lasting(first: Sequence[int], size: int) -> int:
+    """The address of `size` words that are never freed, on a cache line: these, and then zeros."""
+    memory = _python("PyMem_RawCalloc", size + 16, 8)
+    address = memory + -memory % 128
+    (ctypes.c_uint64 * len(first)).from_address(address)[:] = first
     return address
 
 

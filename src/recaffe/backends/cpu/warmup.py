@@ -12,5 +12,6 @@ from recaffe.backends.cpu.jit.kernel import registry
 def every_function() -> dict[str, Body]:
     for module in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
         importlib.import_module(module.name)
-    functions: dict[str, Body] = {"run": dispatcher.run, "work": dispatcher.work}
+    loops = dispatcher.run, dispatcher.work, dispatcher.take_part
+    functions: dict[str, Body] = {loop.__name__: loop for loop in loops}
     return functions | {kernel.name: kernel.trace for kernel in registry}

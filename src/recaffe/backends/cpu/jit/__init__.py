@@ -11,4 +11,5 @@ compile time (they unroll and specialise), while `loop` and `when` happen at run
     compiler     LLVM, and the cache of object code on disk
     program      a list of kernel launches for one op on one set of shapes
     dispatcher   the workers that run a program's tasks
+    processor    the atomics and other instructions that they need
 """

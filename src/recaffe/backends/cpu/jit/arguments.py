@@ -1,8 +1,8 @@
 """How arguments reach a kernel.
 
-Each is three words, which stand for `operands[slot] + constant + worker * stride`. For a pointer,
-the last two count floats. So a program can fix everything about a launch but the addresses of its
-values, and each worker can have scratch memory of its own.
+Each is three words, which stand for `operands[slot] + constant + per_worker * worker`. A pointer's
+constant counts floats, `per_worker` is 0 or 1, and `worker` is the address of the scratch memory
+that the thread has to itself. So a program can fix everything about a launch but the addresses.
 """
 
 import operator
@@ -95,11 +95,11 @@ class Packer:
         def read(group: str | None, name: str, kind: Any) -> Any:
             if not issubclass(kind, Value):
                 return kind(*(read(name, *field) for field in kind.__annotations__.items()))
-            slot, constant, stride = words.row(self._order.index((group, name)), len(_NULL))
+            slot, constant, per_worker = words.row(self._order.index((group, name)), len(_NULL))
             if kind is Row:
                 return Row((table + slot).raw)
             if issubclass(kind, Pointer):
-                return kind.at(table[slot] + (constant + worker * stride) * 4)
+                return kind.at(table[slot] + constant * 4 + per_worker * worker)
             word = table[slot] + constant
             return word.as_float() if kind is Float else word
 

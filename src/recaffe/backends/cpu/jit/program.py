@@ -8,6 +8,7 @@ the addresses of the values, and any numbers that change from call to call.
 import array
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,12 +25,22 @@ __all__ = ["Part", "Program", "Ref", "boundaries", "even_cuts", "even_ranges", "
 
 #: Operand 0 is always 0, for constants, and operand 1 is the address of the scratch memory.
 FIRST_OPERAND = 2
-#: A run's table starts with this many words of status, after which come each program's operands.
-STATUS_WORDS = 2
-#: A stage is: tasks, parts, the address of those, and where in the table its operands start.
-STAGE_WORDS = 4
+#: A run's table starts with two words of status; then the address of the first thread's own scratch
+#: memory, and the bytes from there to the next thread's. After those come each program's operands.
+WORKER_SCRATCH, WORKER_STRIDE, HEADER_WORDS = 2, 3, 4
+#: A stage is: its tasks, and how many threads share them; its parts, and the address of those;
+#: where in the table its operands start; its first thread; and how far back the stage is that it
+#: waits for. It waits for all before that one too.
+STAGE_WORDS = 7
 #: A part is: a kernel's address, that of its arguments, and how many of its tasks one task does.
 PART_WORDS = 3
+#: Work is counted in units of about one float moved. A thread is worth this much of a stage, and
+#: the workers are worth calling for a run that has this much.
+WORK_PER_THREAD, SHARED_WORK = 2048, 16384
+#: Each thread adds about this much to the time of a stage, as they count its tasks in turn.
+_WORK_TO_JOIN = 256
+#: What a task is taken to be if `task_count` did not make it.
+_UNKNOWN_WORK = 1 << 16
 _LINE = 16
 #: The type codes of tables, for NumPy and for `array`.
 _TABLE_TYPES: dict[type, str] = {Offsets: "i", Words: "q", Floats: "f"}
@@ -46,13 +57,18 @@ class Program:
     def __init__(self, target: Target, threads: int) -> None:
         self.target = target
         self.threads = threads
-        self.scratch_floats = 0
+        #: The scratch memory that the threads share, and what each has to itself.
+        self.scratch_floats = self.worker_floats = 0
         #: The names of its operands, in the order of their words.
         self.operand_names: list[str] = []
-        self.stages: list[tuple[int, int, int]] = []
+        #: The first four words of each.
+        self.stages: list[tuple[int, int, int, int]] = []
+        self.work = 0
         #: The size of the tables that the program keeps alive.
         self.nbytes = 0
-        self.address = 0
+        self._address = 0
+        #: The most tasks that `task_count` has given since the last stage, and the most work.
+        self._counted = 0, 0
         self._tables: list[Any] = []
         self._uploaded: dict[tuple[int, type], tuple[Any, int]] = {}
 
@@ -75,9 +91,10 @@ class Program:
         return tuple.__new__(Ref, (1, start, 0))
 
     def worker_scratch(self, count: int) -> Ref:
-        """The same, once for each worker."""
-        stride = -(-int(count) // _LINE) * _LINE
-        return tuple.__new__(Ref, (1, self.scratch(stride * self.threads).offset, stride))
+        """The same for the length of a task, once for each thread."""
+        start = self.worker_floats
+        self.worker_floats += -(-int(count) // _LINE) * _LINE
+        return tuple.__new__(Ref, (0, start, 1))
 
     def launch(self, kernel: Kernel, tasks: int, /, **arguments: Any) -> None:
         """Add a stage. An argument is a number, a `Ref`, `None`, or an array or list: a table."""
@@ -89,23 +106,40 @@ class Program:
 
     def launch_together(self, tasks: int, parts: Sequence[Part]) -> None:
         """Add a stage whose task t does, for each part in turn, that part's t-th run of tasks."""
-        if tasks:
-            self.stages.append((int(tasks), len(parts), self._keep_words(sum(parts, ()))))
+        if not tasks:
+            return
+        (counted, work), self._counted, tasks = self._counted, (0, 0), int(tasks)
+        if tasks > counted:
+            work = max(work, tasks * _UNKNOWN_WORK)
+        threads = min(tasks, self.threads, work // WORK_PER_THREAD) or 1
+        if threads > 2:
+            threads = min(threads, math.isqrt(work // _WORK_TO_JOIN))
+        self.work += work
+        self.stages.append((tasks, threads, len(parts), self._keep_words(sum(parts, ()))))
 
     def seal(self) -> None:
-        words = [word for stage in self.stages for word in (*stage, STATUS_WORDS)]
-        self.address = self._keep_words(words)
         self._uploaded.clear()
+
+    def address(self) -> int:
+        """Of its stages, for running it on its own."""
+        if not self._address:
+            words = [word for stage in self.stages for word in (*stage, HEADER_WORDS, 0, 1)]
+            self._address = self._keep_words(words)
+        return self._address
 
     def task_count(self, work: float, most: int) -> int:
         """How many tasks to cut `work` into, which is about one unit for each float moved.
 
-        Several for each thread even out their speeds; tiny ones cost more than they save.
+        Several for each thread even out their speeds; tiny ones cost more than they save. The
+        work also decides how many threads share the next stage.
         """
-        wanted = min(int(work) // 2048, 8 * self.threads) if self.threads > 1 else 1
-        if wanted > self.threads:
-            wanted -= wanted % self.threads
-        return min(max(wanted, 1), most)
+        work, threads = int(work), self.threads
+        wanted = min(work // 2048, 8 * threads) if threads > 1 else 1
+        if wanted > threads:
+            wanted -= wanted % threads
+        wanted = min(wanted or 1, most)
+        self._counted = max(self._counted, (wanted, work))
+        return wanted
 
     def _part(self, kernel: Kernel, repeats: int, arguments: Mapping[str, Any]) -> Part:
         words = self._keep_words(kernel.packer.pack(arguments, self._upload))

@@ -1,0 +1,186 @@
+"""Binding a segment's sizes. An op is checked and bound once for each set of its own shapes."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from recaffe.backends.cpu import operations
+from recaffe.backends.cpu.binding import Binding, Derived, Sizes
+from recaffe.backends.cpu.jit.arguments import picker
+from recaffe.backends.cpu.machine import Machine
+from recaffe.backends.cpu.passes import buffers
+from recaffe.backends.cpu.passes.branches import last_conflicts
+from recaffe.backends.cpu.passes.buffers import Placement
+from recaffe.backends.cpu.stages import StageList
+from recaffe.backends.protocol import OpError, bind_ops
+from recaffe.backends.storage import Storage
+from recaffe.errors import Error
+from recaffe.schedule.formula import Formula
+from recaffe.schedule.ops import Op
+from recaffe.schedule.values import Late, Shape, Value
+
+#: The ops' bindings are kept up to this size. Deep layers see the same shapes for many inputs.
+_KEPT_BYTES = 8 << 20
+
+#: What to ask a storage for: which of the executable's buffers that is, the count and the layout.
+Request = tuple[int, Storage, int, Any]
+
+
+class BoundSegment(Sizes):
+    """All that depends on sizes."""
+
+    constants: list[Op]
+    ops: list[Binding]
+    stages: StageList
+    derived: dict[int, Derived]
+    #: The loads of parameters, and the others.
+    loads: list[Request]
+    inputs: list[Request]
+    modified: list[Request]
+    stored: list[Request]
+    #: The floats of each shared buffer and of each one in the workspace, by number.
+    shared: dict[int, int]
+    temporary: dict[int, int]
+    nbytes: int
+    #: The executable's count of changes to addresses, when the operands were last filled in.
+    linked = -1
+
+    def __init__(self, placement: Placement, machine: Machine, shapes: dict[Value, Shape]) -> None:
+        self.placement, self.machine, self.shapes = placement, machine, shapes
+
+
+class _Site(NamedTuple):
+    """An op, what its binding depends on, and its bindings by that."""
+
+    op: Op
+    values: tuple[Value, ...]
+    shapes_of: Callable[[Any], tuple]
+    parts: tuple[Value, ...]
+    late: tuple[str, ...]
+    known: dict[tuple, Binding]
+
+
+class Binder:
+    def __init__(self, placement: Placement, machine: Machine) -> None:
+        self.placement, self.machine = placement, machine
+        #: The buffers made from parameters, which are numbered on from the placement's own.
+        self.derived_numbers: dict[tuple[int, Any], int] = {}
+        self._sites = [self._site(op) for op in placement.segment.ops]
+        self._kept_bytes = 0
+        self._conflicts = last_conflicts(placement)
+        self._concats = list(dict.fromkeys(placement.parts.values()))
+        self._homes: dict[str, list[int]] = {}
+        for number, (kind, _, slots) in enumerate(placement.homes):
+            is_steady = kind == buffers.LOADED and slots[0][0].parameter
+            self._homes.setdefault("parameter" if is_steady else kind, []).append(number)
+        constants = placement.segment.constants
+        steady = [
+            placement.homes[number].slots[0][1] for number in self._homes.get("parameter", ())
+        ]
+        steady += [value for op in constants for value in op.inputs + op.outputs]
+        self._steady_shapes_of = picker(list(dict.fromkeys(steady)))
+        self._has_late_constants = any(op.is_late for op in constants)
+        #: Those shapes when last seen, with the constants and the loads of parameters for them.
+        self._steady: tuple[tuple | None, list[Op], list[Request]] = None, [], []
+
+    def bind(self) -> BoundSegment:
+        shapes = {value: value.size() for value in self.placement.home_of}
+        bound = BoundSegment(self.placement, self.machine, shapes)
+        bound.insides = self._insides(shapes)
+        key = self._steady_shapes_of(shapes)
+        if key != self._steady[0] or self._has_late_constants:
+            constants = bind_ops(self.placement.segment.constants, shapes)
+            self._steady = key, constants, self._requests("parameter", bound)
+        _, bound.constants, bound.loads = self._steady
+        bound.ops = self._bind_ops(bound)
+        bound.stages = StageList(bound.ops, self._conflicts, self.machine.threads)
+        bound.derived = {
+            n: each for op in bound.ops if op.derived for n, each in op.derived.items()
+        }
+        bound.inputs = self._requests(buffers.LOADED, bound)
+        bound.modified = self._requests(buffers.MODIFIED, bound)
+        bound.stored = self._requests(buffers.STORED, bound)
+        bound.shared = self._floats(buffers.SHARED, bound)
+        bound.temporary = self._floats(buffers.TEMPORARY, bound)
+        bound.nbytes = sum([op.nbytes for op in bound.ops])
+        return bound
+
+    def forget(self, above: int = 0) -> None:
+        """Drop the ops' bindings, if they take more than so many bytes."""
+        if self._kept_bytes > above:
+            for site in self._sites:
+                site.known.clear()
+            self._kept_bytes = 0
+
+    def _site(self, op: Op) -> _Site:
+        values = tuple(dict.fromkeys(op.inputs + op.outputs))
+        parts = tuple([value for value in values if value in self.placement.parts])
+        fields = op.fields().items() if op.is_late else ()
+        late = tuple([name for name, held in fields if type(held) in (Late, Formula)])
+        return _Site(op, values, picker(values), parts, late, {})
+
+    def _bind_ops(self, bound: BoundSegment) -> list[Binding]:
+        self.forget(_KEPT_BYTES)
+        result: list[Binding] = []
+        try:
+            for op, values, shapes_of, parts, late, known in self._sites:
+                key: Any = shapes_of(bound.shapes)
+                shapes, insides = key, _NO_INSIDES
+                if parts:
+                    insides = {part: bound.insides[part] for part in parts}
+                    key = key, *insides.values()
+                if late:
+                    op = op.bound_unchecked()
+                    key = _if_hashable((key, *[getattr(op, name) for name in late]))
+                binding = known.get(key)
+                if binding is None:
+                    own = dict(zip(values, shapes))  # noqa: B905
+                    op.check(own)
+                    binding = Binding(bound, own, insides, len(result), self.derived_numbers)
+                    operations.add_op(op, binding)
+                    if key is not None:
+                        self._kept_bytes += binding.nbytes
+                        known[key] = binding
+                result.append(binding)
+        except Error as error:
+            raise OpError(op, error) from None
+        return result
+
+    def _insides(self, shapes: dict[Value, Shape]) -> dict[Value, tuple[int, int]]:
+        insides: dict[Value, tuple[int, int]] = {}
+
+        def fill(concat: Any) -> None:
+            outer = self.placement.parts.get(concat.y)
+            if outer is not None and concat.y not in insides:
+                fill(outer)
+            start, stride = (0, shapes[concat.y][1]) if outer is None else insides[concat.y]
+            for part in concat.parts:
+                if self.placement.parts.get(part) is concat:
+                    insides[part] = start, stride
+                start += shapes[part][1]
+
+        for concat in self._concats:
+            fill(concat)
+        return insides
+
+    def _requests(self, kind: str, bound: BoundSegment) -> list[Request]:
+        requests = []
+        for number in self._homes.get(kind, ()):
+            ((slot, value),) = self.placement.homes[number].slots
+            requests.append((number, slot, math.prod(bound.shapes[value]), bound.layout(value)))
+        return requests
+
+    def _floats(self, kind: str, bound: BoundSegment) -> dict[int, int]:
+        homes = self.placement.homes
+        return {n: max(map(bound.size, homes[n].values)) for n in self._homes.get(kind, ())}
+
+
+_NO_INSIDES: dict[Value, tuple[int, int]] = {}
+
+
+def _if_hashable(key: tuple) -> tuple | None:
+    try:
+        hash(key)
+    except TypeError:
+        return None
+    return key
