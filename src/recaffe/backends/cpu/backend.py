@@ -12,6 +12,7 @@ from recaffe.backends.cpu.layouts import ChannelsLast, is_image
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.passes.buffers import TEMPORARY, Placement, assign_buffers
 from recaffe.backends.cpu.passes.orders import choose_orders
+from recaffe.backends.cpu.passes.sums import fuse_sums
 from recaffe.backends.cpu.programs import labels
 from recaffe.backends.cpu.programs.matrices import matrix_product
 from recaffe.backends.protocol import Executable, Workspace
@@ -22,7 +23,7 @@ from recaffe.schedule.values import Shape, Value
 
 
 def placement_of(segment: Segment) -> Placement:
-    return assign_buffers(*choose_orders(segment))
+    return assign_buffers(*fuse_sums(*choose_orders(segment)))
 
 
 class CpuBackend(ReferenceBackend):

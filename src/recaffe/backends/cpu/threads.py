@@ -110,7 +110,7 @@ def _lasting(first: Sequence[int], size: int) -> int:
     """The address of `size` words that are never freed, on a cache line: these, and then zeros."""
     memory = _python("PyMem_RawCalloc", size + 16, 8)
     address = memory + -memory % 128
-    (ctypes.c_uint64 * len(first)).from_address(address)[:] = first
+    (ctypes.c_uint64 * len(first)).from_address(address)[:] = list(first)
     return address
 
 
