@@ -1,58 +1,60 @@
-"""The README's chart: each net's speed in training and inference, relative to the peers."""
+"""The README's chart: for each kind of work, our speed on each net over the fastest peer's."""
 
+import math
+import statistics
 from pathlib import Path
 from typing import Any
 
 from benchmarks.nets import title
-from benchmarks.tables import ENGINES, PYTORCH, ratio
+from benchmarks.ratios import HEADLINES, Figures, Headline, best
 
-_OURS, _RIVAL, _CAFFE = "#c2571a", "#5b7fa6", "#b8b8b8"
-#: For each section: the heading, whose speed counts as 1, and the bars.
-_PANELS = {
-    "train": (
-        "Training speed (PyTorch = 1)",
-        PYTORCH,
-        [("recaffe", ("recaffe",), _OURS), ("PyTorch", PYTORCH, _RIVAL)],
-    ),
-    "infer": (
-        "Speed on one image (fastest other = 1)",
-        ENGINES,
-        [
-            ("recaffe", ("lean",), _OURS),
-            ("Fastest of ONNX Runtime, OpenVINO, OpenCV 4", ENGINES, _RIVAL),
-        ],
-    ),
-}
+_AHEAD, _BEHIND, _GREY = "#c2571a", "#5b7fa6", "#666666"
+#: Longer bars are cut off here, so that the others can be told apart.
+_LONGEST = 4
+#: The room for a panel's heading and axis, in bars.
+_MARGIN = 3
 
 
 def draw_chart(results: dict[str, Any], path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    panels = {name: rows for name, rows in results["sections"].items() if name in _PANELS}
+    sections = results["sections"] or results["avx2"]
+    panels = [(line, sections.get(name, {})) for name, line in HEADLINES.items()]
+    panels = [(line, rows) for line, rows in panels if line.column.values(rows)]
     if not panels:
-        raise SystemExit("The chart needs the section train or infer.")
-    height = 1.4 + 0.5 * max(map(len, panels.values()))
-    figure = Figure(figsize=(5 * len(panels), height), layout="constrained")
-    for axes, (name, rows) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
-        _draw_panel(axes, rows, *_PANELS[name])
+        raise SystemExit(f"The chart needs one of the sections {', '.join(HEADLINES)}.")
+    columns = [column for column in (panels[:1], panels[1:]) if column]
+    heights = [[len(rows) + _MARGIN for _, rows in column] for column in columns]
+    size = 5.2 * len(columns), 0.5 + 0.18 * max(map(sum, heights))
+    figure = Figure(figsize=size, layout="constrained")
+    figure.supxlabel("Our speed over that of the fastest peer, which is named", fontsize=9)
+    parts = figure.subfigures(1, len(columns), squeeze=False)[0]
+    for part, column in zip(parts, columns, strict=True):
+        ratios = [len(rows) for _, rows in column]
+        stack = part.subplots(len(column), squeeze=False, height_ratios=ratios)[:, 0]
+        for axes, (headline, rows) in zip(stack, column, strict=True):
+            _draw_panel(axes, headline, rows)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "recaffe"}):
-        figure.savefig(path, metadata={"Date": None})
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def _draw_panel(axes: Any, rows: Any, heading: str, unit: tuple[str, ...], bars: Any) -> None:
-    for place, (label, names, colour) in enumerate([*bars, ("Caffe 1.0", ("caffe",), _CAFFE)]):
-        speeds = [ratio(figures, unit, names) or 0 for figures in rows.values()]
-        places = [row + 0.27 * (place - 1) for row in range(len(rows))]
-        drawn = axes.barh(places, speeds, 0.27, color=colour, label=label)
-        if names != unit:
-            texts = [f"{speed:.2f}" if speed else "" for speed in speeds]
-            axes.bar_label(drawn, texts, padding=2, fontsize=8)
-    axes.set_yticks(range(len(rows)), [title(name) for name in rows])
-    axes.invert_yaxis()
-    axes.margins(x=0.1, y=0.02)
-    axes.set_title(heading, loc="left", fontsize=11)
+def _draw_panel(axes: Any, headline: Headline, rows: dict[str, Figures]) -> None:
+    speeds = dict(sorted(headline.column.values(rows).items(), key=lambda item: -item[1]))
+    lengths = [min(speed, _LONGEST) for speed in speeds.values()]
+    colours = [_AHEAD if speed >= 1 else _BEHIND for speed in speeds.values()]
+    bars = axes.barh(range(len(speeds)), lengths, 0.7, color=colours)
+    labels = [f"{speed:.2f}  {_fastest(headline, rows[net])}" for net, speed in speeds.items()]
+    axes.bar_label(bars, labels, padding=3, fontsize=7)
+    axes.axvline(1, color=_GREY, linewidth=0.8)
+    axes.set_yticks(range(len(speeds)), map(title, speeds))
+    axes.set_xticks(range(_LONGEST + 1))
+    axes.set(xlim=(0, _LONGEST + 1.3), ylim=(len(speeds) - 0.4, -0.6))
+    axes.tick_params(labelsize=8)
+    mean = statistics.geometric_mean(speeds.values())
+    axes.set_title(f"{headline.work}: mean {mean:.2f}", loc="left", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", bbox_to_anchor=(0, 0), borderaxespad=3, frameon=False, fontsize=8)
+
+
+def _fastest(headline: Headline, figures: Figures) -> str:
+    return headline.peers[min(headline.peers, key=lambda name: best(figures, name) or math.inf)]

@@ -1,37 +1,44 @@
-"""The files that contestants start from. They are made at first use, and kept in the cache."""
+"""A classifier's files, for training too. They are made at first use, and kept in the cache."""
 
 import hashlib
-import math
-import subprocess
-import sys
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import lmdb
 import numpy as np
 
 import caffe
 from benchmarks import nets, torch_source
-from benchmarks.architectures import ARCHITECTURES
+from benchmarks.deployed import DeployFiles
 from benchmarks.peers import Unavailable
 from caffe.proto import caffe_pb2 as pb
-from recaffe.formats.definitions import load_net
 from recaffe.formats.files import atomic_directory, atomic_file
 from recaffe.formats.weights import read_weights
-from recaffe.net import Network
 
 
-class NetFiles:
-    """One net in every form. Each property whose name is a noun for a file gives its path."""
+class NetFiles(DeployFiles):
+    """A classifier with random weights, in every form for inference and for training."""
 
     def __init__(self, name: str, cache: Path, batch: int | None = None) -> None:
-        self.name = name
+        net = nets.deploy_net(name)
+        digest = hashlib.sha256(str(net).encode()).hexdigest()[:8]
+        super().__init__(name, net, cache / "nets" / f"{net.name}-{digest}")
         self.train_net = nets.train_net(name, batch)
-        self.deploy_net = nets.deploy_net(name)
         self.batch_size = self.train_net.layer[0].input_param.shape[0].dim[0]
-        digest = hashlib.sha256(str(self.deploy_net).encode()).hexdigest()[:8]
-        self.folder = cache / "nets" / f"{self.deploy_net.name}-{digest}"
-        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def input_arrays(self) -> dict[str, np.ndarray]:
+        return nets.random_inputs(self.deploy_net)
+
+    def save_weights(self, path: Path) -> None:
+        nets.save_weights(self.name, path)
+
+    def train_job(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("solver", "weights", "batch", "probe")}
+
+    def infer_job(self) -> dict[str, Any]:
+        """The probabilities are nearly equal, so their logarithms are compared."""
+        return super().infer_job() | {"log": True}
 
     @cached_property
     def probe(self) -> str:
@@ -43,53 +50,19 @@ class NetFiles:
         earlier = [layer.top[0] for layer in layers[:dropout]]
         return next(name for name in reversed(earlier) if name not in layers[dropout].top)
 
-    @cached_property
-    def operations(self) -> tuple[int, int]:
-        """What direct convolutions and products need, for one image and for one training step."""
-        forward = backward = 0
-        for node in Network(self.deploy_net, pb.TEST, initialize=False).nodes:
-            if node.layer.param.type in ("Convolution", "InnerProduct"):
-                count = 2 * node.tops[0].count * math.prod(list(node.layer.blobs[0].shape)[1:])
-                backward += 2 * count if forward else count  # the image needs no gradient
-                forward += count
-        return forward, self.batch_size * (forward + backward)
-
-    @cached_property
-    def deploy(self) -> str:
-        return self._text("deploy.prototxt", self.deploy_net)
+    @property
+    def step_operations(self) -> int:
+        """Each product has two gradients, but for the first: the image needs none."""
+        return self.batch_size * (3 * sum(self.products) - self.products[0])
 
     @cached_property
     def solver(self) -> str:
         return self._text(f"solver_{self.batch_size}.prototxt", nets.solver_param(self.train_net))
 
     @cached_property
-    def image(self) -> str:
-        path = self.folder / "image.npy"
-        np.save(path, nets.random_inputs(self.deploy_net)["data"])
-        return str(path)
-
-    @cached_property
     def batch(self) -> str:
         path = self.folder / f"batch_{self.batch_size}.npz"
         np.savez(path, **nets.random_inputs(self.train_net))
-        return str(path)
-
-    @cached_property
-    def weights(self) -> str:
-        path = self.folder / "weights.caffemodel"
-        if not path.exists():
-            nets.save_weights(self.name, path)
-        return str(path)
-
-    @cached_property
-    def onnx(self) -> str:
-        path = self.folder / "model.onnx"
-        if not path.exists():
-            flags = ["-model", self.deploy, "-weights", self.weights, "-output", path, "-static"]
-            command = [sys.executable, "-m", "caffe", "export", *flags]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            if done.returncode:
-                raise Unavailable(f"the export failed: {done.stderr.strip()[-300:]}")
         return str(path)
 
     @cached_property
@@ -125,25 +98,6 @@ class NetFiles:
         solver = nets.solver_param(self.train_net)
         solver.net_param.layer[0].CopyFrom(data)
         return self._text(f"database_solver_{self.batch_size}.prototxt", solver)
-
-    def _text(self, name: str, message: object) -> str:
-        (self.folder / name).write_text(str(message))
-        return str(self.folder / name)
-
-
-class PublishedFiles:
-    """A net of the zoo as it was published, with its trained weights."""
-
-    def __init__(self, name: str, weights: Path) -> None:
-        self.name, self.weights = name, str(weights)
-        self.deploy = str(nets.find_deploy(name))
-        self.deploy_net = load_net(self.deploy).param
-
-
-def inference_files(name: str, cache: Path, batch: int | None = None) -> NetFiles | PublishedFiles:
-    """For a section that does not train, and so can take a net that is no classifier."""
-    trained = [] if name in ARCHITECTURES else sorted((nets.ZOO / name).glob("*.caffemodel"))
-    return PublishedFiles(name, trained[0]) if trained else NetFiles(name, cache, batch)
 
 
 def _write_database(path: Path, shape: tuple[int, int, int], records: int = 256) -> None:

@@ -24,7 +24,12 @@ OTHER_BATCH = 8
 
 
 def title(name: str) -> str:
-    return ARCHITECTURES[name].title if name in ARCHITECTURES else name.removesuffix(".prototxt")
+    if name in ARCHITECTURES:
+        return ARCHITECTURES[name].title
+    path = Path(name)
+    return (
+        path.parent.name if path.name == "deploy.prototxt" else path.name.removesuffix(".prototxt")
+    )
 
 
 def train_batch(name: str) -> int:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CACHE = Path(os.environ.get("CAFFE_PEERS_DIR", "~/.cache/caffe-peers")).expanduser()
+_OWN_PYTHON = CACHE / "engines" / "bin" / "python"
 
 #: For each peer on PyPI: its distribution, and the major version that it must have, if any.
 _PACKAGES = {
@@ -16,8 +17,29 @@ _PACKAGES = {
     "onnxruntime": ("onnxruntime", ""),
     "openvino": ("openvino", ""),
     "opencv": ("opencv-python-headless", "4."),
+    "ncnn": ("ncnn", ""),
+    "mnn": ("mnn", ""),
 }
 NAMES = ["caffe", *_PACKAGES]
+
+#: By default glibc returns large blocks to the system, and PyTorch faults them in at every step.
+TUNED_ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**32),
+    "MALLOC_TRIM_THRESHOLD_": str(2**34),
+    "MALLOC_TOP_PAD_": str(2**28),
+    "MALLOC_MMAP_MAX_": "0",  # older versions ignore a threshold above 32 MiB
+}
+#: What keeps each program, and the libraries in it, from using AVX-512.
+AVX2_ONLY = {
+    "CAFFE_MAX_ISA": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "OPENCV_CPU_DISABLE": "AVX512F,AVX512-COMMON,AVX512-SKX",
+}
+#: The peers whose wheels have no such setting.
+NOT_HELD = ("onnxruntime", "ncnn", "mnn")
 
 
 class Unavailable(Exception):
@@ -31,7 +53,22 @@ class Peer:
 
 
 def find_peer(name: str, install: bool) -> Peer:
-    return _find_caffe(install) if name == "caffe" else _find_package(*_PACKAGES[name], install)
+    if name == "caffe":
+        return _find_caffe(install)
+    peer = _find_package(*_PACKAGES[name], install)
+    if name == "ncnn" and "pnnx" not in _installed(peer.python):
+        if not install or peer.python != str(_OWN_PYTHON):
+            raise Unavailable(f"its converter, pnnx, is not installed for {peer.python}")
+        # It asks for PyTorch, which it does not need to read ONNX.
+        _install(peer.python, "-m", "pip", "install", "-q", "--no-deps", "pnnx")
+        _installed.cache_clear()
+    return peer
+
+
+def last_words(log: str) -> str:
+    """The last two lines that a failed program printed, as one."""
+    lines = [line.strip() for line in log.splitlines() if line.strip(" >")]
+    return " ".join(lines[-2:])[-250:]
 
 
 def clean_environment() -> dict[str, str]:
@@ -53,17 +90,16 @@ def _find_caffe(install: bool) -> Peer:
 
 
 def _find_package(distribution: str, major: str, install: bool) -> Peer:
-    own = CACHE / "engines" / "bin" / "python"
-    for python in (sys.executable, os.environ.get("OPENCV4_PYTHON", ""), str(own)):
+    for python in (sys.executable, os.environ.get("OPENCV4_PYTHON", ""), str(_OWN_PYTHON)):
         version = _installed(python).get(distribution, "")
         if version and version.startswith(major):
             return Peer(python, version)
     if not install:
         raise Unavailable(f"{distribution} is not installed")
-    if not own.exists():
-        _install(sys.executable, "-m", "venv", own.parents[1])
+    if not _OWN_PYTHON.exists():
+        _install(sys.executable, "-m", "venv", _OWN_PYTHON.parents[1])
     requirement = f"{distribution}=={major}*" if major else distribution
-    _install(own, "-m", "pip", "install", "-q", "numpy", requirement)
+    _install(_OWN_PYTHON, "-m", "pip", "install", "-q", "numpy", requirement)
     _installed.cache_clear()
     return _find_package(distribution, major, install=False)
 
@@ -76,7 +112,8 @@ def _installed(python: str) -> dict[str, str]:
     listing = subprocess.run(
         [python, "-c", script], env=clean_environment(), capture_output=True, text=True, check=False
     )
-    return dict(line.replace("_", "-").rsplit(" ", 1) for line in listing.stdout.splitlines())
+    lines = listing.stdout.lower().replace("_", "-").splitlines()
+    return dict(line.rsplit(" ", 1) for line in lines)
 
 
 def _install(*command: object) -> None:

@@ -1,25 +1,28 @@
 """Timing contestants against each other: a process each, taking turns, with answers compared."""
 
 import json
+import math
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from benchmarks.peers import Unavailable
+from benchmarks.answers import Answer, check_answer, read_answer
+from benchmarks.peers import Unavailable, last_words
 
 _SERVE = Path(__file__).parent / "contestants" / "serve.py"
 _THREAD_VARIABLES = ["CAFFE_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"]
-#: How far answers may differ, as a share of the range of their values.
-_TOLERANCE = 1e-3
+#: A peer that takes this many times as long as another has only its first turn.
+_HOPELESS = 1.4
+#: A call of this many seconds is long enough for the first turn to count as a round.
+_LONG_CALL = 0.4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Entry:
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
     #: Whether it runs this project, so that another checkout can do the same job.
     is_ours: bool = False
+    #: Another way for the same contestant to run the net, should this one fail.
+    fallback: "Callable[[], Entry] | None" = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Pace:
     calls: int = 1
     #: What stands for a turn's times. Work that comes in bursts needs the mean.
     summary: Callable[[list[float]], float] = statistics.median
+    #: Where calls are long, there are only as many rounds as give each about this many seconds.
+    budget: float = math.inf
 
 
 @dataclass
@@ -59,7 +66,8 @@ class Contestant(ExitStack):
     def __init__(self, entry: Entry) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self.answer, self._log = folder / "answer.npy", folder / "log"
+        self.answer, self._log = folder / "answer.npz", folder / "log"
+        self.selects = bool(entry.job.get("selects"))
         threads = dict.fromkeys(_THREAD_VARIABLES, str(entry.job["threads"]))
         began = time.perf_counter()
         self._process = subprocess.Popen(
@@ -85,26 +93,26 @@ class Contestant(ExitStack):
     def _reply(self) -> Any:
         if line := self._process.stdout.readline():
             return json.loads(line)
-        status, last_words = self._process.wait(), self._log.read_text(errors="replace")
+        status, log = self._process.wait(), self._log.read_text(errors="replace")
         self.close()
-        raise Unavailable(f"it ended with status {status}: {last_words.strip()[-600:]}")
+        raise Unavailable(f"it ended with status {status}: {last_words(log)}")
 
 
 def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
     """Time the entries. One whose answer differs from the first's is left out."""
     outcome = Outcome()
     with ExitStack() as stack:
-        running: dict[str, Contestant] = {}
-        for name, entry in entries.items():
-            try:
-                contestant = stack.enter_context(Contestant(entry))
-                contestant.take_turn(pace.seconds / 4, 1)  # some allocate in their second call too
-                _check_answer(contestant, running)
-                running[name] = contestant
-            except Unavailable as reason:
-                outcome.failures[name] = str(reason)
-        turns: dict[str, list[float]] = {name: [] for name in running}
-        for _ in range(pace.rounds):
+        running, first = _start(entries, pace, stack, outcome)
+        peers = [first[name] for name in running if not entries[name].is_ours]
+        limit = _HOPELESS * min(map(statistics.median, peers), default=0)
+        for name in list(running):
+            if not entries[name].is_ours and min(first[name]) > limit:
+                running.pop(name).close()
+                outcome.seconds[name] = pace.summary(first[name])
+        call = min((min(first[name]) for name in running), default=0)
+        rounds = max(1, round(min(pace.rounds, pace.budget / max(call, 1e-9))))
+        turns = {name: first[name][:1] if call > _LONG_CALL else [] for name in running}
+        for _ in range(rounds):
             for name in list(turns):
                 try:
                     reply = running[name].take_turn(pace.seconds, pace.calls)
@@ -114,21 +122,57 @@ def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
                     continue
                 turns[name].append(pace.summary(reply["times"]))
                 outcome.memory[name] = reply["memory"]
-    outcome.seconds = {name: statistics.median(times) for name, times in turns.items()}
+    outcome.seconds |= {name: statistics.median(times) for name, times in turns.items()}
     return outcome
 
 
-def _check_answer(contestant: Contestant, earlier: Mapping[str, Contestant]) -> None:
-    if not contestant.answer.exists():
-        return
-    answer = np.load(contestant.answer).ravel()
-    if not np.isfinite(answer).all() or np.ptp(answer) == 0:
-        raise Unavailable("its result is not finite, or is the same everywhere")
-    name = next((name for name, other in earlier.items() if other.answer.exists()), None)
-    if name is not None:
-        expected = np.load(earlier[name].answer).ravel()
-        if answer.size != expected.size:
-            raise Unavailable(f"its result differs from {name}'s in size")
-        error = np.abs(answer - expected).max() / np.ptp(expected)
-        if error > _TOLERANCE:
-            raise Unavailable(f"its result differs from {name}'s by {error:.1e} of their range")
+def _start(
+    entries: Mapping[str, Entry], pace: Pace, stack: ExitStack, outcome: Outcome
+) -> tuple[dict[str, Contestant], dict[str, list[float]]]:
+    """The contestants that gave the right answer, and the times of a first turn for each."""
+
+    def start(entry: Entry) -> Contestant:
+        contestant = stack.enter_context(Contestant(entry))
+        contestant.take_turn(0, 0)  # until it has saved its answer, and is idle
+        return contestant
+
+    def checked(name: str, entry: Entry) -> Contestant:
+        try:
+            return _checked(starts[name].result(), answers)
+        except Unavailable:
+            if entry.fallback is not None:
+                with suppress(Unavailable):
+                    return _checked(start(entry.fallback()), answers)
+            raise
+
+    # Reading a model is mostly work for one thread.
+    with ThreadPoolExecutor(2) as pool:
+        starts = {name: pool.submit(start, entry) for name, entry in entries.items()}
+    running: dict[str, Contestant] = {}
+    first, answers = {}, {}
+    for name, entry in entries.items():
+        try:
+            contestant = checked(name, entry)
+            # Some allocate in their second call too.
+            reply = contestant.take_turn(pace.seconds / 2, 1)
+        except Unavailable as reason:
+            outcome.failures[name] = str(reason)
+            continue
+        running[name], first[name], outcome.memory[name] = (
+            contestant,
+            reply["times"],
+            reply["memory"],
+        )
+        if not answers and contestant.answer.exists():
+            answers[name] = read_answer(contestant.answer)
+    return running, first
+
+
+def _checked(contestant: Contestant, answers: Mapping[str, Answer]) -> Contestant:
+    try:
+        if contestant.answer.exists():
+            check_answer(read_answer(contestant.answer), answers, contestant.selects)
+    except Unavailable:
+        contestant.close()
+        raise
+    return contestant

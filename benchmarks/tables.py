@@ -1,92 +1,108 @@
 """Results as Markdown tables: the figures, the ratios, and the target for each ratio."""
 
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from benchmarks.nets import title
+from benchmarks.peers import NOT_HELD
+from benchmarks.ratios import BASELINE, ENGINES, HEADLINES, Column, Figures, Target, best, ratio
 
-Figures = dict[str, float]
-PYTORCH = ("pytorch", "pytorch channels-last")
-ENGINES = ("onnxruntime", "openvino", "opencv")
-#: Before the name of one of our figures, it names the same figure of another checkout.
-BASELINE = "baseline "
 #: What each section's table counts in, where that is not milliseconds.
 _UNITS = {"memory": 2**20, "warm-start": 1, "cold-start": 1}
-
-
-@dataclass(frozen=True)
-class Column:
-    heading: str
-    value: Callable[[Figures], float | None]
-    #: Ratios have one, which may be empty. They also get a geometric mean.
-    target: str | None = None
-
-
-def best(figures: Figures, names: tuple[str, ...]) -> float | None:
-    return min((figures[name] for name in names if name in figures), default=None)
-
-
-def ratio(figures: Figures, above: tuple[str, ...], below: tuple[str, ...]) -> float | None:
-    """The least of the figures named `above`, over the least of those `below`."""
-    numerator, denominator = best(figures, above), best(figures, below)
-    return numerator / denominator if numerator and denominator else None
+_HELD = tuple(name for name in ENGINES if name not in NOT_HELD)
 
 
 def _amount(heading: str, *names: str, unit: float = 1e-3) -> Column:
     return Column(heading, lambda figures: (least := best(figures, names)) and least / unit)
 
 
-def _ratio(heading: str, above: Any, below: Any, target: str = "") -> Column:
-    groups = [(names,) if isinstance(names, str) else names for names in (above, below)]
-    return Column(heading, lambda figures: ratio(figures, *groups), target)
+def _speed(heading: str, theirs: Any, ours: str, mean: float | None = None) -> Column:
+    return Column(heading, lambda figures: ratio(figures, theirs, ours), Target(mean))
+
+
+def _cost(heading: str, ours: Any, theirs: Any, each: float) -> Column:
+    return Column(heading, lambda figures: ratio(figures, ours, theirs), Target(None, each, True))
+
+
+def _default_over_lean(figures: Figures) -> float | None:
+    return ratio(figures, "default", "lean" if "lean" in figures else "recaffe")
+
+
+def _beside_engines(section: str, ours: str, avx2: bool) -> list[Column]:
+    return [
+        _amount("recaffe", ours),
+        *(_amount(heading, name) for name, heading in ENGINES.items()),
+        HEADLINES[section].column,
+        *([_speed("vs the fastest that is held", _HELD, ours)] if avx2 else []),
+    ]
 
 
 def _share_of_peak(name: str, peak: float | None) -> Column:
     def share(figures: Figures) -> float | None:
-        rate = ratio(figures, ("operations",), (name,))
+        rate = ratio(figures, "operations", name)
         return rate and peak and 100 * rate / (peak * 1e9)
 
     return Column("% of FMA peak", share)
 
 
-def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
+def _layouts(peak: float | None, avx2: bool) -> dict[str, tuple[str, list[Column]]]:
     mib = 2**20
+    readable = Column("default / lean", _default_over_lean, Target(None, 1.1, True))
     return {
+        "deploy": (
+            "One image through caffe.dnn on published nets, with detections decoded, in ms",
+            [*_beside_engines("deploy", "recaffe", avx2), readable],
+        ),
+        "infer": (
+            "One image through a lean classifier, in ms",
+            [
+                *_beside_engines("infer", "lean", avx2),
+                _amount("Caffe 1.0", "caffe"),
+                readable,
+                _speed("vs one thread", "one thread", "lean", 1.7),
+                _share_of_peak("lean", peak),
+            ],
+        ),
         "train": (
             "One solver step, in ms",
             [
                 _amount("Batch", "batch", unit=1),
                 _amount("recaffe", "recaffe"),
-                _amount("PyTorch", *PYTORCH),
+                _amount("PyTorch", "pytorch"),
                 _amount("Caffe 1.0", "caffe"),
-                _ratio("vs PyTorch", PYTORCH, "recaffe", ">= 1.6, each 1.25"),
-                _ratio("vs Caffe 1.0", "caffe", "recaffe", ">= 2.5"),
-                _ratio("vs one thread", "one thread", "recaffe", ">= 1.7 for two"),
+                HEADLINES["train"].column,
+                _speed("vs Caffe 1.0", "caffe", "recaffe", 2.5),
+                _speed("vs one thread", "one thread", "recaffe", 1.7),
                 _share_of_peak("recaffe", peak),
             ],
         ),
-        "infer": (
-            "One image, in ms",
-            [
-                _amount("recaffe, lean", "lean"),
-                _amount("ONNX Runtime", "onnxruntime"),
-                _amount("OpenVINO", "openvino"),
-                _amount("OpenCV 4", "opencv"),
-                _amount("Caffe 1.0", "caffe"),
-                _ratio("vs the fastest", ENGINES, "lean", ">= 1.1, each 0.85"),
-                _ratio("default / lean", "default", "lean", "<= 1.15"),
-                _ratio("vs one thread", "one thread", "lean", ">= 1.7 for two"),
-                _share_of_peak("lean", peak),
-            ],
+        "batches": (
+            "32 images through a lean classifier, in ms",
+            [*_beside_engines("batches", "lean", avx2), _share_of_peak("lean", peak)],
         ),
         "sizes": (
             "One picture through caffe.dnn when no two have one size, in ms",
             [
                 _amount("recaffe", "recaffe"),
                 _amount("OpenCV 4", "opencv"),
-                _ratio("vs OpenCV 4", "opencv", "recaffe"),
+                HEADLINES["sizes"].column,
+            ],
+        ),
+        "oversubscription": (
+            "The ms for each call, of one process and of two that both have a thread for each core",
+            [
+                column
+                for task, work in (("infer", "Image"), ("train", "Step"))
+                for column in (
+                    _amount(f"{work}, one", f"{task} alone"),
+                    _amount(f"{work}, two", f"{task} together"),
+                    Column(
+                        f"{work}s a second, two / one",
+                        partial(ratio, above=f"{task} alone", below=f"{task} together"),
+                        Target(None, 0.8),
+                    ),
+                )
             ],
         ),
         "memory": (
@@ -94,12 +110,12 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
             [
                 _amount("Training", "train", unit=mib),
                 _amount("Lean training", "lean train", unit=mib),
-                _amount("PyTorch", *PYTORCH, unit=mib),
-                _ratio("default / PyTorch", "train", PYTORCH, "<= 1"),
-                _ratio("lean / PyTorch", "lean train", PYTORCH, "<= 1"),
+                _amount("PyTorch", "pytorch", unit=mib),
+                _cost("default / PyTorch", "train", "pytorch", 1),
+                _cost("lean / PyTorch", "lean train", "pytorch", 1),
                 _amount("Lean inference", "lean", unit=mib),
                 _amount("ONNX Runtime", "onnxruntime", unit=mib),
-                _ratio("lean / ONNX Runtime", "lean", "onnxruntime", "<= 1"),
+                _cost("lean / ONNX Runtime", "lean", "onnxruntime", 1),
             ],
         ),
         "database": (
@@ -107,7 +123,7 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
             [
                 _amount("LMDB", "lmdb"),
                 _amount("Constant input", "constant"),
-                _ratio("LMDB / constant", "lmdb", "constant", "<= 1.1"),
+                _cost("LMDB / constant", "lmdb", "constant", 1.1),
             ],
         ),
         "warm-start": (
@@ -115,7 +131,7 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
             [
                 _amount("recaffe", "first result", unit=1),
                 _amount("import torch", "import torch", unit=1),
-                _ratio("recaffe / import torch", "first result", "import torch", "<= 0.5"),
+                _cost("recaffe / import torch", "first result", "import torch", 0.5),
             ],
         ),
         "cold-start": (
@@ -123,15 +139,15 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
             [
                 _amount("recaffe", "first step", unit=1),
                 _amount("torch.compile", "torch.compile", unit=1),
-                _ratio("recaffe / torch.compile", "first step", "torch.compile", "<= 1"),
+                _cost("recaffe / torch.compile", "first step", "torch.compile", 1),
             ],
         ),
         "torch-backend": (
             "One solver step on the torch backend, in ms",
             [
                 _amount("torch backend", "torch backend"),
-                _amount("PyTorch", *PYTORCH),
-                _ratio("backend / PyTorch", "torch backend", PYTORCH, "<= 1.1"),
+                _amount("PyTorch", "pytorch"),
+                _cost("backend / PyTorch", "torch backend", "pytorch", 1.1),
             ],
         ),
     }
@@ -140,14 +156,38 @@ def _layouts(peak: float | None) -> dict[str, tuple[str, list[Column]]]:
 def format_results(results: dict[str, Any]) -> str:
     """`results` is what the command saves as JSON."""
     parts = ["; ".join(f"{name}: {value}" for name, value in results["setting"].items() if value)]
-    layouts = _layouts(results["setting"].get("FMA peak in GFLOP/s"))
-    for section, rows in results["sections"].items():
-        caption, columns = layouts[section]
-        parts += [f"{caption}:", _table(columns, rows)]
-        if beside := _beside_baseline(rows, _UNITS.get(section, 1e-3)):
-            parts += ["The same beside the baseline:", _table(beside, rows)]
+    peak, summaries = results["setting"].get("FMA peak in GFLOP/s"), []
+    for key, remark in (("sections", ""), ("avx2", ", held to AVX2")):
+        layouts = _layouts(None if remark else peak, bool(remark))
+        for section, rows in results.get(key, {}).items():
+            caption, columns = layouts[section]
+            parts += [f"{caption}{remark}:", _table(columns, rows)]
+            if beside := _beside_baseline(rows, _UNITS.get(section, 1e-3)):
+                parts += ["The same beside the baseline:", _table(beside, rows)]
+        if summary := _summary(results.get(key, {})):
+            summaries += [f"Our speed over the fastest peer's on each net{remark}:", summary]
     parts += [f"Note: {note}" for note in results["notes"]]
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + summaries)
+
+
+def _summary(sections: dict[str, dict[str, Figures]]) -> str:
+    lines = []
+    for section, (work, _, _, target) in HEADLINES.items():
+        rows = sections.get(section, {})
+        if values := HEADLINES[section].column.values(rows):
+            count = f"{len(values)}" + (f" of {len(rows)}" if len(values) < len(rows) else "")
+            mean, worst = _mean_and_worst(values, target)
+            lines.append(
+                [work, count, mean, worst, str(target), "yes" if target.met(values) else "no"]
+            )
+    heading = ["Work", "Nets", "Geometric mean", "Worst", "Target", "Met"]
+    return _markdown([heading, *lines]) if lines else ""
+
+
+def _mean_and_worst(values: dict[str, float], target: Target) -> list[str]:
+    worst = target.worst(values)
+    mean = statistics.geometric_mean(values.values())
+    return [f"{mean:.2f}", f"{values[worst]:.2f} on {title(worst)}"]
 
 
 def _beside_baseline(rows: dict[str, Figures], unit: float) -> list[Column]:
@@ -158,29 +198,31 @@ def _beside_baseline(rows: dict[str, Figures], unit: float) -> list[Column]:
         columns += [
             _amount(ours, ours, unit=unit),
             _amount("baseline", theirs, unit=unit),
-            _ratio(f"{ours} / baseline", ours, theirs, "<= 1"),
+            _cost(f"{ours} / baseline", ours, theirs, 1),
         ]
     return columns
 
 
 def _table(columns: list[Column], rows: dict[str, Figures]) -> str:
-    text = [["Net", *map(title, rows), "Geometric mean", "Target"]]
+    text = [["Net", *map(title, rows), "Geometric mean", "Worst", "Target"]]
     for column in columns:
-        values = [column.value(figures) for figures in rows.values()]
-        if not any(values):
-            continue
-        is_ratio = column.target is not None
-        mean = statistics.geometric_mean(values) if is_ratio and all(values) else None
-        numbers = [_number(value, is_ratio) for value in (*values, mean)]
-        text.append([column.heading, *numbers, column.target or ""])
-    widths = [max(map(len, cells)) for cells in text]
+        if values := column.values(rows):
+            target = column.target
+            numbers = [_number(values.get(name), target is not None) for name in rows]
+            ends = [*_mean_and_worst(values, target), str(target)] if target else [""] * 3
+            text.append([column.heading, *numbers, *ends])
     lines = [list(cells) for cells in zip(*text, strict=True)]
     if len(rows) == 1:
-        del lines[-2]
-    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+        del lines[-3:-1]
+    return _markdown([line for line in lines if any(line[1:])])
+
+
+def _markdown(lines: list[list[str]]) -> str:
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
     return "\n".join(
         f"| {' | '.join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])} |"
-        for name, *cells in lines
+        for name, *cells in (lines[0], rule, *lines[1:])
     )
 
 

@@ -2,7 +2,7 @@
 
 This folder runs under each peer's own Python, of which the oldest is 3.6. The job's `program` names
 a module here and its `task` a function of that module, which takes the job and returns
-`(call, answer)`: the work to time, and a function that gives the first call's result for checking.
+`(call, answer)`: the work to time, and a function that lists the first call's results, to check.
 
 Each line of input asks for one turn of calls, and is answered with one line of JSON.
 """
@@ -27,16 +27,16 @@ def peak_memory():
 
 def wait_until_idle():
     """Thread pools spin for a while after their work, which would slow the next contestant."""
-    for _ in range(50):
+    for _ in range(100):
         before = time.process_time()
-        time.sleep(0.02)
-        if time.process_time() - before < 0.002:
+        time.sleep(0.01)
+        if time.process_time() - before < 0.001:
             return
 
 
 def take_turn(call, seconds, calls):
-    times = []
-    while len(times) < calls or sum(times) < seconds:
+    times, end = [], time.perf_counter() + seconds
+    while len(times) < calls or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -51,7 +51,7 @@ def main():
     call()
     print(json.dumps("started"), file=replies)
     if answer is not None:
-        np.save(job["answer"], answer())
+        np.savez(job["answer"], *answer())
     for line in sys.stdin:
         times = take_turn(call, **json.loads(line))
         wait_until_idle()

@@ -31,7 +31,7 @@ def _entry(dnn, job):
         """After a change of size. Asking the timed net for an inner blob could slow it."""
         forward = reader([job["probe"]])
         forward()
-        return forward()[0]
+        return forward()
 
     return reader(), answer
 

@@ -21,15 +21,19 @@ def train(job):
         solver.step(1)
         float(net.blobs["loss"].data)  # a GPU has finished only when this can be read
 
-    return step, None if options else lambda: net.blobs[job["probe"]].data
+    return step, None if options else lambda: [net.blobs[job["probe"]].data]
 
 
 def infer(job):
     options = {"lean": True} if job.get("lean") else {}
     net = caffe.Net(job["deploy"], caffe.TEST, weights=job["weights"], **options)
-    image = np.load(job["image"])
+    inputs = dict(np.load(job["inputs"]))
 
     def forward():
-        return net.forward(data=image)["prob"]
+        net.forward(**inputs)
 
-    return forward, lambda: np.log(net.blobs["prob"].data)
+    def answer():
+        outputs = [net.blobs[name].data for name in job["outputs"]]
+        return [np.log(output) for output in outputs] if job.get("log") else outputs
+
+    return forward, answer

@@ -36,7 +36,7 @@ def train(job):
         if not first:
             first.append(probe.detach())
 
-    return step, lambda: first[0].cpu().numpy()
+    return step, lambda: [first[0].cpu().numpy()]
 
 
 def only_import(job):

@@ -32,11 +32,6 @@ layer { name: "fc" type: "InnerProduct" bottom: "both" top: "fc"
 """
 
 
-@pytest.fixture(autouse=True)
-def _importable(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-
-
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_nets_have_their_published_size(name):
     from benchmarks.nets import train_net
@@ -47,9 +42,9 @@ def test_nets_have_their_published_size(name):
 
 
 def test_a_contestant_with_another_answer_is_left_out(tmp_path):
+    from benchmarks.bench import Bench
     from benchmarks.files import NetFiles
     from benchmarks.race import Pace, race
-    from benchmarks.sections import Bench
 
     files, bench = NetFiles("lenet", tmp_path, batch=2), Bench({}, threads=1)
     job = {"solver": files.solver, "weights": files.weights, "batch": files.batch}
@@ -70,10 +65,10 @@ def test_no_two_pictures_have_one_size():
 
 
 def test_a_baseline_does_our_jobs_with_its_own_code_and_kernels(tmp_path):
+    from benchmarks.bench import Bench
     from benchmarks.files import NetFiles
     from benchmarks.peers import Peer
     from benchmarks.race import Pace, race
-    from benchmarks.sections import Bench
 
     (tmp_path / "caffe.py").write_text("raise SystemExit('the other checkout')")
     bench = Bench({"caffe": Peer(sys.executable, "1.0")}, threads=1, baseline=tmp_path)
@@ -107,6 +102,7 @@ def test_the_command_agrees_with_its_peers_on_any_net(tmp_path):
     net, saved, chart = tmp_path / "net.prototxt", tmp_path / "saved.json", tmp_path / "chart.svg"
     net.write_text(MIXED_NET)
     flags = ["--nets", net, "--peers", "pytorch", "onnxruntime", "--quick", "--no-install"]
+    flags += ["--sections", "train", "infer", "deploy", "batches"]
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks", *flags, "--save", saved, "--chart", chart],
         cwd=ROOT,
@@ -115,6 +111,6 @@ def test_the_command_agrees_with_its_peers_on_any_net(tmp_path):
         text=True,
         check=True,
     )
-    assert json.loads(saved.read_text())["notes"] == []
+    assert not [note for note in json.loads(saved.read_text())["notes"] if "left out" in note]
     assert "vs PyTorch" in done.stdout and "vs the fastest" in done.stdout
-    assert "Training speed" in chart.read_text()
+    assert "Solver step: mean" in chart.read_text()

@@ -1,0 +1,44 @@
+"""The sections on other numbers of cores than threads."""
+
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+
+from benchmarks.bench import Bench, Field
+from benchmarks.files import NetFiles
+from benchmarks.peers import Unavailable
+from benchmarks.race import Contestant, Entry, Pace
+from benchmarks.ratios import Figures
+
+
+def oversubscription(bench: Bench, files: NetFiles) -> Figures:
+    contestants: Field = {
+        "infer": partial(bench.ours, "infer", lean=True, **files.infer_job()),
+        "train": partial(bench.ours, "train", **files.train_job()),
+    }
+    figures = {}
+    for name, entry in bench.entries(files, contestants).items():
+        try:
+            alone, together = _alone_and_together(entry, bench.pace(3, 0.6))
+            figures |= {f"{name} alone": alone, f"{name} together": together}
+        except Unavailable as reason:
+            bench.leave_out(name, files, reason)
+    return figures
+
+
+def _alone_and_together(entry: Entry, pace: Pace) -> tuple[float, float]:
+    """The seconds between results from one process, and between those from either of two."""
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        pair = [stack.enter_context(Contestant(entry)) for _ in range(2)]
+
+        def turn(contestants: list[Contestant]) -> float:
+            replies = pool.map(lambda each: each.take_turn(pace.seconds, 2), contestants)
+            times = [reply["times"] for reply in replies]
+            return max(map(sum, times)) / sum(map(len, times))
+
+        for contestant in pair:
+            contestant.take_turn(0, 1)
+        rounds = [(turn(pair[:1]), turn(pair)) for _ in range(pace.rounds)]
+    alone, together = map(statistics.median, zip(*rounds, strict=True))
+    return alone, together
