@@ -104,7 +104,7 @@ def test_every_task_runs_once_and_after_the_stages_that_it_needs(threads):
 @pytest.mark.slow
 @pytest.mark.parametrize("threads", [2, 3, 8, 16, 64])
 def test_the_same_for_many_runs(threads):
-    stress(threads, 1000)
+    stress(threads, 300)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -10,6 +10,7 @@ from recaffe.backends.cpu.jit.program import float_bits
 from recaffe.backends.cpu.jit.target import Target, host_target
 from recaffe.backends.cpu.layouts import ChannelsLast, is_image
 from recaffe.backends.cpu.machine import Machine
+from recaffe.backends.cpu.passes import branches
 from recaffe.backends.cpu.passes.buffers import TEMPORARY, Placement, assign_buffers
 from recaffe.backends.cpu.passes.orders import choose_orders
 from recaffe.backends.cpu.passes.sums import fuse_sums
@@ -22,8 +23,12 @@ from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
 
 
-def placement_of(segment: Segment) -> Placement:
-    return assign_buffers(*fuse_sums(*choose_orders(segment)))
+def placement_of(segment: Segment, threads: int) -> Placement:
+    """Two threads are kept busy by one branch at a time, which needs less memory."""
+    segment, orders = fuse_sums(*choose_orders(segment))
+    if threads <= 2:
+        return assign_buffers(segment, orders)
+    return assign_buffers(branches.interleave_branches(segment), orders)
 
 
 class CpuBackend(ReferenceBackend):
@@ -48,10 +53,10 @@ class CpuBackend(ReferenceBackend):
         self.machine = Machine(target, threads)
 
     def compile(self, segment: Segment, workspace: Workspace) -> Executable:
-        return CpuExecutable(placement_of(segment), self.machine, workspace)
+        return CpuExecutable(placement_of(segment, self.machine.threads), self.machine, workspace)
 
     def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
-        placed, words = placement_of(segment), {}
+        placed, words = placement_of(segment, self.machine.threads), {}
         for value, number in placed.home_of.items():
             inside = "inside " if value in placed.parts else ""
             kind = placed.homes[number].kind
@@ -59,7 +64,11 @@ class CpuBackend(ReferenceBackend):
         return placed.segment, words
 
     def footprint(self, segment: Segment) -> Collection[Value]:
-        homes = (home for home in placement_of(segment).homes if home.kind == TEMPORARY)
+        homes = (
+            home
+            for home in placement_of(segment, self.machine.threads).homes
+            if home.kind == TEMPORARY
+        )
         return [max(home.values, key=lambda value: math.prod(value.size())) for home in homes]
 
     def read(self, storage: Storage, shape: Shape) -> np.ndarray:

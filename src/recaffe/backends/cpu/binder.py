@@ -21,6 +21,7 @@ from recaffe.schedule.values import Late, Shape, Value
 
 #: The ops' bindings are kept up to this size. Deep layers see the same shapes for many inputs.
 _KEPT_BYTES = 8 << 20
+_NO_INSIDES: dict[Value, tuple[int, int]] = {}
 
 #: What to ask a storage for: which of the executable's buffers that is, the count and the layout.
 Request = tuple[int, Storage, int, Any]
@@ -70,7 +71,11 @@ class Binder:
         self._conflicts = last_conflicts(placement)
         self._concats = list(dict.fromkeys(placement.parts.values()))
         self._homes: dict[str, list[int]] = {}
-        for number, (kind, _, slots) in enumerate(placement.homes):
+        #: What picks the shapes of a buffer's values, unless one of those is packed.
+        self._tenants: dict[int, Callable[[Any], tuple]] = {}
+        for number, (kind, values, slots) in enumerate(placement.homes):
+            if not any(placement.orders[value].groups for value in values):
+                self._tenants[number] = picker(values)
             is_steady = kind == buffers.LOADED and slots[0][0].parameter
             self._homes.setdefault("parameter" if is_steady else kind, []).append(number)
         constants = placement.segment.constants
@@ -171,11 +176,13 @@ class Binder:
         return requests
 
     def _floats(self, kind: str, bound: BoundSegment) -> dict[int, int]:
-        homes = self.placement.homes
-        return {n: max(map(bound.size, homes[n].values)) for n in self._homes.get(kind, ())}
-
-
-_NO_INSIDES: dict[Value, tuple[int, int]] = {}
+        floats = {}
+        for number in self._homes.get(kind, ()):
+            if shapes_of := self._tenants.get(number):
+                floats[number] = max(map(math.prod, shapes_of(bound.shapes)))
+            else:
+                floats[number] = max(map(bound.size, self.placement.homes[number].values))
+        return floats
 
 
 def _if_hashable(key: tuple) -> tuple | None:
