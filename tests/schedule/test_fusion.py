@@ -33,6 +33,7 @@ PRODUCERS = {
     "average": ("Pooling", "pooling_param { pool: AVE kernel_size: 3 pad: 1 }", ops.AveragePool),
     "BatchNorm": ("BatchNorm", "", ops.BatchNorm),
     "LRN": ("LRN", "lrn_param { alpha: 0.5 }", ops.Lrn),
+    "Normalize": ("Normalize", "norm_param { across_spatial: false }", ops.Normalize),
     "Softmax": ("Softmax", "", ops.Softmax),
 }
 FOLLOWERS = {

@@ -87,6 +87,15 @@ def examples(v):
         ops.View(x=v(X), y=v((2, 150))),
         ops.Copy(**each(X, "x y")),
         ops.Concat(parts=(v(POOLED), v(Y)), axis=1, y=v((2, 10, 3, 3))),
+        ops.Slice(x=v((2, 10, 3, 3)), axis=1, pieces=(v(POOLED), v(Y))),
+        ops.Shuffle(parts=(v(POOLED), v(Y)), groups=2, pieces=(v(Y), v(POOLED))),
+        ops.Tile(x=v(X), axis=1, tiles=2, y=v((2, 12, 5, 5))),
+        ops.Resize(x=v(X), nearest=True, y=v((2, 6, 10, 15))),
+        ops.Unpool(complaint=str, transposed=True, values=v(X), **each(POOLED, "x y")),
+        ops.Lookup(table=v((5, 4)), indices=v((3,), INDEX), y=v((3, 4))),
+        ops.LookupGradient(dy=v((3, 4)), indices=v((3,), INDEX), **each((5, 4), "total y")),
+        ops.Normalize(eps=0.1, **each(X, "x dy"), **ending(X)),
+        ops.ArgMax(x=v(X), y=v((2, 1, 5, 5))),
         ops.Crop(x=v(X), starts=(0, 2, 2, 2), y=v(Y)),
         ops.Permute(x=v(X), order=(0, 2, 3, 1), y=v((2, 5, 5, 6))),
         ops.Take(x=v(X), indices=v(POOLED, INDEX), y=v(POOLED)),
@@ -110,6 +119,10 @@ def is_free(op, value, axis):
         return value is op.x
     if isinstance(op, ops.SquaredNorm):
         return value is not op.y
+    if isinstance(op, ops.Unpool):
+        return value is op.values and axis > 1
+    if isinstance(op, ops.Lookup | ops.ArgMax):
+        return (value, axis) == (op.inputs[0], 0 if isinstance(op, ops.Lookup) else 1)
     has_planes = hasattr(op, "window") or isinstance(op, ops.Take)
     images = [op.dy] if isinstance(op, ops.FilterGradient) else []
     return has_planes and axis > 1 and value in (getattr(op, "x", None), *images)
@@ -141,4 +154,5 @@ def test_one_axis_too_long_is_refused(name):
 
 def test_every_kind_of_op_is_tried():
     tried = {type(op) for op in examples(lambda shape, dtype=FLOAT: Value.of_shape(*shape))}
-    assert tried == {*ops.Op.__subclasses__(), *ops.Producer.__subclasses__()} - {ops.Producer}
+    bases = ops.Op, ops.Producer, ops.Checking
+    assert tried == {kind for base in bases for kind in base.__subclasses__()} - {*bases}

@@ -18,6 +18,14 @@ from recaffe.schedule.verify import verify
 from recaffe.solvers.optimizer import Optimizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::recaffe.errors.CaffeWarning")
+MOVES = net_case(
+    [
+        "join Concat: x x -> a",
+        "shuffle ShuffleChannel: a -> a; shuffle_channel_param { group: 2 }",
+        "slice Slice: a -> y z",
+    ],
+    {"x": (1, 4, 3, 3)},
+)
 
 
 def requests(net, seed):
@@ -56,7 +64,7 @@ def test_each_pass_leaves_random_nets_well_formed(seeds, lean, monkeypatch):
     monkeypatch.setattr(passes, "PASSES", tuple(map(checked, rewrites)))
     for seed in seeds:
         cases = wild_graph(seed, seed % 2 == 0), convnet(seed, pb.TRAIN), convnet(seed, pb.TEST)
-        for net in (build(case, lean=lean) for case in cases):
+        for net in (build(case, lean=lean) for case in (*cases, MOVES)):
             for request in requests(net, seed):
                 for segment in segments(net.scheduler.lower(request)):
                     verify(segment)

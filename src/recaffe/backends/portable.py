@@ -1,11 +1,13 @@
 """The ops that are written once, in the array API, for `reference` and `torch` alike."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 from recaffe.backends.interpreter import Frame, Operation
+from recaffe.errors import Error
 from recaffe.schedule import ops
 from recaffe.schedule.values import Array
 
@@ -63,6 +65,80 @@ def concat(op: ops.Concat, frame: Frame) -> Array:
     return frame.backend.xp.concat([frame[part] for part in op.parts], axis=op.axis)
 
 
+def _cut(xp: Any, x: Array, axis: int, sizes: list[int]) -> tuple[Array, ...]:
+    spans = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return tuple(xp.asarray(x[(slice(None),) * axis + (slice(*s),)], copy=True) for s in spans)
+
+
+def slice_(op: ops.Slice, frame: Frame) -> tuple[Array, ...]:
+    sizes = [frame.shapes[piece][op.axis] for piece in op.pieces]
+    return _cut(frame.backend.xp, frame[op.x], op.axis, sizes)
+
+
+def shuffle(op: ops.Shuffle, frame: Frame) -> tuple[Array, ...]:
+    xp = frame.backend.xp
+    x = xp.concat([frame[part] for part in op.parts], axis=1)
+    grouped = x.reshape(x.shape[0], op.groups, x.shape[1] // op.groups, math.prod(x.shape[2:]))
+    y = xp.permute_dims(grouped, (0, 2, 1, 3)).reshape(x.shape)
+    return _cut(xp, y, 1, [frame.shapes[piece][1] for piece in op.pieces])
+
+
+def tile(op: ops.Tile, frame: Frame) -> Array:
+    xp, x, shape = frame.backend.xp, frame[op.x], frame.shapes[op.y]
+    one = shape if op.transposed else x.shape
+    outer, inner = math.prod(one[: op.axis]), math.prod(one[op.axis :])
+    if op.transposed:
+        return xp.sum(x.reshape(outer, op.tiles, inner), axis=1).reshape(shape)
+    return xp.tile(x.reshape(outer, inner), (1, op.tiles)).reshape(shape)
+
+
+def resize(op: ops.Resize, frame: Frame) -> Array:
+    xp, x, shape = frame.backend.xp, frame[op.x], frame.shapes[op.y]
+    if 0 in (*x.shape, *shape):
+        return xp.zeros(shape, dtype=x.dtype, device=frame.backend.device)
+    if op.nearest and op.transposed:
+        n, c, h, w = shape
+        return xp.sum(x.reshape(n, c, h, x.shape[2] // h, w, x.shape[3] // w), axis=(3, 5))
+    if op.transposed:
+        rows, columns = (_interpolation(shape[axis], x.shape[axis]) for axis in (2, 3))
+        return frame.backend.from_host(rows).T @ x @ frame.backend.from_host(columns)
+    for axis in (3, 2):
+        if op.nearest:
+            x = xp.repeat(x, shape[axis] // x.shape[axis], axis=axis)
+            continue
+        low, high, share = map(frame.backend.from_host, _taps(x.shape[axis], shape[axis]))
+        first, second = xp.take(x, low, axis=axis), xp.take(x, high, axis=axis)
+        x = first + (second - first) * (share if axis == 3 else share[:, None])
+    return x
+
+
+def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each new position, its two neighbours and the share of the second."""
+    position = np.arange(new) * (old - 1) / max(new - 1, 1)
+    low = position.astype(np.int64)
+    return low, np.minimum(low + 1, old - 1), position - low
+
+
+def _interpolation(old: int, new: int) -> np.ndarray:
+    """The same as a matrix of shape (new, old)."""
+    (low, high, share), matrix = _taps(old, new), np.zeros((new, old))
+    matrix[np.arange(new), low] = 1 - share
+    matrix[np.arange(new), high] += share
+    return matrix
+
+
+def normalize(op: ops.Normalize, frame: Frame) -> Array:
+    xp, x, dy = frame.backend.xp, frame[op.x], frame[op.dy]
+    factor = 1 / xp.sqrt(xp.sum(x * x, axis=1, keepdims=True) + op.eps)
+    unit = x * factor
+    return unit if dy is None else (dy - unit * xp.sum(dy * unit, axis=1, keepdims=True)) * factor
+
+
+def arg_max(op: ops.ArgMax, frame: Frame) -> Array:
+    xp, x = frame.backend.xp, frame[op.x]
+    return xp.astype(x.shape[1] - 1 - xp.argmax(xp.flip(x, axis=1), axis=1, keepdims=True), x.dtype)
+
+
 def crop(op: ops.Crop, frame: Frame) -> Array:
     xp, x, shape = frame.backend.xp, frame[op.x], frame.shapes[op.y]
     sizes = x.shape if op.transposed else shape
@@ -89,6 +165,27 @@ def take(op: ops.Take, frame: Frame) -> Array:
     return xp.where(places >= 0, picked, 0.0).reshape(shape)
 
 
+def unpool(op: ops.Unpool, frame: Frame) -> Array:
+    """On the host, where the last of equal indices is sure to win."""
+    backend, shape = frame.backend, frame.shapes[op.y]
+    indices, values = backend.to_host(frame[op.x]), backend.to_host(frame[op.values])
+    n, c, h, w = values.shape if op.transposed else shape
+    outside = ~((indices >= 0) & (indices < h * w)).reshape(-1)
+    if outside.any():
+        position = int(outside.argmax())
+        raise Error(op.complaint(position, float(indices.reshape(-1)[position])))
+    places = indices.astype(np.int64) + np.arange(n * c).reshape(n, c, 1, 1) * (h * w)
+    if op.transposed:
+        return backend.from_host(values.reshape(-1)[places])
+    y = np.zeros(math.prod(shape), values.dtype)
+    y[places.reshape(-1)] = values.reshape(-1)
+    return backend.from_host(y.reshape(shape))
+
+
+def lookup(op: ops.Lookup, frame: Frame) -> Array:
+    return frame[op.table][frame[op.indices].reshape(-1)]
+
+
 def constant(op: ops.Constant, frame: Frame) -> Array:
     if op not in frame.kept:
         frame.kept[op] = frame.backend.from_host(op.array.reshape(frame.shapes[op.y]))
@@ -105,8 +202,16 @@ OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.View: view,
     ops.Copy: copy,
     ops.Concat: concat,
+    ops.Slice: slice_,
+    ops.Shuffle: shuffle,
+    ops.Tile: tile,
+    ops.Resize: resize,
+    ops.Normalize: normalize,
+    ops.ArgMax: arg_max,
     ops.Crop: crop,
     ops.Permute: permute,
+    ops.Unpool: unpool,
+    ops.Lookup: lookup,
     ops.Take: take,
     ops.Constant: constant,
     ops.SquaredNorm: squared_norm,

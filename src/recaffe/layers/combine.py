@@ -27,6 +27,8 @@ def _written_axis(param: Any, old_field: str) -> int:
 
 
 def _pieces(g: Lowering, whole: Value, parts: Blobs, axis: int) -> list[Value]:
+    """As a `Slice` gives them, but each by an op that can be dropped if nobody wants it."""
+
     def piece(index: int) -> Value:
         def starts() -> tuple[int, ...]:
             before = sum(part.dims[axis] for part in parts[:index])
@@ -54,9 +56,10 @@ class Concat(Layer):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.axis = axis = bottom[0].axis(self.written_axis)
+        first = bottom[0].dims
+        around = len(first), first[:axis], first[axis + 1 :]
         for index, blob in enumerate(bottom):
-            same_rank = len(blob.dims) == len(bottom[0].dims)
-            if not same_rank or _resized(blob, axis, 0) != _resized(bottom[0], axis, 0):
+            if (len(blob.dims), blob.dims[:axis], blob.dims[axis + 1 :]) != around:
                 raise Error(
                     f"its bottoms may differ on axis {axis} only, but {self.param.bottom[0]!r} is "
                     f"{bottom[0].dims} and {self.param.bottom[index]!r} is {blob.dims}"
@@ -95,7 +98,8 @@ class Slice(Layer):
             blob.reshape(_resized(bottom[0], axis, end - start))
 
     def lower(self, g: Lowering) -> Sequence[Value]:
-        return _pieces(g, g.bottom(), g.top_blobs, self.axis)
+        pieces = tuple(map(like, g.top_blobs))
+        return g.emit(ops.Slice, x=g.bottom(), axis=self.axis, pieces=pieces).pieces
 
     def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
         parts = tuple(g.dy(index) for index in range(len(g.top_blobs)))

@@ -1,13 +1,18 @@
 """Layers that take rows out of a bottom or a parameter."""
 
+import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.indices import batch_size, read_indices, send_zeros
-from recaffe.schedule.values import Array
+from recaffe.layers.indices import batch_size, out_of_range, read_indices, send_zeros
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.formula import CHANNEL, per_channel
+from recaffe.schedule.values import INDEX, Array, Value
 
 
 @register("Embed")
@@ -35,24 +40,33 @@ class Embed(Layer):
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         top[0].reshape((*bottom[0].dims, self.width))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        table = self.blobs[0].values.read().reshape(self.rows, self.width)
-        vectors = table[self._indices(bottom)]
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        y = g.op(ops.Lookup, self._like_rows(g), table=g.parameter(0), indices=self._indices(g))
         if len(self.blobs) > 1:
-            vectors += self.blobs[1].values.read().reshape(-1)
-        top[0].values.assign(vectors)
+            y = g.map(y + per_channel(g.parameter(1)))
+        return [g.view_as(y, g.like_top())]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        rows = top[0].gradient.read().reshape(bottom[0].count, self.width)
-        if (weights := self.wanted_gradient(0)) is not None:
-            weights.viewed((self.rows, self.width)).add_rows(self._indices(bottom), rows)
-        if (bias := self.wanted_gradient(1)) is not None:
-            bias.accumulate(self.xp.sum(rows, axis=0))
-        send_zeros(propagate_down, bottom, 0)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.view_as(g.dy(), self._like_rows(g))
 
-    def _indices(self, bottom: Blobs) -> Array:
-        hint = "input_dim must be above the largest index."
-        return read_indices(self.backend, bottom[0], self.rows, "index", hint).values
+        def add(like: Value, total: Value | None) -> Value:
+            return g.op(ops.LookupGradient, like, dy=dy, indices=self._indices(g), total=total)
+
+        g.learn(0, add)
+        g.learn_sum(1, lambda: dy, CHANNEL)
+        return []
+
+    def _like_rows(self, g: Lowering) -> Value:
+        size = g.like_bottom().size
+        return Value(lambda: (math.prod(size()), self.width), 2)
+
+    def _indices(self, g: Lowering) -> Value:
+        x, hint = g.bottom(), "input_dim must be above the largest index."
+        size, complaint = x.size, functools.partial(out_of_range, "index", hint, self.rows)
+        y, count = Value(lambda: (math.prod(size()),), 1, INDEX), Value.of_shape()
+        return g.emit(
+            ops.Indices, x=x, limit=self.rows, ignored=None, complaint=complaint, y=y, count=count
+        ).y
 
 
 @register("Parameter")

@@ -7,7 +7,9 @@ from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Layer, Reads, register
 from recaffe.layers.indices import batch_size
+from recaffe.layers.softmax import classes_back, classes_second, with_classes_second
 from recaffe.lowering import Lowering
+from recaffe.schedule import ops
 from recaffe.schedule.formula import SCALAR, scalar, sign
 from recaffe.schedule.values import Array, Value, late
 
@@ -85,11 +87,13 @@ class ArgMax(Layer):
         self.top_k, self.has_axis = param.top_k, param.HasField("axis")
         self.gives_values = param.out_max_val
         self.backward_reads = Reads.BOTTOMS if self.gives_values else Reads.NOTHING
+        # A map of classes, as in segmentation, has a kernel.
+        self.is_lowered &= self.has_axis and self.top_k == 1 and not self.gives_values
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
         if self.has_axis:
-            axis = bottom[0].axis(self.param.argmax_param.axis)
+            self.axis = axis = bottom[0].axis(self.param.argmax_param.axis)
             self.view = (math.prod(dims[:axis]), dims[axis], math.prod(dims[axis + 1 :]))
             shape = (*dims[:axis], self.top_k, *dims[axis + 1 :])
         else:
@@ -101,6 +105,11 @@ class ArgMax(Layer):
                 f"{self.view[1]}"
             )
         top[0].reshape(shape)
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        like, x = g.like_top(), classes_second(g, g.bottom(), self.axis)
+        best = g.op(ops.ArgMax, with_classes_second(like, self.axis), x=x)
+        return [classes_back(g, best, self.axis, like)]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         xp, x = self.xp, bottom[0].values.read().reshape(self.view)

@@ -116,19 +116,16 @@ class Tile(Layer):
         param, dims = self.param.tile_param, bottom[0].dims
         if param.tiles < 1:
             raise Error(f"tile_param.tiles is {param.tiles}, but must be at least 1")
-        axis = bottom[0].axis(param.axis)
-        self.view = (math.prod(dims[:axis]), param.tiles, math.prod(dims[axis:]))
+        self.axis = axis = bottom[0].axis(param.axis)
+        self.tiles = param.tiles
         top[0].reshape((*dims[:axis], dims[axis] * param.tiles, *dims[axis + 1 :]))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        outer, _, inner = self.view
-        tile = bottom[0].values.read().reshape(outer, 1, inner)
-        top[0].values.write().reshape(self.view)[...] = tile
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.op(ops.Tile, g.like_top(), x=g.bottom(), axis=self.axis, tiles=self.tiles)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            tiles = top[0].gradient.read().reshape(self.view)
-            bottom[0].gradient.assign(self.xp.sum(tiles, axis=1))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        like, dy = g.like_bottom(), g.dy()
+        return [g.op(ops.Tile, like, x=dy, axis=self.axis, tiles=self.tiles, transposed=True)]
 
 
 @register("Crop")

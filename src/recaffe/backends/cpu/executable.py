@@ -196,7 +196,7 @@ class CpuExecutable:
             self.machine.run_stages(address, count, stages.table_address, work)
             if code := stages.table[0]:
                 op, position = binding.ops[code - 1].op, stages.table[1]
-                assert isinstance(op, ops.Indices)
+                assert isinstance(op, ops.Checking)
                 label = float(np.trunc(self._find(binding, op.x).array[position]))
                 raise OpError(op, Error(op.complaint(position, label)))
 

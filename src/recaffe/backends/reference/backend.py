@@ -26,11 +26,19 @@ def _dropout(op: ops.Dropout, frame: Frame) -> np.ndarray:
     return np.where(kept, x * (1 / (1 - op.ratio)), 0)
 
 
+def _lookup_gradient(op: ops.LookupGradient, frame: Frame) -> np.ndarray:
+    dy, total = frame[op.dy], frame[op.total]
+    y = np.zeros(frame.shapes[op.y], dy.dtype) if total is None else total.copy()
+    np.add.at(y, frame[op.indices].reshape(-1), dy)
+    return y
+
+
 _OPERATIONS: dict[type[ops.Op], Operation] = {
     **portable.OPERATIONS,
     ops.Map: maps.map_,
     ops.Sum: maps.sum_,
     ops.Dropout: _dropout,
+    ops.LookupGradient: _lookup_gradient,
     ops.Convolve: products.convolve,
     ops.FilterGradient: products.filter_gradient,
     ops.MatrixProduct: products.matrix_product,

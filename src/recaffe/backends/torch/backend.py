@@ -28,11 +28,18 @@ def _dropout(op: ops.Dropout, frame: Frame) -> Array:
     return (x * (1 / (1 - op.ratio))).masked_fill_(dropped, 0)
 
 
+def _lookup_gradient(op: ops.LookupGradient, frame: Frame) -> Array:
+    total = frame[op.total]
+    y = frame.backend.zeros(frame.shapes[op.y]) if total is None else total
+    return y.index_add_(0, frame[op.indices].reshape(-1), frame[op.dy])
+
+
 _OPERATIONS: dict[type[ops.Op], Operation] = {
     **portable.OPERATIONS,
     ops.Map: maps.map_,
     ops.Sum: maps.sum_,
     ops.Dropout: _dropout,
+    ops.LookupGradient: _lookup_gradient,
     ops.FilterGradient: products.filter_gradient,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: pooling.max_pool,

@@ -11,8 +11,8 @@ from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.normalization import batch_statistics, normalize_batch
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, ITEM_AND_CHANNEL, Broadcast, per_channel, sqrt
-from recaffe.schedule.values import Array, Value
+from recaffe.schedule.formula import CHANNEL, ITEM_AND_CHANNEL, SCALAR, Broadcast, per_channel, sqrt
+from recaffe.schedule.values import Term, Value
 
 _ONES = pb.FillerParameter(type="constant", value=1)
 
@@ -42,29 +42,28 @@ class Normalize(Layer):
         _channels(bottom[0], None if self.shared else self.channels)
         rank = len(bottom[0].dims)
         self.axes = tuple(range(1, rank)) if self.across_spatial else (1,)
-        self.scale_shape = (self.blobs[0].count,) + (1,) * (rank - 2)
         top[0].reshape(bottom[0].dims)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = bottom[0].values.read()
-        y = x * self._inverse_norm(x)
-        y *= self.xp.reshape(self.blobs[0].values.read(), self.scale_shape)
-        top[0].values.assign(y)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [g.map(self._unit(g) * self._scale(g))]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        xp, x, dy = self.xp, bottom[0].values.read(), top[0].gradient.read()
-        inverse_norm = self._inverse_norm(x)
-        unit = x * inverse_norm
-        if (dscale := self.wanted_gradient(0)) is not None:
-            axes = tuple(axis for axis in range(x.ndim) if self.shared or axis != 1)
-            dscale.accumulate(xp.sum(dy * unit, axis=axes))
-        if propagate_down[0]:
-            dunit = dy * xp.reshape(self.blobs[0].values.read(), self.scale_shape)
-            along = xp.sum(dunit * unit, axis=self.axes, keepdims=True)
-            bottom[0].gradient.assign((dunit - unit * along) * inverse_norm)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dy = g.dy()
+        g.learn_sum(0, lambda: dy * self._unit(g), SCALAR if self.shared else CHANNEL)
+        return [self._unit(g, g.map(dy * self._scale(g)))]
 
-    def _inverse_norm(self, x: Array) -> Array:
-        return 1 / self.xp.sqrt(self.xp.sum(x * x, axis=self.axes, keepdims=True) + self.eps)
+    def _scale(self, g: Lowering) -> Term:
+        return Broadcast(g.parameter(0), SCALAR if self.shared else CHANNEL)
+
+    def _unit(self, g: Lowering, dy: Value | None = None) -> Value:
+        """x over its norm, or with `dy` the gradient of that."""
+        x = g.bottom()
+        if not self.across_spatial:
+            return g.op(ops.Normalize, x, x=x, dy=dy, eps=self.eps)
+        size = x.size
+        rows = g.view(x, lambda: (size()[0], math.prod(size()[1:])), 2)
+        slopes = None if dy is None else g.view_as(dy, rows)
+        return g.view_as(g.op(ops.Normalize, rows, x=rows, dy=slopes, eps=self.eps), x)
 
 
 @register("BN")

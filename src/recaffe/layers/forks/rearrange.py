@@ -20,7 +20,6 @@ class Rearrangement(Layer):
     backward_reads = Reads.NOTHING
     view: Shape
     order: Shape
-    shuffles_channels = False
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         return [self._permuted(g, g.bottom(), g.like_top(), self.order, lambda: self.view)]
@@ -40,10 +39,8 @@ class Rearrangement(Layer):
     def _permuted(
         self, g: Lowering, x: Value, like: Value, order: Shape, view: Callable[[], Shape]
     ) -> Value:
-        seen = None if len(order) == x.rank and not self.shuffles_channels else late(view)
-        return g.op(
-            ops.Permute, like, x=x, order=order, view=seen, shuffles_channels=self.shuffles_channels
-        )
+        seen = None if len(order) == x.rank else late(view)
+        return g.op(ops.Permute, like, x=x, order=order, view=seen)
 
 
 @register("Permute")
@@ -69,14 +66,14 @@ class Permute(Rearrangement):
 
 
 @register("ShuffleChannel")
-class ShuffleChannel(Rearrangement):
+class ShuffleChannel(Layer):
     """Interleaves `group` groups of channels, as in ShuffleNet.
 
     Channel j of group i becomes channel j * group + i. Bottom and top: (N, C, ...).
     """
 
     fields = ("shuffle_channel_param",)
-    shuffles_channels = True
+    backward_reads = Reads.NOTHING
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.group = self.param.shuffle_channel_param.group
@@ -84,9 +81,16 @@ class ShuffleChannel(Rearrangement):
         dims = bottom[0].dims
         if len(dims) < 2 or dims[1] % self.group or self.group > dims[1]:
             raise Error(f"group is {self.group}, which must divide the channels of {dims}")
-        self.view = (dims[0], self.group, dims[1] // self.group, *dims[2:])
-        self.order = (0, 2, 1, *range(3, len(self.view)))
+        self.group_size = dims[1] // self.group
         top[0].reshape(dims)
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        pieces = (g.like_top(),)
+        return g.emit(ops.Shuffle, parts=(g.bottom(),), groups=self.group, pieces=pieces).pieces
+
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        groups, pieces = late(lambda: self.group_size), (g.like_bottom(),)
+        return g.emit(ops.Shuffle, parts=(g.dy(),), groups=groups, pieces=pieces).pieces
 
 
 @register("Reorg")

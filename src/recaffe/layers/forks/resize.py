@@ -1,13 +1,14 @@
 """Layers that change a map's resolution: Interp and Upsample."""
 
-from collections.abc import Sequence
-
-import numpy as np
+import functools
+from collections.abc import Callable, Sequence
 
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
-from recaffe.schedule.values import Array
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value
 
 
 @register("Interp")
@@ -27,6 +28,10 @@ class Interp(Layer):
         param = self.param.interp_param
         if param.pad_beg > 0 or param.pad_end > 0:
             raise Error("pad_beg and pad_end can only crop, so they cannot be positive")
+        #: Where the part of the bottom that is used begins, unless that is all of it.
+        self.starts: Shape | None = None
+        if param.pad_beg or param.pad_end:
+            self.starts = (0, 0, -param.pad_beg, -param.pad_beg)
         zooms, shrinks = param.HasField("zoom_factor"), param.HasField("shrink_factor")
         has_size = param.HasField("height") and param.HasField("width")
         #: The top's height and width, if the definition fixes them. One factor alone beats them.
@@ -43,48 +48,28 @@ class Interp(Layer):
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.interp_param
         n, c, *sizes = image_dims(bottom[0])
-        self.cropped = [size + param.pad_beg + param.pad_end for size in sizes]
-        if min(self.cropped) <= 0:
+        sizes = [size + param.pad_beg + param.pad_end for size in sizes]
+        self.cropped = (n, c, *sizes)
+        if min(sizes) <= 0:
             raise Error(f"no pixel of the shape {bottom[0].dims} is left to interpolate from")
-        scaled = [
-            (size - 1) // param.shrink_factor * param.zoom_factor + 1 for size in self.cropped
-        ]
+        scaled = [(size - 1) // param.shrink_factor * param.zoom_factor + 1 for size in sizes]
         like = image_dims(bottom[1], "its second bottom")[2:] if len(bottom) == 2 else None
         top[0].reshape(n, c, *(like or self.size or scaled))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = bottom[0].values.read()
-        for axis in (3, 2):
-            low, high, share = map(self.backend.from_host, self._taps(axis, top[0].dims[axis]))
-            first = self.xp.take(x, low, axis=axis)
-            x = self.xp.take(x, high, axis=axis)
-            x -= first
-            x *= share if axis == 3 else share[:, None]
-            x += first
-        top[0].values.assign(x)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        x = g.bottom()
+        if self.starts is not None:
+            x = g.op(ops.Crop, self._like_cropped(), x=x, starts=self.starts)
+        return [g.op(ops.Resize, g.like_top(), x=x, nearest=False)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[0]:
-            rows, columns = (self._matrix(axis, bottom, top) for axis in (2, 3))
-            bottom[0].gradient.assign(rows.T @ top[0].gradient.read() @ columns)
-        if len(bottom) == 2 and propagate_down[1]:
-            bottom[1].gradient.clear()
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        dx = g.op(ops.Resize, self._like_cropped(), x=g.dy(), nearest=False, transposed=True)
+        if self.starts is not None:
+            dx = g.op(ops.Crop, g.like_bottom(), x=dx, starts=self.starts, transposed=True)
+        return [dx]
 
-    def _taps(self, axis: int, new_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each output position, its two neighbours and the share of the second."""
-        last = self.cropped[axis - 2] - 1
-        position = np.arange(new_size) * last / max(new_size - 1, 1)
-        low = position.astype(np.int64)
-        start = -self.param.interp_param.pad_beg
-        return low + start, np.minimum(low + 1, last) + start, position - low
-
-    def _matrix(self, axis: int, bottom: Blobs, top: Blobs) -> Array:
-        """The interpolation along one axis, as a matrix of shape (new size, old size)."""
-        low, high, share = self._taps(axis, top[0].dims[axis])
-        matrix = np.zeros((len(low), bottom[0].dims[axis]))
-        matrix[np.arange(len(low)), low] = 1 - share
-        matrix[np.arange(len(low)), high] += share
-        return self.backend.from_host(matrix)
+    def _like_cropped(self) -> Value:
+        return Value(lambda: self.cropped, 4)
 
 
 @register("Upsample")
@@ -132,41 +117,27 @@ class Upsample(Layer):
         scaled = (h * self.scales[0] - self.trim[0], w * self.scales[1] - self.trim[1])
         top[0].reshape(n, c, *(self.size or scaled))
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        if len(bottom) == 1:
-            x = self.xp.repeat(bottom[0].values.read(), self.scales[1], axis=3)
-            top[0].values.assign(self.xp.repeat(x, self.scales[0], axis=2))
-            return
-        targets = self._targets(bottom, top)
-        y = top[0].values.write_host().reshape(-1)
-        y[:] = 0
-        y[targets] = bottom[0].values.read_host().reshape(-1)
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [self._moved(g, g.bottom(), g.like_top(), transposed=False)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if len(bottom) == 2 and propagate_down[1]:
-            bottom[1].gradient.clear()
-        if not propagate_down[0]:
-            return
-        if len(bottom) == 2:
-            dy = top[0].gradient.read_host().reshape(-1)
-            bottom[0].gradient.assign_host(dy[self._targets(bottom, top)])
-            return
-        n, c, h, w = bottom[0].dims
-        dy = self.xp.reshape(top[0].gradient.read(), (n, c, h, self.scales[0], w, self.scales[1]))
-        bottom[0].gradient.assign(self.xp.sum(dy, axis=(3, 5)))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [self._moved(g, g.dy(), g.like_bottom(), transposed=True)]
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return bottom_index == 0
 
-    def _targets(self, bottom: Blobs, top: Blobs) -> np.ndarray:
-        """Where in the flattened top each value belongs."""
-        n, c, h, w = top[0].dims
-        indices = bottom[1].values.read_host()
-        outside = ~((indices >= 0) & (indices < h * w))
-        if outside.any():
-            raise Error(
-                f"the index {indices[outside][0]:g} lies outside the {h} x {w} output. Set "
-                f"upsample_h and upsample_w to the size that the pooling layer was given."
-            )
-        planes = np.arange(n * c).reshape(n, c, 1, 1) * (h * w)
-        return (indices.astype(np.int64) + planes).reshape(-1)
+    def _moved(self, g: Lowering, x: Value, like: Value, transposed: bool) -> Value:
+        if len(g.bottom_blobs) == 1:
+            return g.op(ops.Resize, like, x=x, nearest=True, transposed=transposed)
+        complaint = functools.partial(_outside, g.like_top().size)
+        indices = g.bottom(1)
+        return g.op(
+            ops.Unpool, like, x=indices, values=x, complaint=complaint, transposed=transposed
+        )
+
+
+def _outside(size: Callable[[], Shape], position: int, index: float) -> str:
+    return (
+        f"the index {index:g} lies outside the {size()[2]} x {size()[3]} output. Set upsample_h "
+        f"and upsample_w to the size that the pooling layer was given."
+    )

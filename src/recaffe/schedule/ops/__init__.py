@@ -6,12 +6,31 @@ a `total` gives its sum plus that total. An `epilogue` is applied to the first o
 stored. `reference` defines the numbers.
 """
 
-from recaffe.schedule.ops.across import Lrn, Softmax, SoftmaxGradient
+from recaffe.schedule.ops.across import ArgMax, Lrn, Normalize, Softmax, SoftmaxGradient
 from recaffe.schedule.ops.base import Op, Producer, Shapes, Values
 from recaffe.schedule.ops.batch_norm import BatchNorm, BatchNormGradient
-from recaffe.schedule.ops.labels import CrossEntropy, Indices
+from recaffe.schedule.ops.labels import (
+    Checking,
+    CrossEntropy,
+    Indices,
+    Lookup,
+    LookupGradient,
+    Unpool,
+)
 from recaffe.schedule.ops.maps import Dropout, Map, Sum
-from recaffe.schedule.ops.moves import Concat, Constant, Copy, Crop, Permute, Take, View
+from recaffe.schedule.ops.moves import (
+    Concat,
+    Constant,
+    Copy,
+    Crop,
+    Permute,
+    Resize,
+    Shuffle,
+    Slice,
+    Take,
+    Tile,
+    View,
+)
 from recaffe.schedule.ops.products import (
     AveragePool,
     Convolve,
@@ -23,9 +42,11 @@ from recaffe.schedule.ops.products import (
 from recaffe.schedule.ops.solving import SquaredNorm, Update
 
 __all__ = [
+    "ArgMax",
     "AveragePool",
     "BatchNorm",
     "BatchNormGradient",
+    "Checking",
     "Concat",
     "Constant",
     "Convolve",
@@ -35,20 +56,28 @@ __all__ = [
     "Dropout",
     "FilterGradient",
     "Indices",
+    "Lookup",
+    "LookupGradient",
     "Lrn",
     "Map",
     "MatrixProduct",
     "MaxPool",
     "MaxPoolGradient",
+    "Normalize",
     "Op",
     "Permute",
     "Producer",
+    "Resize",
     "Shapes",
+    "Shuffle",
+    "Slice",
     "Softmax",
     "SoftmaxGradient",
     "SquaredNorm",
     "Sum",
     "Take",
+    "Tile",
+    "Unpool",
     "Update",
     "Values",
     "View",

@@ -28,6 +28,7 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
+from recaffe.backends.cpu.kernels.strided import share
 
 FLT_MIN = 1.1754943508222875e-38
 
@@ -111,3 +112,31 @@ def cross_entropy_gradient(task: Int, r: Labelled, dy: Floats, y: Floats) -> Non
                 target[lanes] = 0 if factor is None else source[lanes] * factor
             if factor is not None:
                 target[label] = (source[label] - 1) * factor
+
+
+@kernel(backward=(True, False))
+def look_up(
+    task: Int,
+    tasks: Int,
+    count: Int,
+    indices: Offsets,
+    rows: Int,
+    length: Int,
+    x: Floats,
+    y: Floats,
+    *,
+    backward: bool,
+) -> None:
+    """y[i] = x[indices[i]], or `backward` y[indices[i]] += x[i]. A task takes some columns.
+
+    An index beyond the table's `rows` is passed over.
+    """
+    start, end = (minimum(line * 16, length) for line in share(task, tasks, (length + 15) // 16))
+    for position in loop(count):
+        index = indices[position]
+        with when((index >= 0) & (index < rows)):
+            for lanes in vectors(start, end):
+                if backward:
+                    (y + index * length)[lanes] += (x + position * length)[lanes]
+                else:
+                    (y + position * length)[lanes] = (x + index * length)[lanes]

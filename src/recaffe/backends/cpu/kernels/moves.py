@@ -1,5 +1,7 @@
 """Kernels that only move numbers: copies, padding and transposition."""
 
+from typing import Any
+
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     copy_floats,
@@ -83,22 +85,30 @@ def transpose(
     task: Int, cuts: Words, matrices: Words, x: Floats, x_stride: Int, y: Floats, y_stride: Int
 ) -> None:
     """y[j, i] = x[i, j] for matrices given as: offset in x, offset in y, rows and columns of x."""
-    size = width()
     for index in loop(cuts[task], cuts[task + 1]):
         x_offset, y_offset, rows, columns = matrices.row(index, 4)
-        for i in loop(0, rows, size):
-            for j in loop(0, columns, size):
-                source = x + (x_offset + i * x_stride + j)
-                target = y + (y_offset + j * y_stride + i)
-                for whole in either((i + size <= rows) & (j + size <= columns)):
-                    if whole:
-                        square = [source[Lanes(row * x_stride)] for row in range(size)]
-                        for row, vector in enumerate(transposed(square)):
-                            target[Lanes(row * y_stride)] = vector
-                        continue
-                    across, down = first_lanes(columns - j), first_lanes(rows - i)
-                    starts = [minimum(as_int(row), rows - i - 1) * x_stride for row in range(size)]
-                    square = [source[Lanes(start, across)] for start in starts]
+        transpose_block(x + x_offset, x_stride, y + y_offset, y_stride, rows, columns)
+
+
+def transpose_block(
+    x: Floats, x_stride: Any, y: Floats, y_stride: Any, rows: Int, columns: Int
+) -> None:
+    """y[j, i] = x[i, j]. The last squares overlap those before, if there are any."""
+    size = width()
+    for top in loop(0, rows, size):
+        for left in loop(0, columns, size):
+            i = maximum(minimum(top, rows - size), 0)
+            j = maximum(minimum(left, columns - size), 0)
+            source, target = x + (i * x_stride + j), y + (j * y_stride + i)
+            for whole in either((rows >= size) & (columns >= size)):
+                if whole:
+                    square = [source[Lanes(row * x_stride)] for row in range(size)]
                     for row, vector in enumerate(transposed(square)):
-                        with when(j + row < columns):
-                            target[Lanes(row * y_stride, down)] = vector
+                        target[Lanes(row * y_stride)] = vector
+                    continue
+                across, down = first_lanes(columns), first_lanes(rows)
+                starts = [minimum(as_int(row), rows - 1) * x_stride for row in range(size)]
+                square = [source[Lanes(start, across)] for start in starts]
+                for row, vector in enumerate(transposed(square)):
+                    with when(row < columns):
+                        target[Lanes(row * y_stride, down)] = vector

@@ -5,12 +5,14 @@ from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.operations import (
+    across,
     channels,
     filter_gradient,
     maps,
     moves,
     products,
     solving,
+    strided_maps,
 )
 from recaffe.backends.cpu.operations.fallback import in_numpy
 from recaffe.backends.cpu.passes import sums
@@ -18,7 +20,7 @@ from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 
 _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
-    ops.Map: maps.map_,
+    ops.Map: strided_maps.map_,
     ops.Sum: maps.sum_,
     ops.Dropout: maps.dropout,
     ops.Convolve: products.convolve,
@@ -31,13 +33,22 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.BatchNorm: channels.batch_norm,
     ops.BatchNormGradient: channels.batch_norm_gradient,
     ops.Lrn: channels.lrn,
-    ops.Softmax: channels.softmax,
+    ops.Softmax: across.softmax,
+    ops.ArgMax: across.arg_max,
+    ops.Normalize: across.normalize,
     ops.SoftmaxGradient: channels.softmax_gradient,
     ops.Indices: channels.indices,
     ops.CrossEntropy: channels.cross_entropy,
     ops.View: lambda op, binding: None,
     ops.Copy: moves.copy,
     ops.Concat: moves.concat,
+    ops.Slice: moves.slice_,
+    ops.Shuffle: moves.shuffle,
+    ops.Tile: moves.tile,
+    ops.Resize: moves.resize,
+    ops.Unpool: moves.unpool,
+    ops.Lookup: moves.lookup,
+    ops.LookupGradient: moves.lookup_gradient,
     ops.Crop: moves.crop,
     ops.Permute: moves.permute,
     ops.Constant: moves.constant,
@@ -47,7 +58,9 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
 
 
 def is_compiled(op: ops.Op, orders: Orders) -> bool:
-    """Weights change from or to their packed order in NumPy."""
+    """Weights change from or to their packed order in NumPy, which also sums tiles."""
+    if isinstance(op, ops.Tile):
+        return not op.transposed
     if isinstance(op, ops.Copy) and orders[op.x] != orders[op.y]:
         return not (orders[op.x].groups or orders[op.y].groups)
     return type(op) in _OPERATIONS

@@ -7,16 +7,16 @@ it is loaded from or stored to. Any other takes turns in the workspace.
 
 import bisect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from recaffe.backends.cpu.layouts import CHANNELS_LAST
+from recaffe.backends.cpu.layouts import CHANNELS_LAST, PLAIN
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, SCALAR
+from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment, Slot
-from recaffe.schedule.values import Value
+from recaffe.schedule.values import FLOAT, Value
 
 #: A slot's memory that is read, overwritten, or both; memory of the executable's that several slots
 #: are left pointing into; a constant's; and the workspace.
@@ -38,18 +38,56 @@ class Placement(NamedTuple):
     homes: list[Home]
     #: Each value's index in `homes`.
     home_of: Mapping[Value, int]
-    #: The values that lie inside a Concat's output.
+    #: The values that lie inside a Concat's output, which may itself be one of them and then
+    #: comes first. Any other op that reads one of them comes before that Concat.
     parts: Mapping[Value, ops.Concat]
 
 
-def assign_buffers(segment: Segment, orders: Orders) -> Placement:
-    """Where a value cannot have the buffer that it needs, it is copied, and the search repeated."""
+def assign_buffers(
+    segment: Segment, orders: Orders, times: Callable[[Segment], Sequence[int]] | None = None
+) -> Placement:
+    """Where a value cannot have the buffer that it needs, it is copied, and the search repeated.
+
+    `times` gives each op a time that never decreases. Ops of one time share no buffer by turns.
+    """
     while True:
         groups = _Groups(segment, orders)
         copied = groups.find()
         if copied is None:
-            return groups.placement()
+            return groups.placement(times(segment) if times else range(len(segment.ops)))
         segment = copied
+
+
+def _writes_strided(op: ops.Op, orders: Orders) -> bool:
+    """Whether its operation honours the `pixel_stride` of its channels-last outputs."""
+    if isinstance(op, ops.Convolve):
+        return op.epilogue is None or {CHANNEL, SCALAR}.issuperset(op.epilogue.spans)
+    if isinstance(op, ops.Map):
+        return _is_on_pixels(op)
+    if isinstance(op, ops.Slice):
+        return op.axis == 1
+    if isinstance(op, ops.Crop | ops.Resize):
+        return not op.transposed
+    return isinstance(op, ops.Shuffle) or (isinstance(op, ops.Copy) and orders[op.x] is PLAIN)
+
+
+def _reads_strided(op: ops.Op, value: Value) -> bool:
+    """The same for one of its inputs."""
+    if isinstance(op, ops.Map):
+        return _is_on_pixels(op) and op.inputs.count(value) == (value in op.formula.covering(FULL))
+    if isinstance(op, ops.Concat | ops.Slice):
+        return op.axis == 1
+    return isinstance(op, ops.Shuffle) or (isinstance(op, ops.Crop) and not op.transposed)
+
+
+def _is_on_pixels(op: ops.Map) -> bool:
+    full = op.formula.covering(FULL)
+    return (
+        bool(full)
+        and ITEM_AND_CHANNEL not in op.formula.spans
+        and all(value.rank == op.y.rank for value in full)
+        and all(value.dtype == FLOAT for value in op.inputs)
+    )
 
 
 class _Groups:
@@ -69,6 +107,8 @@ class _Groups:
         #: For a base that takes over another's memory, the first value to have had it.
         self.first: dict[Value, Value] = {}
         self.parts: dict[Value, ops.Concat] = {}
+        #: For each part, the value that it lies in and that is no part itself.
+        self.outermost: dict[Value, Value] = {}
         #: For outputs, the inputs whose memory they may take, or must.
         self.required = {new: old for op in segment.ops for new, old in op.accumulators()}
         self.candidates = {new: olds for op in segment.ops for new, olds in op.in_place()}
@@ -78,16 +118,17 @@ class _Groups:
             self.loaded.setdefault(slot, []).append(value)
 
     def root(self, value: Value) -> Value:
-        if value in self.parts:
-            return self.root(self.parts[value].y)
+        value = self.outermost.get(value, value)
         return self.first.get(self.base[value], self.base[value])
 
     def find(self) -> Segment | None:
         """Form the groups; or else return the segment with copies that make that possible."""
         segment, modifiable = self.segment, self._modifiable_loads()
-        for op in segment.ops:
+        for op in reversed(segment.ops):
             if isinstance(op, ops.Concat):
-                self.parts.update((part, op) for part in op.parts if self._fits_inside(part, op))
+                for part in op.parts:
+                    if self._fits_inside(part, op):
+                        self.parts[part], self.outermost[part] = op, self.outermost.get(op.y, op.y)
         before: dict[int, list[Value]] = {}
         for position, op in enumerate(segment.ops):
             for new in op.outputs:
@@ -102,7 +143,7 @@ class _Groups:
         ]
         return self._with_copies(before, misplaced) if before or misplaced else None
 
-    def placement(self) -> Placement:
+    def placement(self, times: Sequence[int]) -> Placement:
         segment = self.segment
         members: dict[Value, list[Value]] = {}
         for value in self.base:
@@ -125,7 +166,7 @@ class _Groups:
                 homes.append(Home(CONSTANT, values, []))
             else:
                 temporary.append(values)
-        homes += [Home(TEMPORARY, values, []) for values in self._taking_turns(temporary)]
+        homes += [Home(TEMPORARY, values, []) for values in self._taking_turns(temporary, times)]
         index = {value: number for number, home in enumerate(homes) for value in home.values}
         return Placement(segment, self.orders, homes, index, self.parts)
 
@@ -145,22 +186,27 @@ class _Groups:
             self.last[base] == self.uses.position[op]
             and base not in self.kept
             and new not in self.parts
+            and old not in self.parts
             and (root in modifiable or root not in self.segment.loads)
             and (old.dtype, self.orders[old]) == (new.dtype, self.orders[new])
             and (isinstance(op, ops.Update) or sum(self.base[x] is base for x in op.inputs) == 1)
         )
 
     def _fits_inside(self, part: Value, concat: ops.Concat) -> bool:
-        """Whether a convolution can write the part with the whole's distance between pixels."""
-        writer = self.uses.writer.get(part)
+        """Whether all that touch the part can do so with the whole's distance between pixels."""
+        writer, position = self.uses.writer.get(part), self.uses.position
+        whole = self.outermost.get(concat.y, concat.y)
         return (
             concat.axis == 1
             and self.orders[concat.y] is CHANNELS_LAST
-            and isinstance(writer, ops.Convolve)
-            and (writer.epilogue is None or {CHANNEL, SCALAR}.issuperset(writer.epilogue.spans))
-            and self.uses.readers[part] == [concat]
+            and writer is not None
+            and _writes_strided(writer, self.orders)
+            and all(
+                op is concat or (position[op] < position[concat] and _reads_strided(op, part))
+                for op in self.uses.readers[part]
+            )
             and concat.parts.count(part) == 1
-            and (part not in self.uses.stored or (concat.holds_parts and self._stays(concat.y)))
+            and (part not in self.uses.stored or (concat.holds_parts and self._stays(whole)))
         )
 
     def _stays(self, value: Value) -> bool:
@@ -206,12 +252,13 @@ class _Groups:
             stores[slot] = last.y
         return self.segment._replace(ops=tuple(result), stores=stores)
 
-    def _taking_turns(self, groups: list[list[Value]]) -> list[list[Value]]:
+    def _taking_turns(self, groups: list[list[Value]], times: Sequence[int]) -> list[list[Value]]:
         """Largest first, at the present sizes, each into the first buffer that is free for its
         whole life. Trying only the newest buffers keeps this linear for very long nets."""
         buffers: list[tuple[list[Value], list[tuple[int, int]]]] = []
         for values in sorted(groups, key=lambda values: -math.prod(self.root(values[0]).size())):
-            life = self._birth(values), max(self.last[self.base[value]] for value in values)
+            end = max(self.last[self.base[value]] for value in values)
+            life = times[self._birth(values)], times[end]
             for tenants, lives in buffers[-64:]:
                 index = bisect.bisect(lives, life)
                 after_previous = index == 0 or lives[index - 1][1] < life[0]

@@ -4,6 +4,7 @@ Whatever looks at channels works channels-last. Work that does not care follows 
 value is converted only at the ends of a net.
 """
 
+import math
 from typing import Any
 
 from recaffe.backends.cpu.layouts import (
@@ -18,13 +19,16 @@ from recaffe.backends.cpu.layouts import (
 from recaffe.schedule import ops
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import Value
+from recaffe.schedule.values import FLOAT, Value
 
 #: An image with at most this many channels is read in Caffe's order, if that is how it comes.
 _PLANAR_CHANNELS = 4
 _ON_CHANNELS = (
     *(ops.MaxPool, ops.MaxPoolGradient, ops.AveragePool, ops.BatchNorm, ops.BatchNormGradient),
-    *(ops.Lrn, ops.Softmax, ops.SoftmaxGradient),
+    *(ops.Lrn, ops.Normalize, ops.SoftmaxGradient),
+)
+_FOLLOWING = (
+    *(ops.Dropout, ops.Concat, ops.Slice, ops.Crop, ops.Copy, ops.Tile, ops.Resize, ops.ArgMax),
 )
 Orders = dict[Value, Order]
 
@@ -55,6 +59,7 @@ class _Chooser:
     def __init__(self, segment: Segment) -> None:
         self.loads: Any = dict(segment.loads)
         self.stores = segment.stores
+        self.read = {value for op in segment.ops for value in op.inputs}
         self.orders: Orders = {}
         self.ops: list[ops.Op] = []
         self._conversions: dict[tuple[Value, Order], Value] = {}
@@ -121,6 +126,8 @@ class _Chooser:
             filters = dict.fromkeys(_present(op.y, op.total), packed(op.groups))
             return {op.x: self._of_image(op.x, op.y, op.groups), op.dy: CHANNELS_LAST} | filters
         if isinstance(op, ops.Map):
+            if self._keeps_planes(op):
+                return {}
             return self._of_formula(op.formula, op.y, False)
         if isinstance(op, ops.Sum):
             return self._of_formula(op.formula, op.domain, op.span == CHANNEL)
@@ -128,11 +135,17 @@ class _Chooser:
             return dict.fromkeys(_images(op), CHANNELS_LAST)
         if isinstance(op, ops.CrossEntropy):
             return {op.probabilities: CHANNELS_LAST, op.y: CHANNELS_LAST}
-        if isinstance(op, ops.Dropout | ops.Concat | ops.Crop | ops.Copy):
+        if isinstance(op, ops.Shuffle | ops.Unpool):
+            return dict.fromkeys(op.inputs + op.outputs, CHANNELS_LAST)
+        if isinstance(op, ops.Softmax):
+            order = CHANNELS_LAST if op.epilogue is not None else self._following([op.x])
+            return {op.x: order, op.y: order}
+        if isinstance(op, ops.Resize) and self._enlarges_an_output(op):
+            return {}
+        if isinstance(op, _FOLLOWING):
             return dict.fromkeys(op.inputs + op.outputs, self._following(op.inputs))
-        if isinstance(op, ops.Permute) and (op.shuffles_channels or op.view is None):
-            order = self._following(op.inputs)
-            return {op.x: order, op.y: order if op.shuffles_channels else PLAIN}
+        if isinstance(op, ops.Permute) and op.view is None:
+            return {op.x: self._following(op.inputs)}
         if isinstance(op, ops.SquaredNorm):
             return {part: self.order(part) for part in op.parts}
         if isinstance(op, ops.Update):
@@ -159,6 +172,21 @@ class _Chooser:
         else:
             order = self._following(full) if all(x.rank == domain.rank for x in full) else PLAIN
         return dict.fromkeys((domain, *full), order)
+
+    def _keeps_planes(self, op: ops.Map) -> bool:
+        """Whether it is on a few planes, such as a picture's, which fill vectors as they are."""
+        shape, full = op.y.size(), op.formula.covering(FULL)
+        return (
+            len(shape) > 2
+            and shape[1] <= _PLANAR_CHANNELS
+            and bool(full)
+            and self._following(full) is PLAIN
+            and all(value.dtype == FLOAT for value in op.inputs)
+        )
+
+    def _enlarges_an_output(self, op: ops.Resize) -> bool:
+        """Scripts read it in Caffe's order, so it is cheaper to convert what it is made from."""
+        return op.y not in self.read and math.prod(op.y.size()) > 4 * math.prod(op.x.size())
 
     def _is_already_permuted(self, op: ops.Permute) -> bool:
         moves_channels_last = op.view is None and op.order == (0, *range(2, op.x.rank), 1)

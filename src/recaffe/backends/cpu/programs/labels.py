@@ -33,6 +33,13 @@ def cross_entropy(
     add_shares(program, shares, tasks, 1, y, adds=False)
 
 
+def look_up(program: Program, count: int, rows: int, length: int, backward: bool) -> None:
+    indices, x, y = program.operands("indices", "x", "y")
+    tasks = program.task_count(count * length, length // 128 + 1)
+    sizes = {"tasks": tasks, "count": count, "rows": rows, "length": length}
+    program.launch(labels.look_up(backward), tasks, indices=indices, x=x, y=y, **sizes)
+
+
 def suppress(program: Program) -> None:
     """Its operands are the kernel's arguments."""
     kernel = boxes.suppress()

@@ -1,0 +1,71 @@
+"""Formulas on arrays that are not dense and channels-last: planes, and the parts of a Concat."""
+
+from collections.abc import Callable
+from typing import Any
+
+from recaffe.backends.cpu.jit.language import loop, maximum, minimum, vectors
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words
+from recaffe.backends.cpu.kernels.functions import FUNCTIONS
+from recaffe.backends.cpu.kernels.maps import Code, Leaves
+from recaffe.backends.cpu.kernels.strided import share
+from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, evaluate
+
+
+def _opened(leaves: Leaves, code: Code) -> tuple[list[tuple[Floats, str]], Callable[..., Float]]:
+    """Each operand's array and span, and the formula as a function of the operands."""
+    steps, spans = code
+    count = sum(step[0] == "number" for step in steps)
+    numbers = [leaves.numbers[index].splat() for index in range(count)]
+
+    def formula(operands: list[Float]) -> Float:
+        return evaluate(steps, lambda name, *given: FUNCTIONS[name](*given), operands, numbers)
+
+    return [(Floats.at(leaves.addresses[index]), span) for index, span in enumerate(spans)], formula
+
+
+def map_planes(
+    task: Int,
+    tasks: Int,
+    count: Int,
+    channels: Int,
+    pixels: Int,
+    y: Floats,
+    leaves: Leaves,
+    *,
+    code: Code,
+) -> None:
+    """y = formula, for `count` floats in Caffe's order."""
+    arrays, formula = _opened(leaves, code)
+    start, end = (minimum(line * 16, count) for line in share(task, tasks, (count + 15) // 16))
+    for plane in loop(start // pixels, (end + pixels - 1) // pixels):
+        indices = {CHANNEL: plane % channels, ITEM_AND_CHANNEL: plane}
+        shared: list[Any] = [
+            None if span == FULL else array[indices.get(span, 0)].splat() for array, span in arrays
+        ]
+        for lanes in vectors(maximum(start, plane * pixels), minimum(end, (plane + 1) * pixels)):
+            pairs = zip(arrays, shared, strict=True)
+            y[lanes] = formula([x[lanes] if span == FULL else own for (x, span), own in pairs])
+
+
+def map_pixels(
+    task: Int,
+    tasks: Int,
+    pixels: Int,
+    channels: Int,
+    strides: Words,
+    y: Floats,
+    leaves: Leaves,
+    *,
+    code: Code,
+) -> None:
+    """y = formula, channels-last. `strides` are the distances between each operand's pixels, and
+    then between y's."""
+    arrays, formula = _opened(leaves, code)
+    *steps, step = strides.row(0, len(arrays) + 1)
+    for pixel in loop(*share(task, tasks, pixels)):
+        for lanes in vectors(channels):
+            operands = [
+                (x + pixel * own)[lanes] if span in (FULL, CHANNEL) else x[0].splat()
+                for (x, span), own in zip(arrays, steps, strict=True)
+            ]
+            y[Lanes(pixel * step + lanes.start, lanes.mask)] = formula(operands)
