@@ -19,7 +19,6 @@ from support.layers import (
 import caffe
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import parse_net
-from recaffe.layer import registry
 from recaffe.net import Network
 
 _PROPOSAL = 'python_param { module: "rpn.proposal_layer" layer: "ProposalLayer" param_str: "%s" }'
@@ -167,16 +166,11 @@ def test_prior_box_cuts_sizes_to_whole_pixels_as_ssd_does():
     assert_close(y[0], [[0.3, 0.3, 0.7, 0.7, 0.2, 0.2, 0.8, 0.8], [0.1] * 8], 1e-6)
 
 
-def test_priors_are_computed_once_for_each_size(monkeypatch):
-    kind, calls = registry["PriorBox"], []
-    priors = kind._priors
-    monkeypatch.setattr(kind, "_priors", lambda self: calls.append(1) or priors(self))
+def test_priors_follow_the_sizes_and_outlast_a_write():
     net = build(DETECTORS["PriorBox"], lean=True)
     blobs = named_blobs(net)
     net.forward()
     first = blobs["y0"].values.read_host().copy()
-    net.forward()
-    assert len(calls) == 1
     blobs["x1"].reshape(1, 3, 60, 50)
     net.forward()
     assert not np.array_equal(blobs["y0"].data, first)

@@ -159,16 +159,3 @@ def test_update_of_plain_and_packed_weights(cpu, rule, clip):
         return *weights, *gradients, *first, *second
 
     check(cpu, operation, 1)
-
-
-def test_suppression(cpu):
-    def operation(side):
-        rng = side.rng
-        corners = rng.integers(0, 64, (rng.integers(0, 200), 2))
-        boxes = np.hstack([corners, corners + rng.integers(0, 32, corners.shape)]).astype(
-            np.float32
-        )
-        options = rng.choice([0.3001, 0.7001]), rng.choice([1, 0.9]), int(rng.integers(2))
-        return [side.backend.suppress(boxes, *options, int(rng.choice([5, 1000])))]
-
-    check(cpu, operation)

@@ -9,7 +9,7 @@ from support.kernels import backend_named
 from recaffe.backends.protocol import OpError, Workspace
 from recaffe.backends.storage import Storage
 from recaffe.schedule import ops
-from recaffe.schedule.attributes import Response, Settings, Window
+from recaffe.schedule.attributes import PriorGrid, Response, Settings, Window
 from recaffe.schedule.formula import (
     CHANNEL,
     ITEM_AND_CHANNEL,
@@ -96,6 +96,12 @@ def examples(v):
         ops.LookupGradient(dy=v((3, 4)), indices=v((3,), INDEX), **each((5, 4), "total y")),
         ops.Normalize(eps=0.1, **each(X, "x dy"), **ending(X)),
         ops.ArgMax(x=v(X), y=v((2, 1, 5, 5))),
+        ops.PriorBoxes(
+            grids=(PriorGrid((0.5,) * 12, (2, 3), (1, 1), (9, 9), False),), y=v((1, 2, 24))
+        ),
+        ops.RegionPool(
+            x=v((2, 5)), scale=1, averages=False, complaint=str, dy=v(POOLED), **each(X, "image y")
+        ),
         ops.Crop(x=v(X), starts=(0, 2, 2, 2), y=v(Y)),
         ops.Permute(x=v(X), order=(0, 2, 3, 1), y=v((2, 5, 5, 6))),
         ops.Take(x=v(X), indices=v(POOLED, INDEX), y=v(POOLED)),
@@ -119,6 +125,8 @@ def is_free(op, value, axis):
         return value is op.x
     if isinstance(op, ops.SquaredNorm):
         return value is not op.y
+    if isinstance(op, ops.RegionPool):
+        return value is op.dy and axis > 1
     if isinstance(op, ops.Unpool):
         return value is op.values and axis > 1
     if isinstance(op, ops.Lookup | ops.ArgMax):

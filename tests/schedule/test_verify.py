@@ -23,6 +23,8 @@ MOVES = net_case(
         "join Concat: x x -> a",
         "shuffle ShuffleChannel: a -> a; shuffle_channel_param { group: 2 }",
         "slice Slice: a -> y z",
+        "prior PriorBox: x x -> p; prior_box_param { min_size: 2 }",
+        "priors Concat: p p -> q; concat_param { axis: 2 }",
     ],
     {"x": (1, 4, 3, 3)},
 )

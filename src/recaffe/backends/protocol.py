@@ -8,6 +8,7 @@ import numpy as np
 
 from recaffe.backends.storage import Buffer, Storage
 from recaffe.errors import Error
+from recaffe.schedule.attributes import Detection
 from recaffe.schedule.ops import Op, Shapes
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Array, Shape, Value
@@ -107,14 +108,13 @@ class Backend(Protocol):
     def matmul(self, a: Array, b: Array) -> Array:
         """The product of two matrices, either of which may be a transposed view."""
 
-    def suppress(
-        self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
-    ) -> np.ndarray:
-        """Greedy non-maximum suppression of host boxes (x1, y1, x2, y2), best first.
+    def detect(
+        self, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray, settings: Detection
+    ) -> list[np.ndarray]:
+        """For each image, its rows of image, class, score, x1, y1, x2, y2. All are host arrays.
 
-        Returns the indices of at most `limit` boxes, none of which overlaps an earlier one by
-        more than `threshold` (intersection over union). A side is `x2 - x1 + extent` long. After
-        each box that is kept, a threshold above 0.5 is multiplied by `eta`.
+        For P priors, the offsets are (N, P, boxes per prior, 4) and the scores (N, P, classes).
+        The priors are (2, P, 4) with their variances, which need not be there unless they are used.
         """
 
 

@@ -41,12 +41,14 @@ class _FileWeights(list[StoredLayer]):
 class _PaddedDetections(DetectionOutput):
     """OpenCV's format: each image's rows by score, then zeros up to `keep_top_k` for each image."""
 
+    by_score = True
+
     def table(self, found: list[np.ndarray]) -> np.ndarray:
         most = min(self.keep_top_k or 1, max(self.priors * self.classes, _MOST_BLANK_ROWS))
         table = np.zeros((max(sum(map(len, found)), most * len(found)), 7), np.float32)
         start = 0
         for rows in found:
-            table[start : start + len(rows)] = rows[np.argsort(-rows[:, 2], kind="stable")]
+            table[start : start + len(rows)] = rows
             start += len(rows)
         return table
 

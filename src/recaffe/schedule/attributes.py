@@ -1,5 +1,6 @@
 """The records that describe an op's work. Layers check them before they pass them."""
 
+import math
 from typing import Literal, NamedTuple
 
 from recaffe.schedule.values import Shape
@@ -34,6 +35,61 @@ class Response(NamedTuple):
     alpha: float
     beta: float
     k: float
+
+
+class PriorGrid(NamedTuple):
+    """Boxes for each cell (x, y) of a map: ((x, y, x, y) + centre) * steps + corners, over `image`.
+
+    Pairs are across, then down.
+    """
+
+    #: The centres of a cell's boxes, then their corners, then their variances: four numbers each.
+    cell: tuple[float, ...]
+    size: Shape
+    steps: tuple[float, ...]
+    image: tuple[float, ...]
+    #: Whether the boxes are clipped to 0 and 1.
+    clip: bool
+
+    @property
+    def floats(self) -> int:
+        """The numbers in all the boxes."""
+        return self.size[0] * self.size[1] * (len(self.cell) // 3)
+
+
+#: How offsets move a prior, numbered as in SSD's schema.
+CORNER, CENTRE_SIZE, CORNER_SIZE = 1, 2, 3
+
+
+class Detection(NamedTuple):
+    """How an image's detections are chosen.
+
+    Each class but the `background` has as candidates the priors that score above `threshold`. They
+    are moved by their offsets and clipped to 0 and `bounds`, and those with a side below `min_size`
+    are dropped. The `top_k` best are then taken in turn, and one is suppressed if its intersection
+    over union with one that was kept exceeds `overlap`. With each that is kept, an `overlap` above
+    0.5 is multiplied by `eta`. The `keep_top_k` best of all classes remain. Among equal scores, the
+    lower class is better, and then the earlier prior.
+    """
+
+    classes: int = 1
+    background: int = -1
+    #: 1, or one for each class.
+    boxes_per_prior: int = 1
+    coding: int = CENTRE_SIZE
+    #: Whether the offsets are multiplied by the priors' variances.
+    has_variances: bool = False
+    #: What to add to x2 - x1 for a box's width: 1 if the corners are pixels.
+    extent: float = 0.0
+    bounds: tuple[float, float] | None = None
+    min_size: float | None = None
+    threshold: float = -math.inf
+    top_k: int | None = None
+    keep_top_k: int | None = None
+    overlap: float = 0.3
+    eta: float = 1.0
+    #: Whether the rows are ordered by falling score alone, rather than by class first.
+    by_score: bool = False
 
 
 Rule = Literal["sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]

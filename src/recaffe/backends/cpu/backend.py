@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from recaffe.backends.cpu.executable import CpuExecutable
-from recaffe.backends.cpu.jit.program import float_bits
 from recaffe.backends.cpu.jit.target import Target, host_target
 from recaffe.backends.cpu.layouts import ChannelsLast, is_image
 from recaffe.backends.cpu.machine import Machine
@@ -14,11 +13,13 @@ from recaffe.backends.cpu.passes import branches
 from recaffe.backends.cpu.passes.buffers import TEMPORARY, Placement, assign_buffers
 from recaffe.backends.cpu.passes.orders import choose_orders
 from recaffe.backends.cpu.passes.sums import fuse_sums
-from recaffe.backends.cpu.programs import labels
+from recaffe.backends.cpu.programs import boxes
 from recaffe.backends.cpu.programs.matrices import matrix_product
 from recaffe.backends.protocol import Executable, Workspace
 from recaffe.backends.reference import ReferenceBackend
 from recaffe.backends.storage import Storage
+from recaffe.errors import Error
+from recaffe.schedule.attributes import Detection
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
 
@@ -104,21 +105,23 @@ class CpuBackend(ReferenceBackend):
         self.machine.run(program, a=a.ctypes.data, b=b.ctypes.data, y=y.ctypes.data)
         return y
 
-    def suppress(
-        self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
-    ) -> np.ndarray:
-        boxes = np.ascontiguousarray(boxes, np.float32).reshape(-1, 4)
-        limit = max(min(limit, len(boxes)), 0)
-        scratch, result = np.empty(5 * limit, np.float32), np.zeros(limit + 1, np.int64)
-        self.machine.run(
-            self.machine.program(labels.suppress),
-            boxes=boxes.ctypes.data,
-            count=len(boxes),
-            threshold=float_bits(threshold),
-            eta=float_bits(eta),
-            extent=float_bits(extent),
-            limit=limit,
-            scratch=scratch.ctypes.data,
-            result=result.ctypes.data,
-        )
-        return result[1 : 1 + result[0]]
+    def detect(
+        self, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray, settings: Detection
+    ) -> list[np.ndarray]:
+        batch, count, classes = scores.shape
+        if (
+            (offsets.shape, classes)
+            != ((batch, count, settings.boxes_per_prior, 4), settings.classes)
+            or priors.shape[1:] != (count, 4)
+            or len(priors) <= settings.has_variances
+            or settings.boxes_per_prior not in (1, classes)
+        ):
+            raise Error(f"the shapes {offsets.shape}, {scores.shape} and {priors.shape} do not fit")
+        arrays = [np.ascontiguousarray(each, np.float32) for each in (offsets, scores, priors)]
+        rows = np.empty((batch, boxes.room(count, settings)[1], 7), np.float32)
+        counts = np.zeros(batch, np.int64)
+        if rows.size:
+            addresses = [array.ctypes.data for array in (*arrays, rows, counts)]
+            program = self.machine.program(boxes.detect, batch, count, settings)
+            self.machine.run(program, **dict(zip(boxes.DETECT_OPERANDS, addresses, strict=True)))
+        return [rows[image, :found] for image, found in enumerate(counts.tolist())]

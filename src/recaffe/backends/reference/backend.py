@@ -9,10 +9,11 @@ import numpy as np
 from recaffe.backends import dropout, interpreter, portable
 from recaffe.backends.interpreter import Frame, Interpreter, Operation
 from recaffe.backends.protocol import Executable, Workspace
-from recaffe.backends.reference import channels, maps, pooling, products, updates
+from recaffe.backends.reference import boxes, channels, maps, pooling, products, regions, updates
 from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Detection
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
 
@@ -50,6 +51,8 @@ _OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Lrn: channels.lrn,
     ops.Softmax: channels.softmax,
     ops.SoftmaxGradient: channels.softmax_gradient,
+    ops.PriorBoxes: boxes.prior_boxes,
+    ops.RegionPool: regions.region_pool,
     ops.Update: updates.update,
 }
 
@@ -120,20 +123,8 @@ class ReferenceBackend:
     def matmul(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a @ b
 
-    def suppress(
-        self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
-    ) -> np.ndarray:
-        areas = np.prod(boxes[:, 2:] - boxes[:, :2] + extent, axis=1)
-        kept: list[int] = []
-        for index, box in enumerate(boxes):
-            if len(kept) >= limit:
-                break
-            others = boxes[kept]
-            sides = np.minimum(others[:, 2:], box[2:]) - np.maximum(others[:, :2], box[:2])
-            shared = np.prod(np.maximum(sides + extent, 0), axis=1)
-            union = areas[kept] + areas[index] - shared
-            if not np.any((shared > 0) & (shared > threshold * union)):
-                kept.append(index)
-                if threshold > 0.5:
-                    threshold *= eta
-        return np.array(kept, np.int64)
+    def detect(
+        self, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray, settings: Detection
+    ) -> list[np.ndarray]:
+        images = enumerate(zip(offsets, scores, strict=True))
+        return [boxes.detect(image, *own, priors, settings) for image, own in images]

@@ -9,11 +9,13 @@ import torch
 from recaffe.backends import dropout, interpreter, portable
 from recaffe.backends.interpreter import Frame, Interpreter, Operation
 from recaffe.backends.protocol import Executable, Workspace
+from recaffe.backends.reference import boxes
 from recaffe.backends.torch import channels, maps, pooling, products, updates
 from recaffe.backends.torch.arrays import DeviceArrays
 from recaffe.backends.torch.devices import Device, open_device
-from recaffe.backends.torch.host import reference
+from recaffe.backends.torch.host import on_host, reference
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Detection
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Array, Value
 
@@ -50,6 +52,8 @@ _OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Lrn: channels.lrn,
     ops.Softmax: channels.softmax,
     ops.SoftmaxGradient: channels.softmax_gradient,
+    ops.PriorBoxes: boxes.prior_boxes,
+    ops.RegionPool: on_host,
     ops.Update: updates.update,
 }
 
@@ -88,10 +92,10 @@ class TorchBackend(DeviceArrays):
         with self.explaining_lack_of_memory():
             return a @ b
 
-    def suppress(
-        self, boxes: np.ndarray, threshold: float, eta: float, extent: float, limit: int
-    ) -> np.ndarray:
-        return reference.suppress(boxes, threshold, eta, extent, limit)
+    def detect(
+        self, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray, settings: Detection
+    ) -> list[np.ndarray]:
+        return reference.detect(offsets, scores, priors, settings)
 
 
 def _signed(number: int) -> int:

@@ -105,7 +105,7 @@ def _decode(g: Graph, layer: Any, bottom: Values) -> Value:
     if not param.clip:
         return boxes
     to_image = layer.extent and len(bottom) == 4
-    bounds = g.floats(bottom[3].sizes(2)[::-1] * 2) - 1 if to_image else layer.bounds
+    bounds = g.floats(bottom[3].sizes(2)[::-1] * 2) - 1 if to_image else list(layer.bounds * 2)
     return boxes.op("Min", bounds).op("Relu")
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.forks.boxes import best_first, move_boxes
 from recaffe.layers.forks.shapes import check_positive, image_dims
 from recaffe.layers.python import replaces
+from recaffe.schedule.attributes import Detection
 from recaffe.schedule.values import Array
 
 #: The keys of the Python layer's `param_str`, and the fields of `proposal_param` they stand for.
@@ -86,13 +86,14 @@ class Proposal(Layer):
         x, y = np.meshgrid(np.arange(w), np.arange(h))
         cells = np.stack([x, y, x, y], axis=-1).reshape(-1, 1, 4) * self.settings.feat_stride
         anchors = (cells + self.anchors()).reshape(-1, 4).astype(scores.dtype)
-        scores = scores[:, channels // 2 :].transpose(0, 2, 3, 1).reshape(n, -1)
-        offsets = offsets.transpose(0, 2, 3, 1).reshape(n, len(anchors), 4)
+        scores = scores[:, channels // 2 :].transpose(0, 2, 3, 1).reshape(n, 1, len(anchors), 1)
+        offsets = offsets.transpose(0, 2, 3, 1).reshape(n, 1, len(anchors), 1, 4)
         found = []
         for index, image in enumerate(images.reshape(n, -1)):
-            boxes, kept_scores = self._propose(anchors, offsets[index], scores[index], image)
-            found.append(np.column_stack([np.full(len(boxes), index), boxes, kept_scores]))
-        rows = np.concatenate(found)
+            search = self._search(*image[:3])
+            found += self.backend.detect(offsets[index], scores[index], anchors[None], search)
+            found[-1][:, 0] = index
+        rows = np.concatenate(found)[:, [0, 3, 4, 5, 6, 2]]
         for blob, part in zip(top, (rows[:, :5], rows[:, 5:]), strict=False):
             blob.reshape(part.shape)
             blob.values.assign_host(part)
@@ -108,19 +109,16 @@ class Proposal(Layer):
         halves = (sizes[:, None] * np.array(self.scales)[:, None] - 1).reshape(-1, 2) / 2
         return (base - 1) / 2 + np.concatenate([-halves, halves], axis=1)
 
-    def _propose(
-        self, anchors: np.ndarray, offsets: np.ndarray, scores: np.ndarray, image: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, height: float, width: float, scale: float) -> Detection:
         settings = self.settings
-        height, width, scale = image[:3]
-        boxes = move_boxes(anchors, anchors[:, 2:] - anchors[:, :2] + 1, offsets)
-        boxes = np.maximum(np.minimum(boxes, np.tile([width - 1, height - 1], 2)), 0)
-        sides = boxes[:, 2:] - boxes[:, :2] + 1
-        large = np.flatnonzero((sides >= settings.min_size * scale).all(axis=1))
-        best = large[best_first(scores[large], settings.pre_nms_topn or None)]
-        limit = settings.post_nms_topn or len(best)
-        kept = best[self.backend.suppress(boxes[best], settings.nms_thresh, 1.0, 1.0, limit)]
-        return boxes[kept], scores[kept]
+        return Detection(
+            extent=1.0,
+            bounds=(float(width - 1), float(height - 1)),
+            min_size=float(settings.min_size * scale),
+            top_k=settings.pre_nms_topn or None,
+            keep_top_k=settings.post_nms_topn or None,
+            overlap=settings.nms_thresh,
+        )
 
 
 def _from_param_str(text: str, phase: int) -> pb.ProposalParameter:

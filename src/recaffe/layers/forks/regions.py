@@ -1,12 +1,15 @@
 """Pooling over regions of interest: ROIPooling and PSROIPooling."""
 
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
 
 from recaffe.errors import Error
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
+from recaffe.lowering import Lowering
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value
 
 
 class RegionPooling(Layer):
@@ -14,6 +17,7 @@ class RegionPooling(Layer):
 
     bottom_count = Count(2, 2)
     backward_reads = Reads.BOTTOMS
+    averages: ClassVar[bool]
 
     def region_count(self, bottom: Blobs) -> int:
         dims = bottom[1].dims
@@ -24,20 +28,21 @@ class RegionPooling(Layer):
             )
         return bottom[1].count // 5
 
-    def regions(self, bottom: Blobs) -> tuple[np.ndarray, np.ndarray]:
-        """Each region's image, and its corners as (region, first or last, x or y)."""
-        rows = bottom[1].values.read_host().reshape(-1, 5).astype(np.float32)
-        batch = bottom[0].dims[0]
-        bad = ~((rows[:, 0] >= 0) & (rows[:, 0] < batch) & (np.abs(rows) < 2**31).all(axis=1))
-        if bad.any():
-            raise Error(
-                f"region {bad.argmax()} is {rows[bad.argmax()].tolist()}, but must be the index of "
-                f"one of the {batch} images and then four coordinates"
-            )
-        return rows[:, 0].astype(np.int64), rows[:, 1:].reshape(-1, 2, 2)
+    def pooled(self, g: Lowering, image: Value, scale: float, dy: Value | None = None) -> Value:
+        """The top, or with `dy` the gradient of the image."""
+        like, complaint = g.like_top() if dy is None else image, partial(_complaint, image.size)
+        fields: Any = {"scale": scale, "averages": self.averages, "complaint": complaint}
+        return g.op(ops.RegionPool, like, x=g.bottom(1), image=image, dy=dy, **fields)
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return bottom_index == 0
+
+
+def _complaint(size: Callable[[], Shape], position: int, value: float) -> str:
+    return (
+        f"region {position // 5} has {value:g} in column {position % 5}, but must be the index of "
+        f"one of the {size()[0]} images and then four coordinates"
+    )
 
 
 @register("ROIPooling")
@@ -50,6 +55,7 @@ class ROIPooling(RegionPooling):
     """
 
     fields = ("roi_pooling_param",)
+    averages = False
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.roi_pooling_param
@@ -59,49 +65,11 @@ class ROIPooling(RegionPooling):
         channels = image_dims(bottom[0], "the feature map")[1]
         top[0].reshape(self.region_count(bottom), channels, param.pooled_h, param.pooled_w)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = np.ascontiguousarray(bottom[0].values.read_host().transpose(0, 2, 3, 1))
-        y = np.zeros(np.take(top[0].dims, [0, 2, 3, 1]), x.dtype)
-        for region, (image, rows, columns) in enumerate(self._bins(bottom, top)):
-            left, right = columns[0][0], columns[-1][1]
-            for i, (start, end) in enumerate(rows):
-                if start == end:
-                    continue
-                strip = x[image, start:end, left:right].max(axis=0)
-                for j, (first, last) in enumerate(columns):
-                    if first < last:
-                        strip[first - left : last - left].max(axis=0, out=y[region, i, j])
-        top[0].values.assign_host(y.transpose(0, 3, 1, 2))
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        return [self.pooled(g, g.bottom(), self.param.roi_pooling_param.spatial_scale)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[1]:
-            bottom[1].gradient.clear()
-        if not propagate_down[0]:
-            return
-        x = np.ascontiguousarray(bottom[0].values.read_host().transpose(0, 2, 3, 1))
-        dy, dx = top[0].gradient.read_host(), np.zeros_like(x)
-        channels = np.arange(x.shape[3])
-        for region, (image, rows, columns) in enumerate(self._bins(bottom, top)):
-            for i, j in np.ndindex(len(rows), len(columns)):
-                place = (image, slice(*rows[i]), slice(*columns[j]))
-                if x[place].size:
-                    winners = x[place].reshape(-1, len(channels)).argmax(axis=0)
-                    row, column = np.divmod(winners, x[place].shape[1])
-                    dx[place][row, column, channels] += dy[region, :, i, j]
-        bottom[0].gradient.assign_host(dx.transpose(0, 3, 1, 2))
-
-    def _bins(self, bottom: Blobs, top: Blobs) -> list[tuple[int, list, list]]:
-        """For each region its image, and the [start, end) of each bin's rows and columns."""
-        images, corners = self.regions(bottom)
-        scaled = corners.astype(np.float64) * self.param.roi_pooling_param.spatial_scale
-        corners = _round(scaled.clip(-(2**31), 2**31).astype(np.float32))
-        sizes = np.maximum(corners[:, 1] - corners[:, 0] + 1, 1)
-        edges = []
-        for xy, axis in ((1, 2), (0, 3)):
-            offsets = _edges(np.zeros_like(sizes[:, xy]), sizes[:, xy], top[0].dims[axis])
-            bounds = (offsets + corners[:, 0, xy, None, None]).clip(0, bottom[0].dims[axis])
-            edges.append(bounds.astype(np.int64).tolist())
-        return list(zip(images.tolist(), *edges, strict=True))
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        return [self.pooled(g, g.bottom(), self.param.roi_pooling_param.spatial_scale, g.dy())]
 
 
 @register("PSROIPooling")
@@ -114,75 +82,30 @@ class PSROIPooling(RegionPooling):
     """
 
     fields = ("psroi_pooling_param",)
+    averages = True
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.psroi_pooling_param
         self.grid, outputs = param.group_size, param.output_dim
         check_positive(group_size=self.grid, output_dim=outputs, spatial_scale=param.spatial_scale)
-        n, channels, h, w = image_dims(bottom[0], "the feature map")
+        channels = image_dims(bottom[0], "the feature map")[1]
         if channels != outputs * self.grid**2:
             raise Error(
                 f"output_dim {outputs} and group_size {self.grid} need "
                 f"{outputs * self.grid**2} channels, but the feature map has {channels}"
             )
-        self.view = (n, outputs, self.grid, self.grid, h, w)
         top[0].reshape(self.region_count(bottom), outputs, self.grid, self.grid)
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        # A bin's sum is a signed sum of four entries in a table of sums over rows and columns.
-        corners, areas = self._corners(bottom)
-        x = bottom[0].values.read_host().reshape(self.view)
-        table = self._empty_table()
-        table[:, :, :, 1:, 1:] = x.transpose(0, 2, 3, 4, 5, 1)
-        for axis in (3, 4):
-            np.cumsum(table, axis=axis, out=table)
-        sums = sum(sign * table[index] for sign, index in corners)
-        top[0].values.assign_host(np.where(areas, sums / areas.clip(1), 0).transpose(0, 3, 1, 2))
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        param = self.param.psroi_pooling_param
+        return [self.pooled(g, _shuffled(g, g.bottom(), param.output_dim), param.spatial_scale)]
 
-    def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        if propagate_down[1]:
-            bottom[1].gradient.clear()
-        if not propagate_down[0]:
-            return
-        corners, areas = self._corners(bottom)
-        dy = top[0].gradient.read_host().transpose(0, 2, 3, 1)
-        shares = np.where(areas, dy / areas.clip(1), 0)
-        table = self._empty_table()
-        for sign, index in corners:
-            np.add.at(table, index, sign * shares)
-        dx = table.cumsum(axis=3).cumsum(axis=4)[:, :, :, :-1, :-1]
-        bottom[0].gradient.assign_host(dx.transpose(0, 5, 1, 2, 3, 4))
-
-    def _empty_table(self) -> np.ndarray:
-        n, outputs, _, _, h, w = self.view
-        return np.zeros((n, self.grid, self.grid, h + 1, w + 1, outputs))
-
-    def _corners(self, bottom: Blobs) -> tuple[list[tuple[int, tuple]], np.ndarray]:
-        """The sign and the table's index for the four corners of all bins, and the bins' areas."""
-        images, corners = self.regions(bottom)
-        scale = np.float32(min(self.param.psroi_pooling_param.spatial_scale, 2**31))
-        starts, ends = _round(corners[:, 0]) * scale, (_round(corners[:, 1]) + 1) * scale
-        sizes = np.maximum(ends - starts, np.float32(0.1))
-        rows, columns = (
-            _edges(starts[:, xy], sizes[:, xy], self.grid).clip(0, limit).astype(np.int64)
-            for xy, limit in ((1, self.view[4]), (0, self.view[5]))
-        )
-        rows, columns = rows[:, :, None], columns[:, None, :]
-        bins = (images[:, None, None], *np.indices((self.grid, self.grid)))
-        signed = [
-            (1 if i == j else -1, (*bins, rows[..., i], columns[..., j]))
-            for i, j in np.ndindex(2, 2)
-        ]
-        return signed, np.diff(rows) * np.diff(columns)
+    def lower_backward(self, g: Lowering) -> Sequence[Value | None]:
+        # The gradient takes only its shape from the map, so the order of the channels is no matter.
+        dx = self.pooled(g, g.bottom(), self.param.psroi_pooling_param.spatial_scale, g.dy())
+        return [_shuffled(g, dx, self.grid**2)]
 
 
-def _round(values: np.ndarray) -> np.ndarray:
-    """C's rounding, which takes halves away from zero."""
-    return np.trunc(values + np.copysign(0.5, values, dtype=np.float64)).astype(np.float32)
-
-
-def _edges(starts: np.ndarray, sizes: np.ndarray, bins: int) -> np.ndarray:
-    """[start, end) of equal bins, as (region, bin, 2). The forks too use single precision."""
-    cuts = np.arange(bins + 1, dtype=np.float32) * (sizes / np.float32(bins))[:, None]
-    cuts += starts[:, None]
-    return np.stack([np.floor(cuts[:, :-1]), np.ceil(cuts[:, 1:])], axis=-1)
+def _shuffled(g: Lowering, x: Value, groups: int) -> Value:
+    """The op wants the channels of a bin side by side, as vectors do."""
+    return g.emit(ops.Shuffle, parts=(x,), groups=groups, pieces=(x.alike(),)).pieces[0]

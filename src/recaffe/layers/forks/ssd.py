@@ -8,10 +8,10 @@ import numpy as np
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.forks.boxes import best_first, move_boxes
 from recaffe.layers.forks.shapes import check_positive, image_dims
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Detection, PriorGrid
 from recaffe.schedule.values import Value, late
 
 
@@ -48,6 +48,8 @@ class PriorBox(Layer):
         for variance in param.variance:
             check_positive(variance=variance)
         self.variances = np.broadcast_to(list(param.variance) or [0.1], 4)
+        parts = self.centres, self.corners, np.broadcast_to(self.variances, self.corners.shape)
+        self._cell = tuple(np.ravel(parts).tolist())
         #: Width and height, or None where they follow the bottoms.
         self.image_size = _width_and_height(param, "img_size", "img_w", "img_h")
         self.steps = _width_and_height(param, "step", "step_w", "step_h")
@@ -55,24 +57,16 @@ class PriorBox(Layer):
             raise Error("it needs the image as a second bottom, or else img_size")
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        self.map_size = image_dims(bottom[0], "the feature map")[:1:-1]
-        self.image = self.image_size or image_dims(bottom[1], "the image")[:1:-1]
-        if 0 in self.map_size or 0 in self.image:
+        size = image_dims(bottom[0], "the feature map")[:1:-1]
+        image = self.image_size or image_dims(bottom[1], "the image")[:1:-1]
+        if 0 in size or 0 in image:
             raise Error("the feature map and the image cannot be empty")
-        top[0].reshape(1, 2, math.prod(self.map_size) * self.corners.size)
+        steps = self.steps or (image[0] / size[0], image[1] / size[1])
+        self._grid = PriorGrid(self._cell, size, steps, image, self.param.prior_box_param.clip)
+        top[0].reshape(1, 2, self._grid.floats)
 
     def lower(self, g: Lowering) -> Sequence[Value]:
-        return [g.op(ops.Constant, g.like_top(), array=late(self._priors))]
-
-    def _priors(self) -> np.ndarray:
-        image = np.tile(self.image, 2)
-        steps = np.tile(self.steps, 2) if self.steps else image / np.tile(self.map_size, 2)
-        x, y = np.meshgrid(*map(np.arange, self.map_size))
-        cells = np.stack([x, y, x, y], axis=-1).reshape(-1, 1, 4)
-        boxes = ((cells + self.centres) * steps + self.corners) / image
-        if self.param.prior_box_param.clip:
-            boxes = boxes.clip(0, 1)
-        return np.stack([boxes, np.broadcast_to(self.variances, boxes.shape)])
+        return [g.op(ops.PriorBoxes, g.like_top(), grids=late(lambda: (self._grid,)))]
 
 
 def _box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:
@@ -135,6 +129,8 @@ class DetectionOutput(Layer):
     fields = ("detection_output_param",)
     bottom_count = Count(3, 4)
     backward_reads = Reads.NOTHING
+    #: Whether `table` is given each image's rows by score alone.
+    by_score = False
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.detection_output_param
@@ -162,14 +158,16 @@ class DetectionOutput(Layer):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         offsets, scores, priors = (blob.dims for blob in bottom[:3])
-        rows = (1, 2) if self.param.detection_output_param.variance_encoded_in_target else (2,)
+        param = self.param.detection_output_param
+        rows = (1, 2) if param.variance_encoded_in_target else (2,)
         if len(priors) < 3 or priors[0] < 1 or priors[1] not in rows or math.prod(priors[2:]) % 4:
             raise Error(f"its third bottom must be priors of shape (1, 2, 4 P), not {priors}")
         self.priors = math.prod(priors[2:]) // 4
         #: The highest corners that `clip` allows. Pixels are clipped to a fourth bottom's size.
-        self.bounds = np.full(4, np.inf if self.extent else 1.0)
+        self.bounds = (math.inf, math.inf) if self.extent else (1.0, 1.0)
         if self.extent and len(bottom) == 4:
-            self.bounds = np.tile(image_dims(bottom[3], "the image")[:1:-1], 2) - 1.0
+            height, width = image_dims(bottom[3], "the image")[2:]
+            self.bounds = (width - 1.0, height - 1.0)
         if not offsets or not scores or offsets[0] != scores[0]:
             raise Error(f"the offsets {offsets} and the scores {scores} must have one batch size")
         if math.prod(offsets[1:]) != self.priors * self.boxes_per_prior * 4:
@@ -183,6 +181,21 @@ class DetectionOutput(Layer):
                 f"{self.priors * self.classes} scores for each image, but the second bottom's "
                 f"shape is {scores}"
             )
+        self._search = Detection(
+            self.classes,
+            self.background,
+            self.boxes_per_prior,
+            param.code_type,
+            has_variances=not param.variance_encoded_in_target,
+            extent=self.extent,
+            bounds=self.bounds if param.clip else None,
+            threshold=self.threshold,
+            top_k=self.top_k,
+            keep_top_k=self.keep_top_k,
+            overlap=self.overlap,
+            eta=self.eta,
+            by_score=self.by_score,
+        )
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         offsets, scores, priors = (blob.values.read_host() for blob in bottom[:3])
@@ -190,8 +203,7 @@ class DetectionOutput(Layer):
         offsets = offsets.reshape(batch, self.priors, self.boxes_per_prior, 4)
         scores = scores.reshape(batch, self.priors, self.classes)
         priors = priors[0].reshape(priors.shape[1], self.priors, 4)
-        found = [self._detect(n, offsets[n], scores[n], priors) for n in range(batch)]
-        rows = self.table(found)
+        rows = self.table(self.backend.detect(offsets, scores, priors, self._search))
         top[0].reshape(1, 1, len(rows), 7)
         top[0].values.assign_host(rows)
 
@@ -203,52 +215,3 @@ class DetectionOutput(Layer):
         if any(len(rows) for rows in found):
             return np.concatenate(found)
         return np.column_stack([np.arange(len(found)), np.full((len(found), 6), -1)])
-
-    def _detect(
-        self, image: int, offsets: np.ndarray, scores: np.ndarray, priors: np.ndarray
-    ) -> np.ndarray:
-        """One image's rows."""
-        passing = np.ascontiguousarray((scores > self.threshold).T)
-        if 0 <= self.background < self.classes:
-            passing[self.background] = False
-        present = np.flatnonzero(passing.any(axis=1))
-        if not present.size:
-            return np.empty((0, 7))
-        candidates = []
-        for label in present:
-            indices = np.flatnonzero(passing[label])
-            candidates.append(indices[best_first(scores[indices, label], self.top_k)])
-        counts = [len(indices) for indices in candidates]
-        indices, labels = np.concatenate(candidates), np.repeat(present, counts)
-        own_offsets = offsets[indices, labels if self.boxes_per_prior > 1 else 0]
-        boxes = self._decode(own_offsets, priors.take(indices, axis=1))
-
-        limit = len(boxes) if self.keep_top_k is None else self.keep_top_k
-        survivors, start = [], 0
-        for count in counts:
-            own = boxes[start : start + count]
-            chosen = self.backend.suppress(own, self.overlap, self.eta, self.extent, limit)
-            survivors.append(start + chosen)
-            start += count
-        kept = np.concatenate(survivors)
-        if len(kept) > limit:
-            kept = kept[np.sort(best_first(scores[indices[kept], labels[kept]], limit))]
-
-        rows = np.empty((len(kept), 7), boxes.dtype)
-        rows[:, 0], rows[:, 1], rows[:, 3:] = image, labels[kept], boxes[kept]
-        rows[:, 2] = scores[indices[kept], labels[kept]]
-        return rows
-
-    def _decode(self, offsets: np.ndarray, priors_and_variances: np.ndarray) -> np.ndarray:
-        param = self.param.detection_output_param
-        priors = priors_and_variances[0]
-        if not param.variance_encoded_in_target:
-            offsets = offsets * priors_and_variances[1]
-        sizes = priors[:, 2:] - priors[:, :2] + self.extent
-        if param.code_type == pb.PriorBoxParameter.CENTER_SIZE:
-            boxes = move_boxes(priors, sizes, offsets)
-        elif param.code_type == pb.PriorBoxParameter.CORNER_SIZE:
-            boxes = priors + offsets * np.tile(sizes, 2)
-        else:
-            boxes = priors + offsets
-        return boxes.clip(0, self.bounds).astype(boxes.dtype) if param.clip else boxes

@@ -9,6 +9,7 @@ stored. `reference` defines the numbers.
 from recaffe.schedule.ops.across import ArgMax, Lrn, Normalize, Softmax, SoftmaxGradient
 from recaffe.schedule.ops.base import Op, Producer, Shapes, Values
 from recaffe.schedule.ops.batch_norm import BatchNorm, BatchNormGradient
+from recaffe.schedule.ops.boxes import PriorBoxes, RegionPool
 from recaffe.schedule.ops.labels import (
     Checking,
     CrossEntropy,
@@ -66,7 +67,9 @@ __all__ = [
     "Normalize",
     "Op",
     "Permute",
+    "PriorBoxes",
     "Producer",
+    "RegionPool",
     "Resize",
     "Shapes",
     "Shuffle",

@@ -6,6 +6,7 @@ from typing import Any
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.operations import (
     across,
+    boxes,
     channels,
     filter_gradient,
     maps,
@@ -51,6 +52,8 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.LookupGradient: moves.lookup_gradient,
     ops.Crop: moves.crop,
     ops.Permute: moves.permute,
+    ops.PriorBoxes: boxes.prior_boxes,
+    ops.RegionPool: boxes.region_pool,
     ops.Constant: moves.constant,
     ops.SquaredNorm: solving.squared_norm,
     ops.Update: solving.update,
@@ -58,7 +61,9 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
 
 
 def is_compiled(op: ops.Op, orders: Orders) -> bool:
-    """Weights change from or to their packed order in NumPy, which also sums tiles."""
+    """Weights are packed and unpacked in NumPy, and two rare gradients have no kernel."""
+    if isinstance(op, ops.RegionPool):
+        return op.dy is None
     if isinstance(op, ops.Tile):
         return not op.transposed
     if isinstance(op, ops.Copy) and orders[op.x] != orders[op.y]:

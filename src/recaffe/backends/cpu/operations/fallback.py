@@ -6,8 +6,10 @@ import numpy as np
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.interpreter import Frame
+from recaffe.backends.protocol import OpError
 from recaffe.backends.reference import ReferenceBackend
 from recaffe.backends.storage import Buffer
+from recaffe.errors import Error
 from recaffe.schedule.ops import Op, Shapes
 from recaffe.schedule.values import Value
 
@@ -35,7 +37,10 @@ def in_numpy(op: Op, binding: Binding) -> None:
         return host.array
 
     def run(find: Callable[[Value], Buffer]) -> None:
-        result = compute(op, shapes, {value: plain(value, find(value)) for value in op.inputs})
+        try:
+            result = compute(op, shapes, {value: plain(value, find(value)) for value in op.inputs})
+        except Error as error:
+            raise OpError(op, error) from None
         result, (layout, count) = np.ascontiguousarray(result, np.float32).reshape(-1), layouts[y]
         if layout is None:
             find(y).array[:count] = result

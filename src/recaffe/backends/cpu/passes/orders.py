@@ -137,6 +137,8 @@ class _Chooser:
             return {op.probabilities: CHANNELS_LAST, op.y: CHANNELS_LAST}
         if isinstance(op, ops.Shuffle | ops.Unpool):
             return dict.fromkeys(op.inputs + op.outputs, CHANNELS_LAST)
+        if isinstance(op, ops.RegionPool):
+            return dict.fromkeys(_present(op.image, op.dy, op.y), CHANNELS_LAST)
         if isinstance(op, ops.Softmax):
             order = CHANNELS_LAST if op.epilogue is not None else self._following([op.x])
             return {op.x: order, op.y: order}

@@ -3,7 +3,7 @@
 import math
 
 from recaffe.backends.cpu.jit.program import Program
-from recaffe.backends.cpu.kernels import boxes, labels
+from recaffe.backends.cpu.kernels import labels
 from recaffe.backends.cpu.programs.common import add_shares, cuts_for
 
 
@@ -38,10 +38,3 @@ def look_up(program: Program, count: int, rows: int, length: int, backward: bool
     tasks = program.task_count(count * length, length // 128 + 1)
     sizes = {"tasks": tasks, "count": count, "rows": rows, "length": length}
     program.launch(labels.look_up(backward), tasks, indices=indices, x=x, y=y, **sizes)
-
-
-def suppress(program: Program) -> None:
-    """Its operands are the kernel's arguments."""
-    kernel = boxes.suppress()
-    names = list(kernel.parameters)
-    program.launch(kernel, 1, **dict(zip(names, program.operands(*names), strict=True)))
