@@ -1,5 +1,6 @@
 """The ops that move, resize or reduce channels: against the reference, and in nets of them."""
 
+import functools
 import math
 
 import numpy as np
@@ -159,16 +160,26 @@ def random_moves(rng):
     return lines
 
 
+@functools.cache
+def answered(seed, shape):
+    lines = random_moves(np.random.default_rng(seed))
+    case = net_case(lines, {"x": shape}, phase=pb.TEST, forced=False)
+    return case, one_by_one(case)
+
+
 @pytest.mark.parametrize("lean", [False, True])
-def test_nets_of_moves_at_changing_sizes(cpu, lean):
-    for seed in range(10):
-        lines, net = random_moves(np.random.default_rng(seed)), None
+@pytest.mark.parametrize(
+    "seeds", [range(6), pytest.param(range(6, 100), marks=pytest.mark.slow)], ids=str
+)
+def test_nets_of_moves_at_changing_sizes(cpu, lean, seeds):
+    for seed in seeds:
+        net = None
         for shape in ((1, 6, 4, 5), (2, 6, 3, 1), (1, 6, 4, 5)):
-            case = net_case(lines, {"x": shape}, phase=pb.TEST, forced=False)
+            case, expected = answered(seed, shape)
             net = net or build(case, cpu, lean=lean)
-            blobs, expected = named_blobs(net), one_by_one(case)
+            blobs = named_blobs(net)
             blobs["x"].reshape(shape)
             blobs["x"].data[...] = case.inputs["x"]
             net.forward()
             for name in [net.blob_names[i] for i in net.outputs] if lean else net.blob_names:
-                assert_close(blobs[name].data, expected[name], what=f"{name} of {lines}")
+                assert_close(blobs[name].data, expected[name], what=f"{name} of\n{case.text}")

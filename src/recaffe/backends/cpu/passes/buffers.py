@@ -64,7 +64,7 @@ def _writes_strided(op: ops.Op, orders: Orders) -> bool:
         return op.epilogue is None or {CHANNEL, SCALAR}.issuperset(op.epilogue.spans)
     if isinstance(op, ops.Map):
         return _is_on_pixels(op)
-    if isinstance(op, ops.Slice):
+    if isinstance(op, ops.Concat | ops.Slice):
         return op.axis == 1
     if isinstance(op, ops.Crop | ops.Resize):
         return not op.transposed
