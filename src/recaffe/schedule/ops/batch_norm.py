@@ -14,6 +14,8 @@ class BatchNorm(Producer):
     eps: float
     scale: Value | None = None
     shift: Value | None = None
+    #: Two numbers for each channel, which a backend's own pass has had another op work out.
+    sums: Value | None = None
     mean: Value
     variance: Value
 
@@ -38,6 +40,8 @@ class BatchNormGradient(Op):
     shift: Value | None = None
     ceiling: float | None = None
     rectified: Value | None = None
+    #: As for a `BatchNorm`.
+    sums: Value | None = None
     scale_total: Value | None = None
     shift_total: Value | None = None
     dx: Value
@@ -61,3 +65,4 @@ def _check_norm(op: BatchNorm | BatchNormGradient, shapes: Shapes, *images: Valu
     require_alike(shapes, op.x, *images)
     require(op.x.rank > 1, shapes[op.x])
     require_count(shapes[op.x][1], shapes, op.mean, op.variance, op.scale, op.shift)
+    require_count(2 * shapes[op.x][1], shapes, op.sums)

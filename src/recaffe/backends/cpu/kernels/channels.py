@@ -1,29 +1,26 @@
-"""Kernels over a matrix of pixels by channels, with numbers of their own for each channel."""
+"""A matrix of pixels by channels: cutting it into tasks, and summing its columns."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
-    blocks,
-    either,
-    fma,
+    Variable,
     loop,
     maximum,
     minimum,
-    select,
-    sqrt,
     vector_groups,
-    vectors,
-    when,
-    zero_floats,
+    zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float
-from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER, Block
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, width
+from recaffe.backends.cpu.kernels.epilogue import Block, Compiled
+
+#: The floats of a block that is to stay in the first-level cache, and in the second.
+_NEAREST, _NEAR = 4096, 16384
 
 
 class Rows(NamedTuple):
-    """Task t has the elements from `cuts[t]` to `cuts[t + 1]`. Only the last row may be short."""
+    """Task t has the elements from `cuts[t]` to `cuts[t + 1]`, which are whole rows."""
 
     cuts: Words
     channels: Int
@@ -31,157 +28,57 @@ class Rows(NamedTuple):
     def block(self, task: Int) -> Block:
         return Block.dense(self.cuts[task], self.cuts[task + 1], self.channels)
 
-    def groups(self, task: Int, size: int) -> Iterator[tuple[list[Lanes], list[Lanes]]]:
-        """A few vectors of channels, and their places in one row."""
-        for start in loop(self.cuts[task], self.cuts[task + 1], self.channels):
-            length = minimum(self.cuts[task + 1] - start, self.channels)
-            for group in vector_groups(0, length, size):
-                yield group, [Lanes(start + lanes.start, lanes.mask) for lanes in group]
-
-    def sum_up(
-        self,
-        task: Int,
-        shares: Floats,
-        count: int,
-        terms: Callable[[Lanes, Lanes], Sequence[Float]],
-    ) -> None:
-        """Sum the `count` vectors of `terms(channels, place)` over this task's whole rows."""
-        share = shares + task * count * self.channels
-        zero_floats(share, count * self.channels)
-        rows = (self.cuts[task + 1] - self.cuts[task]) // self.channels
-        for first, height in blocks(0, rows, 4):
-            for lanes in vectors(self.channels):
-                starts = [self.cuts[task] + (first + row) * self.channels for row in range(height)]
-                values = [terms(lanes, Lanes(start + lanes.start, lanes.mask)) for start in starts]
-                for index, column in enumerate(zip(*values, strict=True)):
-                    (share + index * self.channels)[lanes] += sum(column[1:], column[0])
+    def blocks(self, task: Int) -> Iterator[Block]:
+        """The same in pieces that stay in the cache."""
+        size, end = maximum(_NEAR // self.channels, 16) * self.channels, self.cuts[task + 1]
+        for start in loop(self.cuts[task], end, size):
+            yield Block.dense(start, minimum(start + size, end), self.channels)
 
 
-@kernel()
-def guess_mean(task: Int, channels: Int, x: Floats, samples: Words, guess: Floats) -> None:
-    """The median of the three pixels at `samples`, which no single outlier can move far."""
-    for lanes in vectors(channels):
-        a, b, c = ((x + samples[index])[lanes] for index in range(3))
-        guess[lanes] = maximum(minimum(a, b), minimum(maximum(a, b), c))
+class Patch(NamedTuple):
+    """A few rows of a block and a few vectors of its channels, whose sums fit in registers."""
 
+    block: Block
+    first: Int
+    last: Int
+    columns: list[Lanes]
 
-@kernel()
-def sum_moments(task: Int, rows: Rows, x: Floats, guess: Floats, shares: Floats) -> None:
-    """The sums of d and d², where d is x less a guess at its mean, so that little cancels."""
+    @classmethod
+    def covering(cls, block: Block, vectors: int) -> Iterator["Patch"]:
+        height = minimum(maximum(_NEAREST // block.columns, 16), 64)
+        for first in loop(0, block.rows, height):
+            for group in vector_groups(0, block.columns, vectors):
+                yield cls(block, first, minimum(first + height, block.rows), group)
 
-    def terms(channels: Lanes, place: Lanes) -> list[Float]:
-        d = x[place] - guess[channels]
-        return [d, d * d]
+    def channels(self) -> list[Lanes]:
+        return [Lanes(self.block.channel + lanes.start, lanes.mask) for lanes in self.columns]
 
-    rows.sum_up(task, shares, 2, terms)
+    def places(self, row: Int) -> list[Lanes]:
+        start = self.block.row(row)
+        return [Lanes(start + lanes.start, lanes.mask) for lanes in self.columns]
 
+    def sums(
+        self, count: int, terms: Callable[[int, Lanes], Sequence[Float]], arrays: Sequence[Floats]
+    ) -> list[list[Float]]:
+        """For each vector, the sums over the rows of the `count` `terms(vector, place)`.
 
-class Norm(NamedTuple):
-    """y = rectifier((x - mean) * gain + offset). The last two are scratch that `prepare` fills."""
-
-    mean: Floats
-    variance: Floats
-    eps: Float
-    scale: Floats
-    shift: Floats
-    rectifier: Int
-    ceiling: Float
-    gain: Floats
-    offset: Floats
-
-    def prepare(self, channels: Lanes) -> None:
-        self.gain[channels] = 1 / sqrt(self.variance[channels] + self.eps)
-        self.offset[channels] = 0
-        with when(self.scale != 0):
-            self.gain[channels] *= self.scale[channels]
-        with when(self.shift != 0):
-            self.offset[channels] = self.shift[channels]
-
-    def before_rectifier(self, centred: Float, channels: Lanes) -> Float:
-        return fma(centred, self.gain[channels], self.offset[channels])
-
-    def passed(self, centred: Float, dy: Float, channels: Lanes, rectifies: bool) -> Float:
-        """What is left of dy below the rectifier."""
-        if not rectifies:
-            return dy
-        z = self.before_rectifier(centred, channels)
-        return select((z > 0) & (z < self.ceiling), dy, 0)
+        These reads leap about, so the rows below are asked for in the `arrays`, in order.
+        """
+        totals = [[Variable(zeros()) for _ in range(count)] for _ in self.columns]
+        height, step = self.last - self.first, len(self.columns) * width()
+        below = self.block.row(self.first) + height * (self.block.stride + self.columns[0].start)
+        for row in loop(self.first, self.last):
+            for array in arrays:
+                for line in range(0, step, 16):
+                    array.prefetch(below + (row - self.first) * step + line, nearest=False)
+            for vector, place in enumerate(self.places(row)):
+                for total, term in zip(totals[vector], terms(vector, place), strict=True):
+                    total.value += term
+        return [[total.value for total in each] for each in totals]
 
 
 @kernel()
-def finish_moments(
-    task: Int, channels: Int, guess: Floats, sums: Floats, count: Float, n: Norm
-) -> None:
-    for lanes in vectors(channels):
-        mean = sums[lanes] / count
-        n.mean[lanes] = guess[lanes] + mean
-        n.variance[lanes] = maximum((sums + channels)[lanes] / count - mean * mean, 0)
-        n.prepare(lanes)
-
-
-@kernel()
-def prepare_norm(task: Int, channels: Int, n: Norm) -> None:
-    for lanes in vectors(channels):
-        n.prepare(lanes)
-
-
-@kernel()
-def normalize(task: Int, rows: Rows, x: Floats, y: Floats, n: Norm) -> None:
-    floor = select(n.rectifier == NO_RECTIFIER, as_float(float("-inf")), 0)
-    for channels, places in rows.groups(task, 2):
-        for lanes, place in zip(channels, places, strict=True):
-            z = n.before_rectifier(x[place] - n.mean[lanes], lanes)
-            y[place] = minimum(maximum(z, floor), n.ceiling)
-
-
-@kernel()
-def sum_norm_gradients(
-    task: Int, rows: Rows, x: Floats, dy: Floats, shares: Floats, n: Norm
-) -> None:
-    """The sums of g and of g * (x - mean), where g is the gradient below the rectifier."""
-    for rectifies in either(n.rectifier != NO_RECTIFIER):
-
-        def terms(channels: Lanes, place: Lanes, rectifies: bool = rectifies) -> list[Float]:
-            centred = x[place] - n.mean[channels]
-            g = n.passed(centred, dy[place], channels, rectifies)
-            return [g, g * centred]
-
-        rows.sum_up(task, shares, 2, terms)
-
-
-@kernel()
-def finish_norm_gradients(
-    task: Int,
-    channels: Int,
-    sums: Floats,
-    count: Float,
-    dscale: Floats,
-    dshift: Floats,
-    adds_to_scale: Int,
-    adds_to_shift: Int,
-    n: Norm,
-) -> None:
-    """Store the parameters' gradients, and turn the sums into what `normalize_backward` needs."""
-    for lanes in vectors(channels):
-        of_g, of_product = sums[lanes], (sums + channels)[lanes]
-        variance = n.variance[lanes] + n.eps
-        with when(dscale != 0):
-            old = select(adds_to_scale != 0, dscale[lanes], 0)
-            dscale[lanes] = old + of_product / sqrt(variance)
-        with when(dshift != 0):
-            dshift[lanes] = select(adds_to_shift != 0, dshift[lanes], 0) + of_g
-        sums[lanes] = of_g / count
-        (sums + channels)[lanes] = of_product / count / variance
-
-
-@kernel()
-def normalize_backward(
-    task: Int, rows: Rows, x: Floats, dy: Floats, dx: Floats, means: Floats, n: Norm
-) -> None:
-    """dx = gain * (g - mean(g) - (x - mean) * mean(g * (x - mean)) / (variance + eps))."""
-    for rectifies in either(n.rectifier != NO_RECTIFIER):
-        for channels, places in rows.groups(task, 2):
-            for lanes, place in zip(channels, places, strict=True):
-                centred = x[place] - n.mean[lanes]
-                g = n.passed(centred, dy[place], lanes, rectifies) - means[lanes]
-                dx[place] = (g - centred * (means + rows.channels)[lanes]) * n.gain[lanes]
+def visit_rows(task: Int, rows: Rows, formula: Compiled) -> None:
+    """An epilogue on its own."""
+    for block in rows.blocks(task):
+        formula.apply(block, task)

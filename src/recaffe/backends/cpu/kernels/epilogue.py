@@ -15,10 +15,12 @@ from recaffe.backends.cpu.jit.language import (
     either,
     fma,
     local_array,
+    loop,
     maximum,
     minimum,
     repeat_while,
     select,
+    vector_groups,
     when,
 )
 from recaffe.backends.cpu.jit.values import (
@@ -56,6 +58,12 @@ class Block(NamedTuple):
         """The whole rows between two elements."""
         return cls(start, as_int(0), channels, (end - start) // channels, as_int(0), channels)
 
+    def dense_groups(self, size: int) -> Iterator[tuple[list[Lanes], list[Lanes]]]:
+        """For a block of whole rows: a few vectors of channels, and their places in one row."""
+        for start in loop(self.start, self.start + self.rows * self.stride, self.stride):
+            for group in vector_groups(0, self.columns, size):
+                yield group, [Lanes(start + lanes.start, lanes.mask) for lanes in group]
+
     def may_be_dense(self) -> Condition:
         return (self.offsets != 0) | (self.stride == self.columns)
 
@@ -90,9 +98,10 @@ class Compiled(NamedTuple):
     arguments: Int
     operands: Row
 
-    def apply(self, block: Block) -> None:
-        words = local_array(Words, len(block))
-        for index, word in enumerate(block):
+    def apply(self, block: Block, task: Any = 0) -> None:
+        """The function is given the address of the block's words, which the task's follows."""
+        words = local_array(Words, len(block) + 1)
+        for index, word in enumerate((*block, task)):
             words[index] = word
         call(self.function, self.arguments, self.operands.address(), words.address(), 0)
 

@@ -14,6 +14,7 @@ from recaffe.backends.cpu.jit.language import (
     vector_groups,
     vectors,
     when,
+    zero_floats,
     zeros,
 )
 from recaffe.backends.cpu.jit.values import (
@@ -28,7 +29,7 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
-from recaffe.backends.cpu.kernels.channels import Rows
+from recaffe.backends.cpu.kernels.channels import Patch, Rows
 from recaffe.backends.cpu.kernels.epilogue import Block
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, evaluate
@@ -56,7 +57,7 @@ class _Formula:
         self.arrays = [Floats.at(leaves.addresses[index]) for index in range(len(self.spans))]
         count = sum(step[0] == "number" for step in self.steps)
         self.numbers = [leaves.numbers[index].splat() for index in range(count)]
-        self.scalars = {index: array[0].splat() for index, array in self._having(SCALAR).items()}
+        self.scalars = {index: array[0].splat() for index, array in self.having(SCALAR).items()}
 
     def of_channels(self, channel: Any = 0, item: Any = 0) -> dict[int, Floats]:
         """The operands that have a number for each channel, from this one on."""
@@ -64,11 +65,11 @@ class _Formula:
         return {
             index: array + start
             for span, start in starts.items()
-            for index, array in self._having(span).items()
+            for index, array in self.having(span).items()
         }
 
     def at(self, place: Lanes, known: dict[int, Float], y: Floats | None = None) -> Float:
-        loaded = self.scalars | known | _loaded(self._having(FULL), place)
+        loaded = self.scalars | known | _loaded(self.having(FULL), place)
         operands = [
             Offsets(array.raw).vector(place).to_float() if span == INTEGERS else loaded[index]
             for index, (array, span) in enumerate(zip(self.arrays, self.spans, strict=True))
@@ -100,7 +101,7 @@ class _Formula:
                     following = channel.value + advances[len(group)]
                     channel.value = select(following < period, following, following - period)
 
-    def _having(self, span: str) -> dict[int, Floats]:
+    def having(self, span: str) -> dict[int, Floats]:
         return {index: self.arrays[index] for index, own in enumerate(self.spans) if own == span}
 
 
@@ -159,11 +160,17 @@ def map_block(address: Int, y: Floats, leaves: Leaves, *, code: Code) -> None:
 
 
 def sum_channels(task: Int, rows: Rows, shares: Floats, leaves: Leaves, *, code: Code) -> None:
-    formula = _Formula(leaves, code)
-    arrays = formula.of_channels()
-    rows.sum_up(
-        task, shares, 1, lambda channels, place: [formula.at(place, _loaded(arrays, channels))]
-    )
+    formula, share = _Formula(leaves, code), shares + task * rows.channels
+    zero_floats(share, rows.channels)
+    for patch in Patch.covering(rows.block(task), 4):
+        known = [_loaded(formula.of_channels(), lanes) for lanes in patch.columns]
+
+        def terms(vector: int, place: Lanes, known: Any = known) -> list[Float]:
+            return [formula.at(place, known[vector])]
+
+        sums = patch.sums(1, terms, list(formula.having(FULL).values()))
+        for lanes, (total,) in zip(patch.columns, sums, strict=True):
+            share[lanes] += total
 
 
 def sum_all(task: Int, rows: Rows, shares: Floats, leaves: Leaves, *, code: Code) -> None:

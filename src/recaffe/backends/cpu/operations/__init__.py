@@ -5,8 +5,12 @@ from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.operations import (
+<<<<<<< Updated upstream
     across,
     boxes,
+=======
+    batch_norm,
+>>>>>>> Stashed changes
     channels,
     filter_gradient,
     maps,
@@ -31,8 +35,10 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.MaxPool: channels.max_pool,
     ops.MaxPoolGradient: channels.max_pool_gradient,
     ops.AveragePool: channels.average_pool,
-    ops.BatchNorm: channels.batch_norm,
-    ops.BatchNormGradient: channels.batch_norm_gradient,
+    sums.Sums: batch_norm.sums,
+    sums.SummingMap: batch_norm.sums,
+    ops.BatchNorm: batch_norm.batch_norm,
+    ops.BatchNormGradient: batch_norm.batch_norm_gradient,
     ops.Lrn: channels.lrn,
     ops.Softmax: across.softmax,
     ops.ArgMax: across.arg_max,

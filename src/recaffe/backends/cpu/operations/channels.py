@@ -5,9 +5,6 @@ from recaffe.backends.cpu.operations.maps import apply, clear
 from recaffe.backends.cpu.programs import channels, labels, stencil
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.schedule import ops
-from recaffe.schedule.formula import RESULT, Formula, rectify
-
-_RECTIFIER = Formula.of(rectify(RESULT))
 
 
 def max_pool(op: ops.MaxPool, b: Binding) -> None:
@@ -30,32 +27,6 @@ def average_pool(op: ops.AveragePool, b: Binding) -> None:
         geometry = Geometry(b.shapes[image], b.shapes[result], op.window, 1)
         b.launch(stencil.average_pool, geometry, op.transposed, x=op.x, y=op.y)
         apply(op.epilogue, op.y, b)
-
-
-def batch_norm(op: ops.BatchNorm, b: Binding) -> None:
-    if not (count := b.count(op.x)):
-        clear(op.mean, b)
-        clear(op.variance, b)
-        return
-    ceiling, rest = None, op.epilogue
-    if rest is not None and rest.has_form_of(_RECTIFIER):
-        ceiling, rest = rest.numbers[0], None
-    statistics = {"mean": op.mean, "variance": op.variance, "scale": op.scale, "shift": op.shift}
-    key = count, b.shapes[op.x][1], op.eps, ceiling
-    b.launch(channels.batch_norm, *key, x=op.x, y=op.y, **statistics)
-    apply(rest, op.y, b)
-
-
-def batch_norm_gradient(op: ops.BatchNormGradient, b: Binding) -> None:
-    adds = op.scale_total is not None, op.shift_total is not None
-    if not (count := b.count(op.x)):
-        for value, has_total in zip((op.dscale, op.dshift), adds, strict=True):
-            if value is not None and not has_total:
-                clear(value, b)
-        return
-    names = "x", "dy", "dx", "dscale", "dshift", "mean", "variance", "scale", "shift"
-    key = count, b.shapes[op.x][1], op.eps, op.ceiling, adds
-    b.launch(channels.batch_norm_backward, *key, **{name: getattr(op, name) for name in names})
 
 
 def lrn(op: ops.Lrn, b: Binding) -> None:

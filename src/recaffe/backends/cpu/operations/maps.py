@@ -60,11 +60,16 @@ def dropout(op: ops.Dropout, b: Binding) -> None:
         b.launch(maps.dropout, *key, x=op.x, y=op.y, seed=b.array(op.seed.array))
 
 
-def epilogue_of(formula: Formula | None) -> tuple[EpilogueForm, dict[str, Any], Formula | None]:
-    """How a producer's kernel applies an epilogue, the operands for that, and what it cannot."""
+def epilogue_of(
+    formula: Formula | None, has_usual: bool = True
+) -> tuple[EpilogueForm, dict[str, Any], Formula | None]:
+    """How a producer's kernel applies an epilogue, the operands for that, and what it cannot.
+
+    Not every kernel `has_usual` epilogues of its own.
+    """
     if formula is None or ITEM_AND_CHANNEL in formula.spans:
         return *_NO_EPILOGUE, formula
-    found = _usual(formula.steps, formula.spans)
+    found = _usual(formula.steps, formula.spans) if has_usual else None
     if found is None or any(value.dtype != FLOAT for value in formula.operands):
         form, operands = _form(formula)
         return EpilogueForm(formula=form), operands, None

@@ -35,8 +35,6 @@ PACKED_FLOATS = 4096
 MOST_DEPTH = 128
 #: A depthwise filter's sums leave their registers after about this many pixels.
 BAND_PIXELS = 28
-#: Unused floats after a worker's scratch, or its prefetcher would take the next worker's lines.
-GAP = 16384
 
 
 class _Image(NamedTuple):
@@ -119,8 +117,8 @@ def directly(
         channels=geometry.channels * image.channel_stride,
         outputs=outputs,
         block_depth=depth,
-        packed=program.worker_scratch(depth * columns + GAP),
-        addresses=program.worker_scratch(2 * lines + GAP),
+        packed=program.worker_scratch(depth * columns),
+        addresses=program.worker_scratch(2 * lines),
     )
     if len(shares) > 1:
         for (total, count, has_total), parts in zip(totals, sums, strict=True):
@@ -182,7 +180,7 @@ def _source(
         "axes": axes,
         "rank": len(axes),
         "is_adjacent": is_adjacent,
-        "packed": program.worker_scratch(depth * skewed(band) + GAP) if packs else None,
+        "packed": program.worker_scratch(depth * skewed(band)) if packs else None,
         "packed_step": skewed(band),
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from recaffe.backends import dropout as hashing
 from recaffe.backends.cpu.jit.kernel import Kernel
-from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
+from recaffe.backends.cpu.jit.program import Part, Program, Ref, boundaries
 from recaffe.backends.cpu.kernels import elementwise, maps
 from recaffe.backends.cpu.kernels.epilogue import NO_RECTIFIER
 from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for
@@ -23,6 +23,18 @@ class Form(NamedTuple):
     numbers: tuple[float, ...]
 
 
+class Following(NamedTuple):
+    """A kernel that sees each block of results after the epilogue.
+
+    Beside its own arguments it takes `y`, and as `first` the formula that it must call.
+    """
+
+    kernel: Kernel
+    arguments: dict[str, Any]
+    #: An array laid out like the results, which it reads.
+    upcoming: Ref | None
+
+
 class EpilogueForm(NamedTuple):
     """The usual epilogue, with the operands `USUAL_OPERANDS`; or, with a `formula`, any other."""
 
@@ -30,6 +42,7 @@ class EpilogueForm(NamedTuple):
     slope: float = 0.0
     ceiling: float = math.inf
     formula: Form | None = None
+    following: Following | None = None
 
 
 USUAL_OPERANDS = ("scale", "shift", "residual", "slopes")
@@ -61,12 +74,19 @@ def epilogue_arguments(program: Program, form: EpilogueForm, y: Ref) -> dict[str
     arguments = NO_EPILOGUE | form._asdict()
     if form.formula is None:
         arguments.update(zip(USUAL_OPERANDS, program.operands(*USUAL_OPERANDS), strict=True))
-        return arguments | {"upcoming": arguments["residual"]}
-    leaves, spans = _leaves(program, form.formula), form.formula.code[1]
-    part = program.part(_kernel(maps.map_block, form.formula.code), 1, y=y, leaves=leaves)
-    if FULL in spans:
-        arguments["upcoming"] = Ref(leaves["addresses"].slot + spans.index(FULL))
-    return arguments | {"function": part.function, "arguments": part.arguments}
+        arguments["upcoming"] = arguments["residual"]
+    else:
+        leaves, spans = _leaves(program, form.formula), form.formula.code[1]
+        part = program.part(_kernel(maps.map_block, form.formula.code), 1, y=y, leaves=leaves)
+        if FULL in spans:
+            arguments["upcoming"] = Ref(leaves["addresses"].slot + spans.index(FULL))
+        arguments.update(function=part.function, arguments=part.arguments)
+    if form.following is not None:
+        kernel, own, upcoming = form.following
+        part = program.part(kernel, 1, y=y, first=arguments, **own)
+        arguments.update(function=part.function, arguments=part.arguments)
+        arguments["upcoming"] = upcoming or arguments["upcoming"]
+    return arguments
 
 
 def formula_parts(
@@ -90,7 +110,7 @@ def rows_to_sum(program: Program, count: int, channels: int) -> tuple[int, dict[
     """A long float32 sum drifts, so n rows are summed in at least √n / 4 shares."""
     tasks = program.task_count(count, count)
     tasks *= math.isqrt(count // channels) // (4 * tasks) + 1
-    cuts = even_cuts(count, tasks, channels)
+    cuts = boundaries(count, tasks, channels)
     return len(cuts) - 1, {"cuts": cuts, "channels": channels}
 
 

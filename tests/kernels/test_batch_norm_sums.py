@@ -1,0 +1,68 @@
+"""BatchNorm's sums, taken by the op that writes its input."""
+
+import numpy as np
+import pytest
+from support.kernels import assert_agrees
+
+from recaffe.backends.cpu.passes import sums
+from recaffe.schedule import ops
+from recaffe.schedule.formula import RESULT, Formula, rectify, tanh
+
+
+@pytest.fixture
+def kinds(cpu, monkeypatch):
+    """The kinds of op that have run on `cpu`."""
+    found, compile_segment = set(), cpu.compile
+
+    def noting(segment, workspace):
+        executable = compile_segment(segment, workspace)
+        found.update(map(type, executable.placement.segment.ops))
+        return executable
+
+    monkeypatch.setattr(cpu, "compile", noting)
+    return found
+
+
+def both_directions(side, shape, produce):
+    """`produce(y, offset)` emits the op that writes x, or dy."""
+    x, y, dy, dx = (side.zeros(shape) for _ in range(4))
+    mean, variance, dscale, dshift = (side.total(shape[1:2]) for _ in range(4))
+    ceiling = (None, np.inf, 1.0)[side.rng.integers(3)]
+    fields = {"x": x, "mean": mean, "variance": variance, "eps": 1e-3}
+    fields |= {"scale": side.maybe(shape[1:2]), "shift": side.maybe(shape[1:2])}
+    produce(x, 30)
+    epilogue = ceiling and Formula.of(rectify(RESULT, 0.0, ceiling))
+    side.run(ops.BatchNorm, y=y, epilogue=epilogue, **fields)
+    fields |= {"dscale": dscale, "scale_total": dscale, "dshift": dshift, "shift_total": dshift}
+    produce(dy, 0)
+    side.run(
+        ops.BatchNormGradient, dy=dy, dx=dx, ceiling=ceiling, rectified=ceiling and y, **fields
+    )
+    return y, mean, variance, dx, dscale, dshift
+
+
+def test_a_map_takes_them(cpu, kinds):
+    def operation(side):
+        shape = (5, int(side.rng.choice([3, 16, 43])), *side.rng.integers(2, 14, 2).tolist())
+
+        def produce(y, offset):
+            term = side.value(side.random(shape, offset)) + side.repeated(side.random(shape[1:2]))
+            side.emit(ops.Map, formula=Formula.of(term), y=y)
+
+        return both_directions(side, shape, produce)
+
+    for seed in range(6):
+        assert_agrees(cpu, operation, seed)
+    assert sums.SummingMap in kinds
+    assert sums.Sums not in kinds
+
+
+def test_any_epilogue_follows_the_normalising(cpu):
+    def operation(side):
+        shape = (4, 21, 30, 31)
+        x, y, mean, variance = map(side.random, (shape, shape, shape[1:2], shape[1:2]))
+        epilogue = Formula.of(tanh(RESULT + side.value(side.random(shape))))
+        side.run(ops.BatchNorm, x=x, y=y, mean=mean, variance=variance, eps=1e-3, epilogue=epilogue)
+        return y, mean, variance
+
+    assert_agrees(cpu, operation, 0)
