@@ -5,12 +5,9 @@ from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.operations import (
-<<<<<<< Updated upstream
     across,
-    boxes,
-=======
     batch_norm,
->>>>>>> Stashed changes
+    boxes,
     channels,
     filter_gradient,
     maps,
