@@ -15,6 +15,7 @@ ENGINES = {
     "ncnn": "ncnn",
     "mnn": "MNN",
 }
+MODELLED_WORKERS = (16, 64)
 #: Before the name of one of our figures, it names the same figure of another checkout.
 BASELINE = "baseline "
 

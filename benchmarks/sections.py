@@ -155,6 +155,7 @@ SECTIONS = {
     "batches": Section(inference.batches, _on(*_LARGE)),
     "sizes": Section(inference.sizes, _on(*_ANY_SIZE), _any_files),
     "oversubscription": Section(cores.oversubscription, _on("lenet", "squeezenet", "mobilenet_v1")),
+    "many-cores": Section(cores.many_cores, _on("lenet", "squeezenet", "mobilenet_v1", "resnet50")),
     "memory": Section(memory, _on("resnet50")),
     "database": Section(database, _on("lenet", "cifar10_quick", "squeezenet")),
     "warm-start": Section(warm_start, _on("squeezenet")),

@@ -6,10 +6,21 @@ from typing import Any
 
 from benchmarks.nets import title
 from benchmarks.peers import NOT_HELD
-from benchmarks.ratios import BASELINE, ENGINES, HEADLINES, Column, Figures, Target, best, ratio
+from benchmarks.ratios import (
+    BASELINE,
+    ENGINES,
+    HEADLINES,
+    MODELLED_WORKERS,
+    Column,
+    Figures,
+    Target,
+    best,
+    ratio,
+)
 
 #: What each section's table counts in, where that is not milliseconds.
 _UNITS = {"memory": 2**20, "warm-start": 1, "cold-start": 1}
+_WORK = (("infer", "Image"), ("train", "Step"))
 _HELD = tuple(name for name in ENGINES if name not in NOT_HELD)
 
 
@@ -93,7 +104,7 @@ def _layouts(peak: float | None, avx2: bool) -> dict[str, tuple[str, list[Column
             "The ms for each call, of one process and of two that both have a thread for each core",
             [
                 column
-                for task, work in (("infer", "Image"), ("train", "Step"))
+                for task, work in _WORK
                 for column in (
                     _amount(f"{work}, one", f"{task} alone"),
                     _amount(f"{work}, two", f"{task} together"),
@@ -103,6 +114,18 @@ def _layouts(peak: float | None, avx2: bool) -> dict[str, tuple[str, list[Column
                         Target(None, 0.8),
                     ),
                 )
+            ],
+        ),
+        "many-cores": (
+            "A model, not a measurement: the most that workers could speed up the compiled stages "
+            "over one thread, from the schedule and the tasks' times, if handing over and memory "
+            "bandwidth cost nothing",
+            [
+                _speed(
+                    f"{work}, {workers} workers", f"{task} for {workers}", f"{task} on {workers}"
+                )
+                for task, work in _WORK
+                for workers in MODELLED_WORKERS
             ],
         ),
         "memory": (

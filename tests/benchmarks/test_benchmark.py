@@ -114,3 +114,21 @@ def test_the_command_agrees_with_its_peers_on_any_net(tmp_path):
     assert not [note for note in json.loads(saved.read_text())["notes"] if "left out" in note]
     assert "vs PyTorch" in done.stdout and "vs the fastest" in done.stdout
     assert "Solver step: mean" in chart.read_text()
+
+
+@pytest.mark.slow
+def test_the_sections_on_cores_report_inference_and_training(tmp_path):
+    from benchmarks import cores
+    from benchmarks.bench import Bench
+    from benchmarks.files import NetFiles
+    from benchmarks.tables import format_results
+
+    files, bench = NetFiles("lenet", tmp_path), Bench({}, threads=2, rounds=1, quick=True)
+    sections = {
+        "many-cores": {"lenet": cores.many_cores(bench, files)},
+        "oversubscription": {"lenet": cores.oversubscription(bench, files)},
+    }
+    assert bench.notes == []
+    text = format_results({"setting": {}, "sections": sections, "notes": []})
+    for words in ("A model", "Image, 16 workers", "Step, 64 workers", "Steps a second, two / one"):
+        assert words in text
