@@ -1,44 +1,34 @@
 """BatchNorm's sums, taken by the op that writes its input."""
 
 import numpy as np
-import pytest
 from support.kernels import assert_agrees
 
 from recaffe.backends.cpu.passes import sums
 from recaffe.schedule import ops
 from recaffe.schedule.formula import RESULT, Formula, rectify, tanh
-
-
-@pytest.fixture
-def kinds(cpu, monkeypatch):
-    """The kinds of op that have run on `cpu`."""
-    found, compile_segment = set(), cpu.compile
-
-    def noting(segment, workspace):
-        executable = compile_segment(segment, workspace)
-        found.update(map(type, executable.placement.segment.ops))
-        return executable
-
-    monkeypatch.setattr(cpu, "compile", noting)
-    return found
+from recaffe.schedule.values import Value
 
 
 def both_directions(side, shape, produce):
-    """`produce(y, offset)` emits the op that writes x, or dy."""
-    x, y, dy, dx = (side.zeros(shape) for _ in range(4))
-    mean, variance, dscale, dshift = (side.total(shape[1:2]) for _ in range(4))
+    """As one segment. `produce(y, offset)` emits the op that writes x, or dy."""
+    x, y, dy = (Value.of_shape(*shape) for _ in range(3))
+    mean, variance = (Value.of_shape(shape[1]) for _ in range(2))
+    results = [side.zeros(size) for size in (shape, shape[1:2], shape[1:2])]
+    dx, dscale, dshift = side.zeros(shape), side.total(shape[1:2]), side.total(shape[1:2])
     ceiling = (None, np.inf, 1.0)[side.rng.integers(3)]
     fields = {"x": x, "mean": mean, "variance": variance, "eps": 1e-3}
     fields |= {"scale": side.maybe(shape[1:2]), "shift": side.maybe(shape[1:2])}
     produce(x, 30)
     epilogue = ceiling and Formula.of(rectify(RESULT, 0.0, ceiling))
-    side.run(ops.BatchNorm, y=y, epilogue=epilogue, **fields)
+    side.emit(ops.BatchNorm, y=y, epilogue=epilogue, **fields)
+    for value, result in zip((y, mean, variance), results, strict=True):
+        side.emit(ops.Copy, x=value, y=result)
     fields |= {"dscale": dscale, "scale_total": dscale, "dshift": dshift, "shift_total": dshift}
     produce(dy, 0)
     side.run(
         ops.BatchNormGradient, dy=dy, dx=dx, ceiling=ceiling, rectified=ceiling and y, **fields
     )
-    return y, mean, variance, dx, dscale, dshift
+    return *results, dx, dscale, dshift
 
 
 def test_a_map_takes_them(cpu, kinds):

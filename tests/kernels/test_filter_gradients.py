@@ -4,23 +4,24 @@ import pytest
 from support.kernels import assert_agrees, random_sizes, random_window
 
 from recaffe.backends.cpu.kernels.depthwise_gradient import STRIDES, TAPS
+from recaffe.backends.cpu.passes.sums import FilterAndBiasGradient
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import CHANNEL, Formula
 
 
 def gradients(side, x, window, positions, outputs, groups=1):
-    dy = side.random((x.shape[0], outputs, *positions))
+    dy = side.value(side.random((x.shape[0], outputs, *positions)))
     dweights = side.total((outputs, x.shape[1] // groups, *window.kernel))
     dbias = side.total((outputs,))
-    side.emit(ops.Sum, formula=Formula.of(side.value(dy)), span=CHANNEL, total=dbias, y=dbias)
+    side.emit(ops.Sum, formula=Formula.of(dy), span=CHANNEL, total=dbias, y=dbias)
     side.run(
         ops.FilterGradient, x=x, dy=dy, window=window, groups=groups, total=dweights, y=dweights
     )
     return dweights, dbias
 
 
-def test_the_bias_is_summed_with_the_weights(cpu):
+def test_the_bias_is_summed_with_the_weights(cpu, kinds):
     def operation(side):
         rng = side.rng
         window, groups = random_window(rng, rng.integers(1, 4)), int(rng.choice([1, 1, 3]))
@@ -31,6 +32,7 @@ def test_the_bias_is_summed_with_the_weights(cpu):
 
     for seed in range(16):
         assert_agrees(cpu, operation, seed)
+    assert FilterAndBiasGradient in kinds
 
 
 @pytest.mark.parametrize("stride", STRIDES)

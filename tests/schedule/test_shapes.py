@@ -163,4 +163,5 @@ def test_one_axis_too_long_is_refused(name):
 def test_every_kind_of_op_is_tried():
     tried = {type(op) for op in examples(lambda shape, dtype=FLOAT: Value.of_shape(*shape))}
     bases = ops.Op, ops.Producer, ops.Checking
-    assert tried == {kind for base in bases for kind in base.__subclasses__()} - {*bases}
+    kinds = {kind for base in bases for kind in base.__subclasses__()} - {*bases}
+    assert tried == {kind for kind in kinds if kind.__module__.startswith(ops.__name__)}

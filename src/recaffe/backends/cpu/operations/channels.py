@@ -36,12 +36,6 @@ def lrn(op: ops.Lrn, b: Binding) -> None:
         apply(op.epilogue, op.y, b)
 
 
-def softmax(op: ops.Softmax, b: Binding) -> None:
-    if count := b.count(op.y):
-        b.launch(channels.softmax, count, b.shapes[op.y][1], x=op.x, y=op.y)
-        apply(op.epilogue, op.y, b)
-
-
 def softmax_gradient(op: ops.SoftmaxGradient, b: Binding) -> None:
     if count := b.count(op.y):
         operands = {"probabilities": op.probabilities, "dy": op.dy, "y": op.y}

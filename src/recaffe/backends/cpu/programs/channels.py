@@ -6,12 +6,6 @@ from recaffe.backends.cpu.programs.common import LINE, cuts_for, round_up
 from recaffe.schedule.attributes import Response
 
 
-def softmax(program: Program, count: int, channels: int) -> None:
-    x, y = program.operands("x", "y")
-    cuts = cuts_for(program, count // channels, 4 * channels + 64)
-    program.launch(across.softmax(), len(cuts) - 1, cuts=cuts, x=x, y=y, channels=channels)
-
-
 def softmax_gradient(program: Program, count: int, channels: int) -> None:
     p, dy, y = program.operands("probabilities", "dy", "y")
     cuts = cuts_for(program, count // channels, 2 * channels + 32)
