@@ -51,7 +51,7 @@ class Side:
     def __init__(self, backend, seed=0):
         self.backend = backend
         self.rng = np.random.default_rng(seed)
-        self._builder = Builder()
+        self.builder = Builder()
 
     def zeros(self, shape, parameter=False, dtype=None):
         return Tensor(self.backend, tuple(shape), Storage(dtype or self.backend.dtype, parameter))
@@ -94,7 +94,7 @@ class Side:
 
     def value(self, tensor):
         """What the tensor holds when the next op runs."""
-        return self._builder.read(tensor.storage, _like(tensor), tensor.shape)
+        return self.builder.read(tensor.storage, _like(tensor), tensor.shape)
 
     def repeated(self, operand):
         """A number, or a tensor with one for each channel or for all, as a term."""
@@ -115,14 +115,14 @@ class Side:
                 return outputs.setdefault(given, _like(given))
             return None if name.endswith("total") and given.is_zero else self.value(given)
 
-        self._builder.emit(kind, **{name: converted(name, each) for name, each in fields.items()})
+        self.builder.emit(kind, **{name: converted(name, each) for name, each in fields.items()})
         for tensor, value in outputs.items():
-            self._builder.write(tensor.storage, value)
+            self.builder.write(tensor.storage, value)
 
     def run(self, kind, **fields):
         """Run one op, after those that have been emitted, as a segment."""
         self.emit(kind, **fields)
-        (segment,), self._builder = self._builder.finish(), Builder()
+        (segment,), self.builder = self.builder.finish(), Builder()
         executable = self.backend.compile(drop_dead_work(segment), Workspace())
         executable.run(executable.bind())
 

@@ -131,6 +131,38 @@ def first_lanes(count: Any) -> Condition:
     return lane_numbers() < minimum(as_int(count), width())
 
 
+def lane_bits(condition: Condition) -> Int:
+    """Bit i is set if the condition holds in lane i."""
+    bits = Trace.builder.bitcast(condition.raw, integer_type(width()))
+    return Int(Trace.builder.zext(bits, integer_type(64)))
+
+
+def bit_count(word: Int) -> Int:
+    return Int(intrinsic("llvm.ctpop.i64", integer_type(64), word.raw))
+
+
+def set_bits(word: Int) -> Iterator[Int]:
+    """A loop over the numbers of the bits that are set, from the lowest."""
+    left = Variable(word)
+    with repeat_while(lambda: left.value != 0):
+        now = left.value
+        yield Int(intrinsic("llvm.cttz.i64", integer_type(64), now.raw, integer_type(1)(1)))
+        left.value = now & (now - 1)
+
+
+def overlapping_vectors(start: Int, stop: Int, narrow: bool) -> Iterator[Lanes]:
+    """Cover a range with whole vectors, the last of which may repeat some of the one before.
+
+    A `narrow` range is shorter than a vector. Masks are kept for that, as some CPUs store slowly
+    through them.
+    """
+    if narrow:
+        yield Lanes(start, first_lanes(stop - start))
+        return
+    for index in loop(start, stop, width()):
+        yield Lanes(minimum(index, stop - width()))
+
+
 def vector_groups(start: Any, stop: Any, size: int) -> Iterator[list[Lanes]]:
     """Cover a range with groups of `size` vectors, then single vectors, then one partial one."""
     whole = as_int(stop) - (as_int(stop) - start) % width()

@@ -4,14 +4,18 @@ It is a level such as x86-64-v3, never a CPU model, so one cache serves every ho
 """
 
 import functools
+import os
 import platform
 from typing import NamedTuple
+
+from recaffe.errors import Error
 
 _X86_LEVELS = (
     ("x86-64-v2", 4, 16, "sse3 ssse3 sse4.1 sse4.2 popcnt cx16"),
     ("x86-64-v3", 8, 16, "avx avx2 fma bmi bmi2 f16c lzcnt movbe"),
     ("x86-64-v4", 16, 32, "avx512f avx512bw avx512cd avx512dq avx512vl"),
 )
+_LEVEL_NAMES = ("sse4", "avx2", "avx512")
 
 
 class Target(NamedTuple):
@@ -41,11 +45,18 @@ def host_target() -> Target:
         return Target(triple, "generic", 4, 32)
     features = llvm.get_host_cpu_features()
     target = Target(triple, "x86-64", 4, 16)
-    for cpu, width, registers, needed in _X86_LEVELS:
+    for cpu, width, registers, needed in _X86_LEVELS[: _allowed_levels()]:
         if not all(features.get(feature) for feature in needed.split()):
             break
         target = Target(triple, cpu, width, registers)
     return target
+
+
+def _allowed_levels() -> int:
+    chosen = os.environ.get("CAFFE_MAX_ISA", "").strip().lower() or _LEVEL_NAMES[-1]
+    if chosen not in _LEVEL_NAMES:
+        raise Error(f"CAFFE_MAX_ISA must be one of {', '.join(_LEVEL_NAMES)}, not {chosen!r}")
+    return _LEVEL_NAMES.index(chosen) + 1
 
 
 def related_targets() -> list[Target]:

@@ -1,17 +1,4 @@
-"""The matrix product under every convolution and InnerProduct, forward and backward.
-
-    C[c_rows[m] + n] = epilogue( Σ_k  A[a_rows[m] + a_columns[k]] * B[k, n] )
-
-A is found through two tables of offsets, so it never has to exist as a matrix. For a convolution,
-row m is an output pixel, at the offset of its window in the image, and column k is a tap and a
-channel, at its offset within any window. Swap the two tables and the same product is the gradient
-of the weights.
-
-B is stored in *panels*: `panel` columns wide, row after row. The innermost loop keeps a *tile* of
-C in registers, up to 6 rows by one panel. For each k it loads a row of the panel, and for each row
-of the tile multiplies it by one broadcast element of A: on AVX2, 12 fused multiply-adds for 8
-loads. The loops around it keep a panel in the first-level cache while a *sweep* of rows passes by.
-"""
+"""Products of matrices: blocks that fit the caches, around the sweeps of `kernels.sweeps`."""
 
 from typing import NamedTuple
 
@@ -20,8 +7,6 @@ from recaffe.backends.cpu.jit.language import (
     Variable,
     blocks,
     copy_floats,
-    either,
-    first_lanes,
     fma,
     lane_sum,
     loop,
@@ -33,7 +18,6 @@ from recaffe.backends.cpu.jit.language import (
     zeros,
 )
 from recaffe.backends.cpu.jit.values import (
-    Condition,
     Float,
     Floats,
     Int,
@@ -42,11 +26,10 @@ from recaffe.backends.cpu.jit.values import (
     Trace,
     Words,
     as_int,
-    width,
 )
 from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
+from recaffe.backends.cpu.kernels.sweeps import ADDS, OVERWRITES, StoredEpilogue, Sweep
 
-TILE_ROWS = 6
 #: A task's words: its ranges of m, n and k; offsets into A, B and C; and the channel of n = 0.
 TASK_WORDS = 10
 #: Packing reads short rows that lie far apart, which no CPU foresees by itself.
@@ -79,20 +62,6 @@ class Result(NamedTuple):
     accumulates: Int
 
 
-class _Block(NamedTuple):
-    """One panel and one range of k: what the tiles of a sweep have in common."""
-
-    a: Floats
-    a_columns: Offsets
-    b: Floats
-    depth: Int
-    c_offset: Int
-    channel: Int
-    columns: Int
-    adds: Condition
-    is_last: Condition
-
-
 @kernel()
 def multiply(
     task: Int,
@@ -102,9 +71,13 @@ def multiply(
     c: Result,
     block_depth: Int,
     sweep_rows: Int,
+    whole_sweep: Int,
+    last_sweep: Int,
     epilogue: Epilogue,
 ) -> None:
-    panel = Trace.target.panel
+    panel, s = Trace.target.panel, Sweep.local()
+    s.set(c=c.data, epilogue=StoredEpilogue.local())
+    s.epilogue.set(**epilogue._asdict())
     m0, m1, n0, n1, k0, k1, a_offset, b_offset, c_offset, channel = tasks.row(task, TASK_WORDS)
     # An empty sum still has to be stored, so there is always one block of k.
     for k in loop(k0, maximum(k1, k0 + 1), block_depth):
@@ -125,19 +98,14 @@ def multiply(
                     copy_floats(origin + columns.value[row], a.packed + a.packed_columns[row], rows)
                 source.value, columns.value = a.packed + (0 - a.rows[m]), a.packed_columns
 
+            s.set(a=source.value, a_columns=columns.value, a_rows=a.rows + m, c_rows=c.rows + m)
+            s.set(rows=rows, depth=depth, finishes=select(k + depth >= k1, as_int(1), 0))
+            s.mode = select((k > k0) | (c.accumulates != 0), as_int(ADDS), OVERWRITES)
             for n in loop(n0, n1, panel):
-                block = _Block(
-                    source.value,
-                    columns.value,
-                    panels.value + (n - n0) // panel * panel_stride,
-                    depth,
-                    c_offset + n // panel * c.panel_stride,
-                    channel + n,
-                    minimum(n1 - n, panel),
-                    (k > k0) | (c.accumulates != 0),
-                    k + depth >= k1,
-                )
-                _sweep(block, m, rows, block.b + panel_stride, a, c, epilogue)
+                block = panels.value + (n - n0) // panel * panel_stride
+                s.set(b=block, ahead=block + panel_stride, channel=channel + n, columns=n1 - n)
+                s.c_offset = c_offset + n // panel * c.panel_stride
+                s.pass_to(select(n1 - n >= panel, whole_sweep, last_sweep))
 
 
 @kernel()
@@ -159,95 +127,6 @@ def _pack_right(source: Floats, b: Right, depth: Int, columns: Int) -> None:
         for lanes in vectors(columns):
             place = lanes.start // panel * (depth * panel) + k * panel + lanes.start % panel
             b.packed[Lanes(place)] = (source + k * b.stride)[lanes]
-
-
-def _sweep(
-    block: _Block, first: Int, rows: Int, next_panel: Floats, a: Left, c: Result, epilogue: Epilogue
-) -> None:
-    """Cover the rows with tiles of near-equal height: 49 rows are 4 tiles of 6 and 5 of 5."""
-    target = Trace.target
-    tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
-    short = Variable(as_int(TILE_ROWS))
-    for _ in range(TILE_ROWS - 1):
-        short.value = select(short.value * tiles > rows, short.value - 1, short.value)
-    taller = rows - short.value * tiles
-    # Between them the tiles ask for the whole of the next panel, which may be far away in memory.
-    pace = as_int(target.panel).to_float() / tiles.to_float()
-    pace = pace.to_int() + 1
-    for tile in loop(tiles):
-        m = first + tile * short.value + minimum(tile, taller)
-        height = select(tile < taller, short.value + 1, short.value)
-        ahead = next_panel + tile * pace * block.depth
-        usual = (height >= TILE_ROWS - 2) | (height == 1)
-        for whole in either((block.columns == target.panel) & usual):
-            if whole:
-                for count in (1, *range(TILE_ROWS - 2, TILE_ROWS + 1)):
-                    with when(height == count):
-                        indices = [m + row for row in range(count)]
-                        _tile(
-                            block, indices, target.tile_vectors, None, ahead, pace, a, c, epilogue
-                        )
-                continue
-            # At the edges, missing rows repeat the last one and missing columns are masked.
-            indices = [m + minimum(as_int(row), height - 1) for row in range(TILE_ROWS)]
-            for count in range(1, target.tile_vectors + 1):
-                with when((block.columns + (width() - 1)) // width() == count):
-                    mask = first_lanes(block.columns - (count - 1) * width())
-                    _tile(block, indices, count, mask, ahead, pace, a, c, epilogue)
-
-
-def _tile(
-    block: _Block,
-    rows: list[Int],
-    count: int,
-    last_mask: Condition | None,
-    ahead: Floats,
-    pace: Int,
-    a: Left,
-    c: Result,
-    epilogue: Epilogue,
-) -> None:
-    """Compute and store one tile: these rows, by `count` vectors."""
-    panel = Trace.target.panel
-
-    def lanes_from(start: Int) -> list[Lanes]:
-        masks = [None] * (count - 1) + [last_mask]
-        return [Lanes(start + index * width(), mask) for index, mask in enumerate(masks)]
-
-    for row in rows:
-        for line in range(0, count * width(), 16):
-            c.data.prefetch(block.c_offset + c.rows[row] + line, write=True)
-    with when(epilogue.upcoming != 0):
-        for row in rows:
-            for line in range(0, count * width(), 16):
-                epilogue.upcoming.prefetch(block.c_offset + c.rows[row] + line)
-
-    sources = [block.a + a.rows[row] for row in rows]
-    sums = [[Variable(zeros()) for _ in range(count)] for _ in rows]
-    # A wide tile has enough to do in one step, and unrolled it would spill registers.
-    unroll = 4 if Trace.target.tile_vectors == 2 else 1
-    requests = max(unroll * panel // 32, 1)
-    for start, steps in blocks(0, block.depth, unroll):
-        if steps == unroll:
-            for request in range(requests):
-                ahead.prefetch(start * pace + request * unroll * pace // requests, nearest=False)
-        for k in (start + step for step in range(steps)):
-            right = [block.b[Lanes(k * panel + index * width())] for index in range(count)]
-            column = block.a_columns[k]
-            for source, row_sums in zip(sources, sums, strict=True):
-                left = source[column].splat()
-                for vector, total in zip(right, row_sums, strict=True):
-                    total.value = fma(left, vector, total.value)
-
-    places = [lanes_from(block.c_offset + c.rows[row]) for row in rows]
-    cells = [cell for pair in zip(sums, places, strict=True) for cell in zip(*pair, strict=True)]
-    with when(block.adds):
-        for total, place in cells:
-            total.value += c.data[place]
-    with when(block.is_last):
-        epilogue.apply(sums, lanes_from(block.channel), places)
-    for total, place in cells:
-        c.data[place] = total.value
 
 
 DOT_ROWS = 4

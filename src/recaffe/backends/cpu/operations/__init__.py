@@ -15,9 +15,11 @@ from recaffe.backends.cpu.operations import (
     products,
     solving,
     strided_maps,
+    windows,
 )
 from recaffe.backends.cpu.operations.fallback import in_numpy
 from recaffe.backends.cpu.passes import sums
+from recaffe.backends.cpu.passes.chains import Chain
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 
@@ -25,17 +27,18 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Map: strided_maps.map_,
     ops.Sum: maps.sum_,
     ops.Dropout: maps.dropout,
-    ops.Convolve: products.convolve,
+    ops.Convolve: windows.convolve,
+    Chain: windows.chain,
     ops.FilterGradient: filter_gradient.filter_gradient,
     sums.FilterAndBiasGradient: filter_gradient.filter_gradient,
     ops.MatrixProduct: products.matrix_product,
-    ops.MaxPool: channels.max_pool,
+    ops.MaxPool: windows.max_pool,
     ops.MaxPoolGradient: channels.max_pool_gradient,
-    ops.AveragePool: channels.average_pool,
     sums.Sums: batch_norm.sums,
     sums.SummingMap: batch_norm.sums,
     ops.BatchNorm: batch_norm.batch_norm,
     ops.BatchNormGradient: batch_norm.batch_norm_gradient,
+    ops.AveragePool: windows.average_pool,
     ops.Lrn: channels.lrn,
     ops.Softmax: across.softmax,
     ops.ArgMax: across.arg_max,

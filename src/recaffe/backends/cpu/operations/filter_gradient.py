@@ -3,7 +3,7 @@
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.layouts import is_depthwise
 from recaffe.backends.cpu.operations.maps import clear, sum_
-from recaffe.backends.cpu.operations.products import is_planar
+from recaffe.backends.cpu.operations.windows import is_planar
 from recaffe.backends.cpu.passes.sums import FilterAndBiasGradient
 from recaffe.backends.cpu.programs import filter_gradient as programs
 from recaffe.backends.cpu.programs import winograd_cost

@@ -69,3 +69,25 @@ def _phases(size: int, kernel: int, stride: int, pad: int, dilation: int) -> lis
         count = -(-(size - start) // stride)
         walks.append(Walk(count, 1, distances[meets] // stride, taps[meets], start, stride))
     return walks
+
+
+class Taps(NamedTuple):
+    """Along one axis: the taps that a phase meets, in the order of their pixels in the source, and
+    how far the first of those is from the phase's own position."""
+
+    numbers: range
+    offset: int
+
+
+def transposed_taps(kernel: int, stride: int, pad: int, dilation: int) -> list[Taps]:
+    """For each of the `stride` phases of a transposed convolution."""
+    phases = []
+    for start in range(stride):
+        meeting = (t for t in reversed(range(kernel)) if (start + pad - t * dilation) % stride == 0)
+        first = next(meeting, None)
+        if first is None:
+            phases.append(Taps(range(0), 0))
+        else:
+            numbers = range(first, -1, -(stride // math.gcd(stride, dilation)))
+            phases.append(Taps(numbers, (start + pad - first * dilation) // stride))
+    return phases

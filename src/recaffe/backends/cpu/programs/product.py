@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_ranges
-from recaffe.backends.cpu.kernels.product import TASK_WORDS, TILE_ROWS, after_multiply, multiply
+from recaffe.backends.cpu.kernels.product import TASK_WORDS, after_multiply, multiply
+from recaffe.backends.cpu.kernels.sweeps import TILE_ROWS
 from recaffe.backends.cpu.programs.common import (
     add_shares,
     round_up,
     skewed,
 )
+from recaffe.backends.cpu.programs.links import PANEL_FLOATS, SWEEP_FLOATS, dense_sweeps
 from recaffe.backends.cpu.programs.maps import NO_EPILOGUE, formula_parts
 
-# Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
-PANEL_FLOATS = 8192
-SWEEP_FLOATS = 32768
+# The blocks in which a plain matrix is put in panels.
 PACKED_DEPTH = 128
 PACKED_FLOATS = 65536
 #: How much dearer it is for a second core to read activations, which the first has just written,
@@ -118,6 +118,7 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
         block_depth=depth,
         sweep_rows=sweep,
         epilogue=product.epilogue,
+        **dense_sweeps(product.n, program.target),
     )
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import winograd as kernels
-from recaffe.backends.cpu.kernels.product import TILE_ROWS
+from recaffe.backends.cpu.kernels.sweeps import TILE_ROWS
 from recaffe.backends.cpu.kernels.winograd import Scheme
+from recaffe.backends.cpu.programs import flipping
 from recaffe.backends.cpu.programs.common import (
     LINE,
     grid,
@@ -22,9 +23,10 @@ from recaffe.backends.cpu.programs.common import (
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
-from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments, formula_parts
+from recaffe.backends.cpu.programs.maps import epilogue_arguments, formula_parts
 from recaffe.backends.cpu.programs.product import Product, launch_product, product_part
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
+from recaffe.schedule.attributes import Window
 from recaffe.schedule.values import Shape
 
 # Sizes in floats.
@@ -36,27 +38,25 @@ BLOCK_FLOATS = 1 << 17
 CHUNK_FLOATS = 1 << 21
 
 
-def filter_floats(target: Target, geometry: Geometry, scheme: Scheme) -> int:
-    return geometry.groups * scheme.side**2 * _filter_stride(target, geometry)
+def filter_floats(target: Target, channels: int, outputs: int, groups: int, scheme: Scheme) -> int:
+    return groups * scheme.side**2 * skewed(round_up(outputs, target.panel) * channels)
 
 
-def prepare_filters(program: Program, geometry: Geometry, scheme: Scheme) -> None:
+def prepare_filters(
+    program: Program, channels: int, outputs: int, groups: int, scheme: Scheme
+) -> None:
     filters, spectra = program.operands("filters", "transformed")
+    window = Window((scheme.kernel,) * 2, (1, 1), (0, 0), (1, 1))
+    geometry = Geometry((1, channels * groups, 1, 1), (1, outputs * groups, 1, 1), window, groups)
     _Launcher(program, geometry, scheme).transform_filters(filters, spectra)
 
 
-def forward(
-    program: Program,
-    geometry: Geometry,
-    scheme: Scheme,
-    prepared: bool,
-    y_stride: int,
-    form: EpilogueForm,
-) -> None:
-    """The filters are transformed already if `prepared`."""
+def forward(program, geometry, scheme, prepared, flips, strides, form) -> None:
     x, filters, y = program.operands("x", "filters", "y")
+    if flips:
+        filters = flipping.flipped_here(program, flips, filters)
     epilogue = epilogue_arguments(program, form, y)
-    convolve(program, geometry, scheme, x, filters, prepared, y, y_stride, epilogue)
+    convolve(program, geometry, scheme, x, filters, prepared, y, strides[1], epilogue)
 
 
 def convolve(
@@ -78,7 +78,9 @@ def convolve(
         even_cuts(w.tiles, round_up(-(-w.tiles // block), program.threads)) if fused else w.chunks
     )
     if not prepared:
-        spectra = program.scratch(filter_floats(program.target, geometry, scheme))
+        spectra = program.scratch(
+            filter_floats(program.target, w.channels, w.outputs, geometry.groups, scheme)
+        )
         w.transform_filters(filters, spectra)
         filters = spectra
     rows = int(np.diff(cuts).max())
@@ -115,7 +117,9 @@ def filter_gradient(
     room = program.scratch(w.elements * stride)
     strides = {"element_stride": stride, "tile_stride": panel, "panel_stride": rows * panel}
     in_panels = {"data": room, **strides}
-    spectra = program.scratch(filter_floats(program.target, geometry, scheme))
+    spectra = program.scratch(
+        filter_floats(program.target, w.channels, w.outputs, geometry.groups, scheme)
+    )
     element, channel = np.arange(w.elements), np.arange(w.channels)
 
     for group in range(geometry.groups):

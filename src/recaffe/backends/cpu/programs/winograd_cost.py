@@ -4,9 +4,10 @@ import functools
 import math
 
 from recaffe.backends.cpu.jit.target import Target
-from recaffe.backends.cpu.kernels.product import TILE_ROWS
+from recaffe.backends.cpu.kernels.sweeps import TILE_ROWS
 from recaffe.backends.cpu.kernels.winograd import SCHEMES, Scheme
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.schedule.attributes import Window
 
 #: To transform one vector of a square: of an input, of an output, and of a filter.
 INPUT_CYCLES, OUTPUT_CYCLES, FILTER_CYCLES = 5.0, 4.0, 8.0
@@ -16,8 +17,9 @@ FETCH_CYCLES = 1.0
 MARGIN = 0.9
 
 
-def fitting_schemes(geometry: Geometry) -> list[Scheme]:
-    kernel, stride, _, dilation = geometry.window
+@functools.lru_cache(256)
+def fitting_schemes(window: Window) -> list[Scheme]:
+    kernel, stride, _, dilation = window
     if stride != (1, 1) or dilation[0] != dilation[1]:
         return []
     return [scheme for scheme in SCHEMES if kernel == (scheme.kernel, scheme.kernel)]
@@ -48,6 +50,6 @@ def choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
         transforms += 0 if steady else weights * FILTER_CYCLES
         return product_cycles(tiles, elements) + elements * transforms
 
-    best = min(fitting_schemes(geometry), key=cycles, default=None)
+    best = min(fitting_schemes(geometry.window), key=cycles, default=None)
     pixels = geometry.y[0] * math.prod(geometry.y[2:])
     return best if best and cycles(best) < MARGIN * product_cycles(pixels, geometry.taps) else None

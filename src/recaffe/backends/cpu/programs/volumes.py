@@ -1,4 +1,4 @@
-"""Convolution and both its gradients as one product each, over any number of spatial axes.
+"""Convolution and its transpose over three or more spatial axes, as one product each.
 
 Images are channels-last, except that a first layer may read Caffe's planar order as it is. Filters
 are in panels: (group, panel of outputs, tap, channel, output within the panel).
@@ -12,16 +12,14 @@ import numpy as np
 
 from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels import moves
-from recaffe.backends.cpu.programs import winograd, winograd_cost
 from recaffe.backends.cpu.programs.common import (
     cuts_for,
     dense_strides,
     outer_sum,
     round_up,
     skewed,
-    table,
-    transpose_matrices,
 )
+from recaffe.backends.cpu.programs.flipping import flip
 from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product
@@ -62,15 +60,6 @@ def transposed(program: Program, geometry: Geometry, x_stride: int, form: Epilog
     phases = transposed_phases(geometry)
     flipped = _transposed_filters(program, geometry, filters, phases)
     target = (x, geometry.x, x_stride, epilogue_arguments(program, form, x))
-    if winograd_cost.fitting_schemes(geometry):
-        # With a stride of 1, the transpose is a convolution with the flipped filters.
-        window = geometry.window._replace(pad=tuple(-int(walk.offsets[0]) for walk in phases[0]))
-        reverse = Geometry(geometry.y, geometry.x, window, geometry.groups)
-        if scheme := winograd_cost.choose(program.target, reverse, False):
-            winograd.convolve(
-                program, reverse, scheme, y, flipped[0], False, x, x_stride, target[3]
-            )
-            return
     source = _padded(program, y, geometry.y, False, phases)
     for walks, panels in zip(phases, flipped, strict=True):
         _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
@@ -176,29 +165,11 @@ def _transposed_filters(
     program: Program, geometry: Geometry, filters: Ref, phases: Sequence[Sequence[Walk]]
 ) -> list[Ref]:
     """For each phase, panels of its taps in which channels and outputs have changed places."""
-    panel, channels, outputs = program.target.panel, geometry.channels, geometry.outputs
-    wide_channels, wide_outputs = round_up(channels, panel), round_up(outputs, panel)
-    flipped = program.scratch(geometry.groups * wide_channels * geometry.taps * outputs)
-    tap_strides = dense_strides(geometry.window.kernel)
-    starts, pieces, start = [], [], 0
-    for walks in phases:
-        taps = outer_sum(walk.taps * s for walk, s in zip(walks, tap_strides, strict=True))
-        g, c, t, o = np.ix_(
-            np.arange(geometry.groups),
-            np.arange(0, channels, panel),
-            np.arange(len(taps)),
-            np.arange(0, outputs, panel),
-        )
-        pieces.append(
-            table(
-                (g * wide_outputs + o) * geometry.taps * channels
-                + (taps[t] * channels + c) * panel,
-                start + (g * wide_channels + c) * len(taps) * outputs + (t * outputs + o) * panel,
-                np.minimum(channels - c, panel),
-                np.minimum(outputs - o, panel),
-            )
-        )
-        starts.append(flipped.at(start))
-        start += geometry.groups * wide_channels * len(taps) * outputs
-    transpose_matrices(program, filters, panel, flipped, panel, np.concatenate(pieces))
-    return starts
+    groups, channels, outputs = geometry.groups, geometry.channels, geometry.outputs
+    room = program.scratch(round_up(channels, program.target.panel) * geometry.taps * geometry.y[1])
+    strides = dense_strides(geometry.window.kernel)
+    taps = [
+        outer_sum(walk.taps * stride for walk, stride in zip(walks, strides, strict=True))
+        for walks in phases
+    ]
+    return flip(program, groups, channels, outputs, geometry.taps, taps, filters, room)

@@ -1,0 +1,140 @@
+"""Bands of depthwise convolution and of pooling. The vectors run along the channels.
+
+A `narrow` kernel is for fewer channels than a vector has lanes.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from recaffe.backends.cpu.jit.kernel import kernel
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    fma,
+    loop,
+    maximum,
+    minimum,
+    overlapping_vectors,
+    repeat_while,
+    select,
+    vector_groups,
+    vectors,
+    when,
+    zeros,
+)
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, as_float, as_int
+from recaffe.backends.cpu.kernels.bands import Band
+
+LOWEST = -3.4028234663852886e38
+#: The widths and strides of filters for which neighbouring pixels share their loads.
+SLIDING = ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1))
+
+
+def _pixel_blocks(count: Int, sizes: Sequence[int]) -> Iterator[tuple[Int, int]]:
+    """Cover a row with the smallest blocks that will do. The last may repeat some pixels."""
+    done = Variable(as_int(0))
+    with repeat_while(lambda: done.value < count):
+        chosen = as_int(1)
+        for size, below in zip(sizes[-2::-1], sizes[::-1], strict=False):
+            chosen = select((count - done.value > below) & (count >= size), size, chosen)
+        first = minimum(done.value, count - chosen)
+        for size in sizes:
+            with when(chosen == size):
+                yield first, size
+        done.value = first + chosen
+
+
+def _store(band: Band, sums: list[Variable[Float]], start: Int, channels: Lanes) -> None:
+    step, y = band.y_step, band.y
+    places = [Lanes(start + channels.start + i * step, channels.mask) for i in range(len(sums))]
+    band.epilogue.apply([[total] for total in sums], [channels], [[place] for place in places])
+    for total, place in zip(sums, places, strict=True):
+        y[place] = total.value
+
+
+@kernel(sliding=(None, *SLIDING), narrow=(False, True))
+def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: bool) -> None:
+    """One vector of channels goes through the whole band before the next."""
+    band = Band.at(address)
+    link, phase = band.link, band.phase
+    for lanes in overlapping_vectors(band.first, band.last, narrow):
+        for x_offset, y_offset, _ in band.each_row():
+            for first, size in _pixel_blocks(band.width, (7, 4, 1)):
+                sums = [Variable(zeros()) for _ in range(size)]
+                corner, step = band.x + (x_offset + first * band.x_step), link.pixel_stride
+                down = link.dilation_down * link.row_stride
+                filters, across = band.filters, phase.filter_across
+                for i in loop(phase.taps_down):
+                    x, w = corner + i * down, filters + i * phase.filter_down
+                    if sliding is None:
+                        for j in loop(phase.taps_across):
+                            weight = (w + j * across)[lanes]
+                            tap = x + j * link.dilation_across * step
+                            for index, total in enumerate(sums):
+                                value = (tap + index * band.x_step)[lanes]
+                                total.value = fma(value, weight, total.value)
+                        continue
+                    taps, stride = sliding
+                    weights = [(w + j * across)[lanes] for j in range(taps)]
+                    for column in range((size - 1) * stride + taps):
+                        value, x = x[lanes], x + step
+                        for index, total in enumerate(sums):
+                            if 0 <= (j := column - index * stride) < taps:
+                                total.value = fma(value, weights[j], total.value)
+                _store(band, sums, y_offset + first * band.y_step, lanes)
+
+
+@kernel(average=(False, True), narrow=(False, True))
+def pool_band(address: Int, *, average: bool, narrow: bool) -> None:
+    """The rows of the windows are pooled into one line in the scratch, and then that along itself.
+
+    The line is as long as the windows reach, and what lies outside the image changes no result.
+    """
+    band = Band.at(address)
+    link, phase, line = band.link, band.phase, band.scratch
+    channels, nothing = band.last - band.first, 0.0 if average else LOWEST
+
+    def take(total: Variable[Float], value: Float) -> None:
+        old = total.value
+        total.value = old + value if average else select(value > old, value, old)
+
+    def overlap(start: Any, size: Int, pad: Int, kernel: Int) -> Int:
+        return minimum(maximum(size + pad - start, 0), kernel)
+
+    reach = (band.width - 1) * link.stride_across + phase.taps_across
+    for start, end in ((0, link.before), (link.before + link.width, reach)):
+        for lanes in vectors(start * channels, maximum(end, start) * channels):
+            line[lanes] = nothing
+    is_dense = link.pixel_stride == channels
+    pieces, length = select(is_dense, 1, link.width), select(is_dense, link.width, 1) * channels
+
+    for x_offset, y_offset, top in band.each_row():
+        rows = maximum(0 - top, 0), minimum(link.height - top, phase.taps_down)
+        stride = link.row_stride
+        for piece in loop(pieces):
+            x = band.x + (x_offset + band.first + piece * link.pixel_stride)
+            into: Floats = line + (link.before + piece) * channels
+            for group in vector_groups(0, length, 8):
+                totals = [Variable(as_float(nothing).splat()) for _ in group]
+                for i in loop(*rows):
+                    for total, lanes in zip(totals, group, strict=True):
+                        take(total, (x + i * stride)[lanes])
+                for total, lanes in zip(totals, group, strict=True):
+                    into[lanes] = total.value
+
+        step = link.stride_across * channels
+        for first, size in _pixel_blocks(band.width, (4, 1)):
+            shares = []
+            for index in range(size if average else 0):
+                left = (first + index) * link.stride_across - link.before
+                area = overlap(top, link.height, link.above, phase.taps_down)
+                area *= overlap(left, link.width, link.before, phase.taps_across)
+                shares.append(1 / maximum(area, 1).to_float())
+            for lanes in overlapping_vectors(band.first, band.last, narrow):
+                totals = [Variable(as_float(nothing).splat()) for _ in range(size)]
+                for j in loop(phase.taps_across):
+                    tap = line + (first * step + j * channels - band.first)
+                    for index, total in enumerate(totals):
+                        take(total, (tap + index * step)[lanes])
+                for total, share in zip(totals, shares, strict=False):
+                    total.value *= share
+                _store(band, totals, y_offset + first * band.y_step, lanes)

@@ -1,0 +1,222 @@
+"""The innermost loops of every product: a *sweep* of rows past a block of B in the nearest cache.
+
+    C[c_offset + c_rows[m] + n] = epilogue( Σ_k  A[a_rows[m] + a_columns[k]] * B[k, n] )
+
+A is found through two tables of offsets, so it never has to exist as a matrix. For a convolution,
+row m is an output pixel, at the offset of its window in the image, and column k is a tap and a
+channel, at its offset within any window. B is stored in *panels*: `panel` columns wide, row after
+row.
+
+Each sweep is a small function that other kernels call, so that it has the registers to itself and
+only those that a net needs are compiled.
+"""
+
+from typing import Any
+
+from recaffe.backends.cpu.jit.kernel import kernel
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    blocks,
+    first_lanes,
+    fma,
+    lane_bits,
+    loop,
+    minimum,
+    select,
+    set_bits,
+    vectors,
+    when,
+    zeros,
+)
+from recaffe.backends.cpu.jit.ordering import fence
+from recaffe.backends.cpu.jit.records import Record
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Trace, as_int, width
+from recaffe.backends.cpu.kernels.epilogue import Epilogue
+
+TILE_ROWS = 6
+#: A sparse sweep's k are the bits of one word.
+SPARSE_DEPTH = 64
+#: What a sweep does with the numbers in C: nothing; goes on summing from them; or adds its own sum.
+OVERWRITES, RESUMES, ADDS = range(3)
+
+
+class StoredEpilogue(Record):
+    scale: Floats
+    shift: Floats
+    residual: Floats
+    rectifier: Int
+    slopes: Floats
+    slope: Float
+    ceiling: Float
+    upcoming: Floats
+
+    def apply(self, *arguments: Any) -> None:
+        Epilogue(*(getattr(self, name) for name in Epilogue._fields)).apply(*arguments)
+
+
+class Sweep(Record):
+    a: Floats
+    a_rows: Offsets
+    a_columns: Offsets
+    b: Floats
+    #: From one panel of B to the next.
+    panel_stride: Int
+    #: The block of B that the next sweep reads. It may be far away in memory, so this one asks.
+    ahead: Floats
+    c: Floats
+    c_offset: Int
+    c_rows: Offsets
+    rows: Int
+    depth: Int
+    #: How many columns there are, and which channel the first is.
+    columns: Int
+    channel: Int
+    mode: Int
+    #: Whether the sums are then complete, so that the epilogue applies.
+    finishes: Int
+    epilogue: StoredEpilogue
+
+    def start(self, places: list[list[Lanes]]) -> list[list[Variable[Float]]]:
+        sums = [[Variable(zeros()) for _ in row] for row in places]
+        with when(self.mode == RESUMES):
+            c = self.c
+            for total, place in _cells(sums, places):
+                total.value = c[place]
+        return sums
+
+    def store(
+        self, sums: list[list[Variable[Float]]], channels: list[Lanes], places: list[list[Lanes]]
+    ) -> None:
+        c = self.c
+        with when(self.mode == ADDS):
+            for total, place in _cells(sums, places):
+                total.value += c[place]
+        with when(self.finishes != 0):
+            self.epilogue.apply(sums, channels, places)
+        for total, place in _cells(sums, places):
+            c[place] = total.value
+
+
+def _cells(sums: list[list[Variable[Float]]], places: list[list[Lanes]]) -> list[tuple[Any, Any]]:
+    return [cell for pair in zip(sums, places, strict=True) for cell in zip(*pair, strict=True)]
+
+
+@kernel(count=(1, 2, 3, 4), masked=(False, True))
+def dense_sweep(address: Int, *, count: int, masked: bool) -> None:
+    """For `count` vectors of one panel, of which a `masked` last one is not whole.
+
+    A *tile* of C stays in registers. For each k, a row of the panel is loaded, and multiplied by
+    one broadcast element of A for each row of the tile: on AVX2, 12 multiply-adds for 8 loads.
+    Tiles are of near-equal height: 49 rows are 4 tiles of 6 and 5 of 5.
+    """
+    s, target = Sweep.at(address), Trace.target
+    count = min(count, target.tile_vectors)
+    # A narrow tile needs more rows to keep the multipliers busy.
+    heights = (8, 6, 4) if count == 1 else (TILE_ROWS, TILE_ROWS - 1, TILE_ROWS - 2)
+    tiles = (s.rows + (heights[0] - 1)) // heights[0]
+    short, taller = s.rows // tiles, s.rows % tiles
+    pace = target.panel // tiles + 1
+    first = Variable(as_int(0))
+    for tile in loop(tiles):
+        m, height = first.value, select(tile < taller, short + 1, short)
+        ahead = s.ahead + tile * pace * s.depth
+        for size, below in zip(heights, (*heights[1:], 0), strict=True):
+            with when((height > below) & (height <= size)):
+                # Missing rows repeat the last one.
+                rows = [
+                    m + (row if row <= below else minimum(height - 1, row)) for row in range(size)
+                ]
+                _tile(s, rows, count, masked, ahead, pace)
+        first.value = m + height
+
+
+def _tile(s: Sweep, rows: list[Int], count: int, masked: bool, ahead: Floats, pace: Int) -> None:
+    panel = Trace.target.panel
+
+    def lanes_from(start: Int) -> list[Lanes]:
+        last = first_lanes(s.columns - (count - 1) * width()) if masked else None
+        masks = [None] * (count - 1) + [last]
+        return [Lanes(start + index * width(), mask) for index, mask in enumerate(masks)]
+
+    def places() -> list[list[Lanes]]:
+        offset, table = s.c_offset, s.c_rows
+        return [lanes_from(offset + table[row]) for row in rows]
+
+    lines = [row[0].start + line for row in places() for line in range(0, count * width(), 16)]
+    c, upcoming = s.c, s.epilogue.upcoming
+    for line in lines:
+        c.prefetch(line, write=True)
+    with when(upcoming != 0):
+        for line in lines:
+            upcoming.prefetch(line)
+
+    sums = s.start(places())
+    a, a_rows, a_columns, b = s.a, s.a_rows, s.a_columns, s.b
+    sources = [a + a_rows[row] for row in rows]
+    # A wide tile has enough to do in one step, and unrolled it would spill registers.
+    unroll = 4 if Trace.target.tile_vectors == 2 else 1
+    requests = max(unroll * panel // 32, 1)
+    for start, steps in blocks(0, s.depth, unroll):
+        if steps == unroll and count > 1:
+            for request in range(requests):
+                ahead.prefetch(start * pace + request * unroll * pace // requests, nearest=False)
+        for k in (start + step for step in range(steps)):
+            right = [b[Lanes(k * panel + index * width())] for index in range(count)]
+            column = a_columns[k]
+            for source, row_sums in zip(sources, sums, strict=True):
+                left = source[column].splat()
+                for vector, total in zip(right, row_sums, strict=True):
+                    total.value = fma(left, vector, total.value)
+                if count > 2:
+                    fence([total.value for total in row_sums])
+    s.store(sums, lanes_from(s.channel), places())
+
+
+def sparse_columns(target: Target) -> int:
+    return max(8 * target.width, 64)
+
+
+@kernel()
+def sparse_sweep(address: Int) -> None:
+    """The same for `sparse_columns` columns, leaving out the zeros of A, as a rectifier makes them.
+
+    A row's elements are adjacent, from `a_columns[0]` on, and there are at most `SPARSE_DEPTH`. A
+    tile is one row, so every multiply-add has a load of its own. The sums are a dense sweep's.
+    """
+    s, panel = Sweep.at(address), Trace.target.panel
+    starts = range(0, sparse_columns(Trace.target), width())
+    a, b, stride = s.a + s.a_columns[0], s.b, s.panel_stride
+    panels = [b + stride * index for index in range(len(starts) * width() // panel)]
+
+    def present(row: Any) -> Int:
+        bits, source = Variable(as_int(0)), a + s.a_rows[row]
+        for lanes in vectors(s.depth):
+            bits.value |= lane_bits(~(source[lanes] == 0)) << lanes.start
+        return bits.value
+
+    def places(row: Int) -> list[list[Lanes]]:
+        offset = s.c_offset + s.c_rows[row]
+        return [[Lanes(offset + start) for start in starts]]
+
+    pace = (s.depth * (panel // 16) + s.rows - 1) // s.rows * 16
+    coming = Variable(present(0))
+    for row in loop(s.rows):
+        bits, source = coming.value, a + s.a_rows[row]
+        following = minimum(row + 1, s.rows - 1)
+        coming.value = present(following)
+        for line in loop(row * pace, minimum((row + 1) * pace, s.depth * panel), 16):
+            for index in range(len(panels)):
+                (s.ahead + stride * index).prefetch(line, nearest=False)
+        for line in starts[:: 16 // width()]:
+            s.c.prefetch(s.c_offset + s.c_rows[following] + line, write=True)
+        with when((s.finishes != 0) & (s.epilogue.upcoming != 0)):
+            for line in starts[:: 16 // width()]:
+                s.epilogue.upcoming.prefetch(s.c_offset + s.c_rows[following] + line)
+        sums = s.start(places(row))
+        for k in set_bits(bits):
+            left = source[k].splat()
+            for start, total in zip(starts, sums[0], strict=True):
+                right = panels[start // panel][Lanes(k * panel + start % panel)]
+                total.value = fma(left, right, total.value)
+        s.store(sums, [Lanes(s.channel + start) for start in starts], places(row))

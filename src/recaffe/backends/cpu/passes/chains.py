@@ -1,0 +1,106 @@
+"""Joining convolutions and poolings into chains, whose inner results need never leave the cache.
+
+Whether the links of a chain really run together depends on sizes, so every inner value still gets
+a buffer. One that is not used is never touched.
+"""
+
+import math
+from typing import Any
+
+from recaffe.backends.cpu.layouts import is_depthwise
+from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.protocol import bind_ops
+from recaffe.schedule import ops
+from recaffe.schedule.formula import Formula
+from recaffe.schedule.ops import Shapes, Values
+from recaffe.schedule.passes.uses import Uses
+from recaffe.schedule.program import Segment
+from recaffe.schedule.values import Late, Value, late
+
+_LONGEST = 6
+#: A pooling over more rows than this would have a buffer hold much of the image.
+_TALLEST_POOLING = 4
+#: Two products in a row are joined only if both are so small that they wait on memory.
+_FEW_WEIGHTS = 4096
+
+
+class Chain(ops.Op):
+    """Each link is a `Convolve` or a pooling, and the only reader of the one before."""
+
+    output_names = ("y", "inner")
+    links: tuple[Any, ...]
+    reads: Values
+    inner: Values
+    #: What the links hold that is `Late`, since a binding depends on it.
+    found: tuple[Any, ...] = ()
+    y: Value
+
+    def bound_links(self) -> list[Any]:
+        return [link.bound_unchecked() for link in self.links]
+
+    def check(self, shapes: Shapes) -> None:
+        bind_ops(self.links, shapes)
+
+
+def form_chains(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
+    uses = Uses(segment)
+    #: By their last links.
+    chains: dict[ops.Op, list[Any]] = {}
+    candidates: list[Any] = list(filter(_is_link, segment.ops))
+    for op in candidates:
+        x = op.x
+        before = uses.writer.get(x)
+        is_private = uses.readers[x] == [op] and op.inputs.count(x) == 1 and x not in uses.stored
+        if before in chains and is_private and _goes_on(chains[before], op):
+            chains[op] = [*chains.pop(before), op]
+        else:
+            chains[op] = [op]
+    inner = {link for links in chains.values() for link in links[:-1]}
+    kept = (op for op in segment.ops if op not in inner)
+    joined = tuple(_chain(chains[op]) if len(chains.get(op, ())) > 1 else op for op in kept)
+    return segment._replace(ops=joined), orders
+
+
+def _is_link(op: ops.Op) -> bool:
+    if not isinstance(op, ops.Convolve | ops.MaxPool | ops.AveragePool):
+        return False
+    is_plain = len(op.outputs) == 1 and op.x.rank == 4 and not getattr(op, "transposed", False)
+    if isinstance(op, ops.Convolve):
+        return is_plain and not op.trains
+    return is_plain and op.bound_unchecked().window.kernel[0] <= _TALLEST_POOLING
+
+
+def _is_channelwise(op: Any) -> bool:
+    return not isinstance(op, ops.Convolve) or is_depthwise(op.weights.size(), op.groups)
+
+
+def _goes_on(links: list[Any], op: Any) -> bool:
+    """A chain is a block as nets are built of: expand, depthwise and project; or with a pooling."""
+    window, has_channelwise = op.bound_unchecked().window, any(map(_is_channelwise, links))
+    if len(links) == _LONGEST:
+        return False
+    if _is_channelwise(op):
+        return not has_channelwise or window.stride[0] > 1
+    if window.kernel != (1, 1):
+        return False
+    if _is_channelwise(links[-1]):
+        return True
+    weights = (math.prod(link.weights.size()) for link in (links[-1], op))
+    return not has_channelwise and max(weights) <= _FEW_WEIGHTS
+
+
+def _chain(links: list[Any]) -> Chain:
+    inner = tuple(link.y for link in links[:-1])
+    reads = (value for link in links for value in link.inputs if value not in inner)
+    fields = [held for link in links if link.is_late for held in link.fields().values()]
+    finders = [held.find for held in fields if type(held) is Late]
+    finders += [held.bound for held in fields if type(held) is Formula]
+    return Chain(
+        links=tuple(links),
+        reads=tuple(reads),
+        inner=inner,
+        found=late(lambda: tuple([find() for find in finders])) if finders else (),
+        y=links[-1].y,
+        layers=tuple(index for link in links for index in link.layers),
+        direction=links[-1].direction,
+    )

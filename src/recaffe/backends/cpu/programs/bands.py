@@ -1,0 +1,160 @@
+"""The program of a chain of convolutions and poolings over two axes. See `kernels.bands`."""
+
+import math
+from typing import Any, NamedTuple
+
+from recaffe.backends.cpu.jit.arguments import float_bits
+from recaffe.backends.cpu.jit.program import Program, Ref
+from recaffe.backends.cpu.kernels import bands as kernels
+from recaffe.backends.cpu.kernels.band_products import TABLE_SLACK
+from recaffe.backends.cpu.programs import flipping
+from recaffe.backends.cpu.programs.band_plans import Sized, plan, with_copy
+from recaffe.backends.cpu.programs.common import LINE, round_up
+from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
+from recaffe.errors import Error
+
+_LINK_WORDS = len(kernels.Link.names)
+_NO_OPERATION = kernels.Operation.table_row()
+_NO_OPERANDS = [-1, 0, 0, 0]
+
+
+class Ends(NamedTuple):
+    """A chain's input and output: their floats from pixel to pixel, and the output's sizes."""
+
+    batch: int
+    x_stride: int
+    y_stride: int
+    height: int
+    width: int
+
+
+def inner_operands(index: int) -> list[str]:
+    """The names of the operands of a link that is not the last."""
+    return [f"{name}{index}" for name in kernels.LINK_OPERANDS]
+
+
+def run_chain(
+    program: Program,
+    chain: tuple[Sized, ...],
+    ends: Ends,
+    flips: bool,
+    inner: tuple[EpilogueForm, ...],
+    form: EpilogueForm,
+) -> None:
+    """The `inner` links have the usual epilogue, without a residual.
+
+    If it `flips`, the last link is transposed, and its filters have not been made ready for that.
+    """
+    x, filters, y = program.operands("x", "filters", "y")
+    if flips:
+        filters = flipping.flipped_here(program, chain[-1].link, filters)
+    names = [name for index in range(len(inner)) for name in inner_operands(index)]
+    operands = program.operands(*names)[0] if names else None
+    own = [
+        [4 * index, each.rectifier, float_bits(each.slope), float_bits(each.ceiling)]
+        for index, each in enumerate(inner)
+    ]
+    launch(program, chain, ends, x, filters, y, epilogue_arguments(program, form, y), operands, own)
+
+
+def launch(
+    program: Program,
+    chain: tuple[Sized, ...],
+    ends: Ends,
+    x: Ref,
+    filters: Ref,
+    y: Ref,
+    epilogue: dict[str, Any],
+    operands: Ref | None,
+    own: list[list[int]],
+) -> None:
+    batch, given, chain = ends.batch, len(chain), with_copy(chain)
+    own = [_NO_OPERANDS] * (len(chain) - given) + own + [_NO_OPERANDS]
+    work = batch * sum([each.link.cycles * each.rows * each.columns for each in chain])
+    cut = plan(chain, batch, program.threads, program.task_count(work, 2**30))
+
+    # Back from the last link, with the most rows that it makes at once.
+    rows = most_rows = cut.band_rows
+    sources, buffers, scratch = [], 0, 0
+    for position in range(len(chain) - 1, -1, -1):
+        each = chain[position]
+        link, height, width = each[:3]
+        most_rows, scratch = max(most_rows, rows), max(scratch, _scratch(each, rows))
+        if position == 0:
+            sources.append(_whole(height, width, link.channels, ends.x_stride, link.work.planar))
+            break
+        source, floats, rows = _buffer(each, batch, rows, buffers)
+        sources.append(source)
+        buffers += round_up(floats, LINE)
+    if max(buffers, scratch) >= 2**31:
+        raise Error("with its padding, a blob is too large for 32-bit offsets")
+
+    table: list[int] = []
+    phases: list[int] = []
+    for position, (each, source) in enumerate(zip(chain, reversed(sources), strict=True)):
+        distance = (len(chain) + 1 - position) * _LINK_WORDS + len(phases)
+        table += *each.link.words, *source, each.rows, distance, *own[position]
+        phases += each.link.phase_words
+    output = _whole(ends.height, ends.width, 0, ends.y_stride, False)
+    table += *_NO_OPERATION, *output, 0, 0, *_NO_OPERANDS, *phases
+    program.launch(
+        kernels.run_chain(),
+        cut.shares * cut.strips,
+        table=table,
+        count=len(chain),
+        total_rows=batch * chain[-1].rows,
+        shares=cut.shares,
+        strips=cut.strips,
+        band_rows=cut.band_rows,
+        unit=cut.unit,
+        units=cut.units,
+        x=x,
+        y=y,
+        filters=filters,
+        operands=operands,
+        rows=program.worker_scratch(6 * most_rows),
+        scratch=program.worker_scratch(scratch),
+        buffers=program.worker_scratch(buffers),
+        epilogue=epilogue,
+        formula=epilogue,
+    )
+
+
+def _whole(height: int, width: int, channels: int, stride: int, planar: bool) -> tuple[int, ...]:
+    """A `Link`'s words from `height` to `lines`, for an image that is there in full."""
+    pixels = height * width
+    strides = (
+        (pixels * channels, width, 1, pixels)
+        if planar
+        else (pixels * stride, width * stride, stride, 1)
+    )
+    return height, width, *strides, 0, 0, 0, height, 1
+
+
+def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, ...], int, int]:
+    """The same words for a buffer; its floats; and the most rows that are put in it at once."""
+    link, (height, width) = each.link, each.padded()
+    (top, left), channels = link.pad if link.has_border else (0, 0), link.channels
+    if link.work.planar:
+        strides, lines = (width * channels, 1, width), channels
+    else:
+        # A depthwise link reads one vector of many pixels, which must not all fall in one set.
+        pixel = channels + LINE if link.kind == DEPTHWISE and channels % 64 == 0 else channels
+        strides, lines = (width * pixel, pixel, 1), 1
+    down = link.stride[0]
+    crossings = min(math.ceil((rows - 1) / each.rows), batch - 1)
+    held = (rows - 1) * down + link.span[0] + crossings * max(height - each.rows * down, 0)
+    held = min(held, batch * height)
+    words = each.height, each.width, height * strides[0], *strides, start, top, left, height, lines
+    return words, held * strides[0], min(held, batch * each.height)
+
+
+def _scratch(each: Sized, rows: int) -> int:
+    link = each.link
+    if link.kind == DENSE:
+        return 2 * rows * each.columns + link.depth + 3 * TABLE_SLACK
+    if link.kind in (MAX, AVERAGE):
+        reach = (each.columns - 1) * link.stride[1] + link.span[1]
+        return max(reach, link.pad[1] + each.width) * link.channels
+    return 0

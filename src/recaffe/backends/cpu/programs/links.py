@@ -1,0 +1,175 @@
+"""The links of a chain, apart from the sizes of their images. See `kernels.bands`."""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+from recaffe.backends.cpu.jit.compiler import address_of
+from recaffe.backends.cpu.jit.kernel import Kernel
+from recaffe.backends.cpu.jit.target import Target
+from recaffe.backends.cpu.kernels import band_stencils, bands, sweeps
+from recaffe.backends.cpu.kernels.band_products import convolve_band
+from recaffe.backends.cpu.programs.common import round_up
+from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
+from recaffe.schedule.attributes import Window
+
+DENSE, DEPTHWISE, MAX, AVERAGE, COPY = "dense", "depthwise", "max", "average", "copy"
+POINT = Window((1, 1), (1, 1), (0, 0), (1, 1))
+
+# Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
+PANEL_FLOATS = 8192
+SWEEP_FLOATS = 32768
+SPARSE_BLOCK_FLOATS = 6144
+
+
+class Work(NamedTuple):
+    """What a link computes. Its channels and outputs are those of all its groups."""
+
+    kind: str
+    channels: int
+    outputs: int
+    groups: int
+    window: Window
+    transposed: bool = False
+    #: Whether its source is in Caffe's order.
+    planar: bool = False
+
+
+def function_of(kernel: Kernel, target: Target) -> int:
+    return address_of(kernel.name, kernel.trace, target)
+
+
+def dense_sweeps(columns: int, target: Target) -> dict[str, int]:
+    """The sweeps that so many columns need: for whole panels, and for what is left."""
+    whole, rest = divmod(columns, target.panel)
+    full = sweeps.dense_sweep(target.tile_vectors, False)
+    last = sweeps.dense_sweep(-(-rest // target.width) or 1, rest % target.width != 0)
+    return {
+        "whole_sweep": function_of(full, target) if whole else 0,
+        "last_sweep": function_of(last, target) if rest else 0,
+    }
+
+
+def even_blocks(total: int, most: int, unit: int) -> int:
+    """The size of as few near-equal blocks as cover `total`."""
+    return max(round_up(-(-total // max(-(-total // most), 1)), unit), unit)
+
+
+class Link:
+    """All that planning and the kernels need to know of some `Work`."""
+
+    def __init__(self, work: Work, target: Target) -> None:
+        self.work, self.target = work, target
+        self.kind, self.channels, self.outputs = work[:3]
+        kernel, stride, pad, dilation = work.window
+        self.channelwise = work.kind != DENSE
+        self.groups = 1 if self.channelwise else work.groups
+        if work.transposed:
+            axes = [transposed_taps(*axis) for axis in zip(*work.window, strict=True)]
+            self.stride, self.step = (1, 1), stride
+            dilation = tuple(d // math.gcd(d, s) for d, s in zip(dilation, stride, strict=True))
+        else:
+            axes = [[Taps(range(k), -p)] for k, p in zip(kernel, pad, strict=True)]
+            self.stride, self.step = stride, (1, 1)
+        self.dilation, self.phases = dilation, list(itertools.product(*axes))
+        reading = [[taps for taps in axis if taps.numbers] for axis in axes]
+        #: How far the first window starts before the image, and how far a window reaches.
+        self.pad = [max(0, *(-taps.offset for taps in axis)) for axis in reading]
+        self.span = [
+            max(1, *(low + taps.offset + (len(taps.numbers) - 1) * d + 1 for taps in axis))
+            for axis, low, d in zip(reading, self.pad, dilation, strict=True)
+        ]
+        self.has_border = work.kind in (DENSE, DEPTHWISE)
+
+        taps, lanes = math.prod(kernel), -(-self.outputs // self.groups // target.width)
+        each = 1 if self.channelwise else self.channels // self.groups
+        self.depth = each * max(len(a.numbers) * len(b.numbers) for a, b in self.phases)
+        self.weights = self.outputs * each * taps if self.has_border else 0
+        wide = sweeps.sparse_columns(target)
+        self.may_be_sparse = not work.planar and each >= 32 and self.outputs >= wide * self.groups
+        #: For the pixels of one window, on a core that does two multiply-adds in each.
+        self.cycles = self.groups * lanes * (each * taps * 0.55 + 2 * len(self.phases))
+        if work.kind == COPY:
+            self.cycles = self.channels / target.width
+
+    @functools.cached_property
+    def words(self) -> list[int]:
+        """Its `Operation`. This compiles the kernels."""
+        above, before = (0, 0) if self.has_border else self.pad
+        return bands.Operation.table_row(
+            function=function_of(self._kernel(), self.target),
+            channels=self.channels // self.groups,
+            outputs=self.outputs // self.groups,
+            groups=self.groups,
+            channelwise=self.channelwise,
+            span=self.span[0],
+            above=above,
+            before=before,
+            phase_count=len(self.phases),
+            **_both_ways(stride=self.stride, dilation=self.dilation, step=self.step),
+            **({} if self.channelwise else self._product()),
+        )
+
+    @functools.cached_property
+    def phase_words(self) -> list[int]:
+        """A dense link's filters are panels for one phase after another."""
+        words, start, across = [], 0, self.work.window.kernel[1]
+        corners = itertools.product(*map(range, self.step))
+        pad = self.pad if self.has_border else (0, 0)
+        for (rows, columns), corner in zip(self.phases, corners, strict=True):
+            down, along = rows.numbers, columns.numbers
+            if self.channelwise:
+                start = (down.start * across + along.start) * self.channels
+            words += bands.Phase.table_row(
+                taps_down=len(down),
+                taps_across=len(along),
+                source_row=(rows.offset + pad[0]) * self.has_border,
+                source_column=(columns.offset + pad[1]) * self.has_border,
+                target_row=corner[0],
+                target_column=corner[1],
+                filters=start,
+                filter_down=down.step * across * self.channels,
+                filter_across=along.step * self.channels,
+            )
+            outputs = round_up(self.outputs // self.groups, self.target.panel)
+            start += outputs * self.channels * len(down) * len(along)
+        return words
+
+    def _kernel(self) -> Kernel:
+        narrow = self.channels < self.target.width
+        if self.kind == DEPTHWISE:
+            widths = {len(columns.numbers) for _, columns in self.phases}
+            sliding = widths.pop(), self.stride[1]
+            slides = not widths and self.dilation[1] == 1 and sliding in band_stencils.SLIDING
+            return band_stencils.depthwise_band(sliding if slides else None, narrow)
+        if self.kind in (MAX, AVERAGE):
+            return band_stencils.pool_band(self.kind == AVERAGE, narrow)
+        return convolve_band() if self.kind == DENSE else bands.copy_band()
+
+    def _product(self) -> dict[str, int]:
+        target = self.target
+        depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, 256), 4)
+        fields = dense_sweeps(self.outputs // self.groups, target)
+        fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
+        if self.may_be_sparse:
+            most = min(SPARSE_BLOCK_FLOATS // sweeps.sparse_columns(target), sweeps.SPARSE_DEPTH)
+            channels = self.channels // self.groups
+            depth = even_blocks(channels, most, target.width)
+            # In cycles for a row of a block: 5 for each element that is there and 33 besides,
+            # against 4.4 for every element. It must win by a margin, as it leans on the cache.
+            share = (0.85 * 4.4 - 33 * -(-channels // depth) / channels) / 5
+            fields["sparse_sweep"] = function_of(sweeps.sparse_sweep(), target)
+            fields |= {"sparse_depth": depth, "sparse_limit": int(256 * share)}
+        return fields
+
+
+def _both_ways(**pairs: tuple[int, ...]) -> dict[str, int]:
+    return {
+        f"{name}_{way}": number
+        for name, pair in pairs.items()
+        for way, number in zip(("down", "across"), pair, strict=True)
+    }
+
+
+link_of = functools.lru_cache(4096)(Link)
