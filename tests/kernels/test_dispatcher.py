@@ -12,8 +12,10 @@ import caffe
 from recaffe.backends import get_backend
 from recaffe.backends.cpu import threads
 from recaffe.backends.cpu.jit.program import Program
-from recaffe.backends.cpu.programs import convolution, stencil, winograd, winograd_cost
+from recaffe.backends.cpu.programs import bands, winograd, winograd_cost
+from recaffe.backends.cpu.programs.band_plans import Sized
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.backends.cpu.programs.links import DENSE, DEPTHWISE, Link, Work
 from recaffe.backends.cpu.programs.maps import EpilogueForm
 from recaffe.schedule.attributes import Window
 
@@ -76,9 +78,9 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
     geometry = Geometry((1, channels, size, size), (1, outputs, size, size), window, 1)
     program = Program(target, threads=64)
     if scheme := winograd_cost.choose(target, geometry, True):
-        winograd.forward(program, geometry, scheme, True, outputs, EpilogueForm())
+        winograd.forward(program, geometry, scheme, True, None, (channels, outputs), EpilogueForm())
     else:
-        convolution.forward(program, geometry, False, outputs, EpilogueForm())
+        run_alone(program, Work(DENSE, channels, outputs, 1, window), size)
     counts = [tasks for tasks, *_ in program.stages]
     assert max(counts) >= 64
     assert min(counts) >= 32
@@ -86,9 +88,14 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
 
 def test_one_small_image_makes_depthwise_tasks_for_64_threads():
     program = Program(get_backend("cpu").machine.target, threads=64)
-    shape = (1, 1024, 7, 7)
-    stencil.depthwise(program, Geometry(shape, shape, SAME, 1024), False, 1024, EpilogueForm())
+    run_alone(program, Work(DEPTHWISE, 1024, 1024, 1024, SAME), 7)
     assert program.stages[0][0] >= 32
+
+
+def run_alone(program, work, size):
+    link = Sized(Link(work, program.target), size, size, size, size)
+    ends = bands.Ends(1, work.channels, work.outputs, size, size)
+    bands.run_chain(program, (link,), ends, False, (), EpilogueForm())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from recaffe.backends.cpu.jit.language import (
     Variable,
     bit_count,
     lane_bits,
-    lane_numbers,
     loop,
     maximum,
     minimum,
@@ -16,10 +15,15 @@ from recaffe.backends.cpu.jit.language import (
 )
 from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Offsets, Trace, as_int, width
 from recaffe.backends.cpu.kernels.bands import Band
-from recaffe.backends.cpu.kernels.sweeps import OVERWRITES, RESUMES, Sweep, sparse_columns
+from recaffe.backends.cpu.kernels.sweeps import (
+    OVERWRITES,
+    RESUMES,
+    TABLE_SLACK,
+    Sweep,
+    fill_table,
+    sparse_columns,
+)
 
-#: Each table has this much room behind it, so that it can be filled with whole vectors.
-TABLE_SLACK = 16
 #: A sparse sweep reads this many floats of A again for each strip of columns.
 _SPARSE_FLOATS = 1 << 16
 
@@ -82,14 +86,10 @@ def convolve_band(address: Int) -> None:
 
 
 def _fill_tables(band: Band, a_rows: Offsets, c_rows: Offsets, columns: Offsets) -> None:
-    def fill(table: Offsets, start: Int, step: Int, count: Int) -> None:
-        for index in loop(0, count, width()):
-            table[Lanes(index)] = (lane_numbers() + index) * step + start
-
     for index in loop(band.count):
         x_offset, y_offset, _ = band.rows.row(index, 3)
-        fill(a_rows + index * band.width, x_offset, band.x_step, band.width)
-        fill(c_rows + index * band.width, y_offset, band.y_step, band.width)
+        fill_table(a_rows + index * band.width, x_offset, band.x_step, band.width)
+        fill_table(c_rows + index * band.width, y_offset, band.y_step, band.width)
     link, phase = band.link, band.phase
     for i in loop(phase.taps_down):
         for j in loop(phase.taps_across):
@@ -98,7 +98,7 @@ def _fill_tables(band: Band, a_rows: Offsets, c_rows: Offsets, columns: Offsets)
                 + j * link.dilation_across * link.pixel_stride
             )
             place = columns + (i * phase.taps_across + j) * link.channels
-            fill(place, tap, link.channel_stride, link.channels)
+            fill_table(place, tap, link.channel_stride, link.channels)
 
 
 def _density(

@@ -20,6 +20,7 @@ from recaffe.backends.cpu.jit.language import (
     first_lanes,
     fma,
     lane_bits,
+    lane_numbers,
     loop,
     minimum,
     select,
@@ -39,6 +40,13 @@ TILE_ROWS = 6
 SPARSE_DEPTH = 64
 #: What a sweep does with the numbers in C: nothing; goes on summing from them; or adds its own sum.
 OVERWRITES, RESUMES, ADDS = range(3)
+#: Each table has this much room behind it, so that it can be filled with whole vectors.
+TABLE_SLACK = 16
+
+
+def fill_table(table: Offsets, start: Any, step: Any, count: Int) -> None:
+    for index in loop(0, count, width()):
+        table[Lanes(index)] = (lane_numbers() + index) * step + start
 
 
 class StoredEpilogue(Record):

@@ -13,7 +13,7 @@ from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.operations import channels
 from recaffe.backends.cpu.operations.maps import apply, epilogue_of
 from recaffe.backends.cpu.passes.buffers import LOADED
-from recaffe.backends.cpu.passes.chains import Chain
+from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
 from recaffe.backends.cpu.programs import bands, flipping, stencil, volumes, winograd, winograd_cost
 from recaffe.backends.cpu.programs.band_plans import Sized, runs_of
 from recaffe.backends.cpu.programs.geometry import Geometry
@@ -42,21 +42,21 @@ class _Step(NamedTuple):
 def convolve(op: ops.Convolve, b: Binding) -> None:
     if not b.count(op.y):
         return
-    if op.x.rank > 4:
+    if not runs_in_bands(op):
         _volume(op, b)
     else:
         _launch([_step(op, b)], b)
 
 
 def max_pool(op: ops.MaxPool, b: Binding) -> None:
-    if op.winners is not None or op.x.rank > 4:
+    if not runs_in_bands(op):
         channels.max_pool(op, b)
     elif b.count(op.y):
         _launch([_step(op, b)], b)
 
 
 def average_pool(op: ops.AveragePool, b: Binding) -> None:
-    if op.transposed or op.x.rank > 4:
+    if not runs_in_bands(op):
         channels.average_pool(op, b)
     elif b.count(op.y):
         _launch([_step(op, b)], b)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, PLAIN
+from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR
@@ -60,7 +61,9 @@ def assign_buffers(
 
 def _writes_strided(op: ops.Op, orders: Orders) -> bool:
     """Whether its operation honours the `pixel_stride` of its channels-last outputs."""
-    if isinstance(op, ops.Convolve):
+    if isinstance(op, Chain):
+        op = op.links[-1]
+    if isinstance(op, ops.Convolve) or runs_in_bands(op):
         return op.epilogue is None or {CHANNEL, SCALAR}.issuperset(op.epilogue.spans)
     if isinstance(op, ops.Map):
         return _is_on_pixels(op)
@@ -73,6 +76,9 @@ def _writes_strided(op: ops.Op, orders: Orders) -> bool:
 
 def _reads_strided(op: ops.Op, value: Value) -> bool:
     """The same for one of its inputs."""
+    first = op.links[0] if isinstance(op, Chain) else op
+    if runs_in_bands(first):
+        return value is first.x and op.inputs.count(value) == 1
     if isinstance(op, ops.Map):
         return _is_on_pixels(op) and op.inputs.count(value) == (value in op.formula.covering(FULL))
     if isinstance(op, ops.Concat | ops.Slice):

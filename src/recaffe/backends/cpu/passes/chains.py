@@ -5,7 +5,7 @@ a buffer. One that is not used is never touched.
 """
 
 import math
-from typing import Any
+from typing import Any, TypeGuard
 
 from recaffe.backends.cpu.layouts import is_depthwise
 from recaffe.backends.cpu.passes.orders import Orders
@@ -61,13 +61,19 @@ def form_chains(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
     return segment._replace(ops=joined), orders
 
 
+def runs_in_bands(op: ops.Op) -> TypeGuard[ops.Convolve | ops.MaxPool | ops.AveragePool]:
+    """Such an op takes any distance between the pixels of its input, and of its output."""
+    if isinstance(op, ops.MaxPool | ops.AveragePool):
+        return op.x.rank <= 4 and len(op.outputs) == 1 and not getattr(op, "transposed", False)
+    return isinstance(op, ops.Convolve) and op.x.rank <= 4
+
+
 def _is_link(op: ops.Op) -> bool:
-    if not isinstance(op, ops.Convolve | ops.MaxPool | ops.AveragePool):
+    if not runs_in_bands(op) or op.x.rank != 4:
         return False
-    is_plain = len(op.outputs) == 1 and op.x.rank == 4 and not getattr(op, "transposed", False)
     if isinstance(op, ops.Convolve):
-        return is_plain and not op.trains
-    return is_plain and op.bound_unchecked().window.kernel[0] <= _TALLEST_POOLING
+        return len(op.outputs) == 1 and not (op.trains or op.transposed)
+    return op.bound_unchecked().window.kernel[0] <= _TALLEST_POOLING
 
 
 def _is_channelwise(op: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from recaffe.backends.cpu.jit.arguments import float_bits
 from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels import bands as kernels
-from recaffe.backends.cpu.kernels.band_products import TABLE_SLACK
+from recaffe.backends.cpu.kernels.sweeps import TABLE_SLACK
 from recaffe.backends.cpu.programs import flipping
 from recaffe.backends.cpu.programs.band_plans import Sized, plan, with_copy
 from recaffe.backends.cpu.programs.common import LINE, round_up

@@ -20,6 +20,7 @@ POINT = Window((1, 1), (1, 1), (0, 0), (1, 1))
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
 PANEL_FLOATS = 8192
 SWEEP_FLOATS = 32768
+DEEPEST = 256
 SPARSE_BLOCK_FLOATS = 6144
 
 
@@ -149,7 +150,7 @@ class Link:
 
     def _product(self) -> dict[str, int]:
         target = self.target
-        depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, 256), 4)
+        depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, DEEPEST), 4)
         fields = dense_sweeps(self.outputs // self.groups, target)
         fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
         if self.may_be_sparse:
