@@ -85,7 +85,9 @@ def winograd_runs(monkeypatch):
     monkeypatch.setattr(
         winograd_cost,
         "choose",
-        lambda target, geometry, steady: next(iter(winograd_cost.fitting_schemes(geometry)), None),
+        lambda target, geometry, steady: next(
+            iter(winograd_cost.fitting_schemes(geometry.window)), None
+        ),
     )
     monkeypatch.setattr(winograd, "forward", lambda *a: runs.append(1) or forward(*a))
     return runs

@@ -215,7 +215,7 @@ def run_chain(
             top, bottom = (_output_row(final, end) for end in ends)
             stride, pixels = output.pixel_stride, (bottom - top) * output.width
             block = Block(top * output.row_stride + first, 0, stride, pixels, first, last - first)
-            formula.apply(block)
+            formula.apply(block, task)
 
 
 def _output_row(link: Link, row: Int) -> Int:

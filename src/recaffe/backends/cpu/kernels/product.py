@@ -112,7 +112,7 @@ def multiply(
 def after_multiply(task: Int, tasks: Words, rows: Offsets, formula: Compiled) -> None:
     m0, m1, n0, n1, _, _, _, _, c_offset, channel = tasks.row(task, TASK_WORDS)
     offsets = (rows + m0).address()
-    formula.apply(Block(c_offset + n0, offsets, 0, m1 - m0, channel + n0, n1 - n0))
+    formula.apply(Block(c_offset + n0, offsets, 0, m1 - m0, channel + n0, n1 - n0), task)
 
 
 def _prefetch(row: Floats, count: Int) -> None:

@@ -249,7 +249,7 @@ def after_restoring(
         count = minimum(y.pixels_left(left, y.width), scheme.tile)
         for i in loop(minimum(y.pixels_left(top, y.height), scheme.tile)):
             start = y.offset(image, top, left) + i * y.width * step + channel + c0
-            formula.apply(Block(start, 0, step, count, channel + c0, c1 - c0))
+            formula.apply(Block(start, 0, step, count, channel + c0, c1 - c0), task)
 
 
 @kernel(scheme=SCHEMES, gradient=(False, True))

@@ -28,6 +28,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Sum: maps.sum_,
     ops.Dropout: maps.dropout,
     ops.Convolve: windows.convolve,
+    sums.SummingConvolve: windows.convolve,
     Chain: windows.chain,
     ops.FilterGradient: filter_gradient.filter_gradient,
     sums.FilterAndBiasGradient: filter_gradient.filter_gradient,

@@ -11,6 +11,7 @@ from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.layouts import is_depthwise, is_image
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.operations import channels
+from recaffe.backends.cpu.operations.batch_norm import launch_summing
 from recaffe.backends.cpu.operations.maps import apply, epilogue_of
 from recaffe.backends.cpu.passes.buffers import LOADED
 from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
@@ -136,7 +137,7 @@ def _launch(steps: Sequence[_Step], b: Binding) -> None:
             floats = winograd.filter_floats(b.machine.target, *sizes)
             filters = _derived(filters, b, floats, winograd.prepare_filters, *sizes)
         key = geometry, scheme, prepared, link if flips else None, strides
-        b.launch(winograd.forward, *key, form, filters=filters, **operands)
+        launch_summing(op, b, winograd.forward, *key, form, filters=filters, **operands)
     else:
         if flips and _is_steady(op, b):
             floats, flips = flipping.flipped_floats(link), False
@@ -147,7 +148,7 @@ def _launch(steps: Sequence[_Step], b: Binding) -> None:
             operands.update([(name, own[role]) for name, role in names])
         ends = bands.Ends(b.shapes[x][0], *strides, height, width)
         key = tuple([s.sized for s in steps]), ends, flips, tuple([s.form for s in inner])
-        b.launch(bands.run_chain, *key, form, filters=filters, **operands)
+        launch_summing(op, b, bands.run_chain, *key, form, filters=filters, **operands)
     apply(rest, op.y, b)
 
 
