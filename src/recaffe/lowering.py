@@ -22,6 +22,10 @@ def like(blob: Blob) -> Value:
     return Value(lambda: blob.dims, len(blob.dims))
 
 
+def _like_tensor(tensor: Tensor) -> Value:
+    return Value(lambda: tensor.shape, len(tensor.shape))
+
+
 class Lowering:
     """One layer in one pass. Nothing here is computed: each call adds an op or names a value.
 
@@ -114,6 +118,13 @@ class Lowering:
 
     def saved(self, name: str, like: Value) -> Value:
         return self.builder.read(self._slot(name, like), like)
+
+    def tensor(self, tensor: Tensor) -> Value:
+        """What one of the layer's buffers holds."""
+        return self.builder.read(tensor.storage, _like_tensor(tensor), tensor)
+
+    def set_tensor(self, tensor: Tensor, value: Value) -> None:
+        self.builder.write(tensor.storage, self.view_as(value, _like_tensor(tensor)), tensor)
 
     def draw(self, name: str, like: Value, draw: Callable[[Shape], np.ndarray]) -> Value:
         """A value that Python makes anew before each run, from its shape."""

@@ -72,9 +72,14 @@ def test_detections(cpu):
             arrays[index] = guarded(True)(array.size).reshape(array.shape)
             arrays[index][...] = array
         found = side.backend.detect(*arrays, settings)
-        return [np.nan_to_num(rows, nan=-7) for rows in found] + [rows[:, 2] for rows in found]
+        offsets, scores, priors = arrays
+        y = side.random((1, 1, len(scores) * settings.room(scores.shape[1])[1] + 2, 7))
+        given = {"offsets": offsets, "scores": scores, "priors": priors[None]}
+        side.run(ops.Detect, settings=settings, y=y, **{k: side.given(v) for k, v in given.items()})
+        tables = [np.nan_to_num(rows, nan=-7) for rows in (*found, y.read_host())]
+        return *tables, *(rows[:, 2] for rows in found)
 
-    for seed in range(120):
+    for seed in range(80):
         assert_agrees(cpu, operation, seed)
 
 

@@ -9,7 +9,7 @@ from support.kernels import backend_named
 from recaffe.backends.protocol import OpError, Workspace
 from recaffe.backends.storage import Storage
 from recaffe.schedule import ops
-from recaffe.schedule.attributes import PriorGrid, Response, Settings, Window
+from recaffe.schedule.attributes import Detection, PriorGrid, Response, Settings, Window
 from recaffe.schedule.formula import (
     CHANNEL,
     ITEM_AND_CHANNEL,
@@ -102,6 +102,27 @@ def examples(v):
         ops.RegionPool(
             x=v((2, 5)), scale=1, averages=False, complaint=str, dy=v(POOLED), **each(X, "image y")
         ),
+        ops.Detect(
+            offsets=v((2, 12)),
+            scores=v((2, 3)),
+            priors=v((1, 2, 12)),
+            settings=Detection(),
+            y=v((1, 1, 6, 7)),
+        ),
+        ops.Lstm(
+            weights=v((20, 5)),
+            **each((3, 2), "cont"),
+            **each((2, 5), "h c"),
+            **each((3, 2, 20), "x gates"),
+            **each((3, 2, 5), "y cells fed"),
+        ),
+        ops.LstmGradient(
+            weights=v((20, 5)),
+            **each((3, 2), "cont"),
+            **each((2, 5), "c dlast dc dfed"),
+            **each((3, 2, 20), "dx gates"),
+            **each((3, 2, 5), "dy cells"),
+        ),
         ops.Crop(x=v(X), starts=(0, 2, 2, 2), y=v(Y)),
         ops.Permute(x=v(X), order=(0, 2, 3, 1), y=v((2, 5, 5, 6))),
         ops.Take(x=v(X), indices=v(POOLED, INDEX), y=v(POOLED)),
@@ -127,6 +148,8 @@ def is_free(op, value, axis):
         return value is not op.y
     if isinstance(op, ops.RegionPool):
         return value is op.dy and axis > 1
+    if isinstance(op, ops.Detect):
+        return axis < 2 if value is op.priors else (value, axis) == (op.y, 2)
     if isinstance(op, ops.Unpool):
         return value is op.values and axis > 1
     if isinstance(op, ops.Lookup | ops.ArgMax):

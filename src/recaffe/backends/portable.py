@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recaffe.backends import recurrent
 from recaffe.backends.interpreter import Frame, Operation
 from recaffe.errors import Error
 from recaffe.schedule import ops
@@ -186,6 +187,22 @@ def lookup(op: ops.Lookup, frame: Frame) -> Array:
     return frame[op.table][frame[op.indices].reshape(-1)]
 
 
+def detect(op: ops.Detect, frame: Frame) -> Array:
+    backend, settings = frame.backend, op.settings
+    offsets, scores, priors = (backend.to_host(frame[value]) for value in op.inputs)
+    batch, count = len(scores), math.prod(priors.shape[2:]) // 4
+    found = backend.detect(
+        offsets.reshape(batch, count, settings.boxes_per_prior, 4),
+        scores.reshape(batch, count, settings.classes),
+        priors[0].reshape(priors.shape[1], count, 4),
+        settings,
+    )
+    y = np.zeros(frame.shapes[op.y], scores.dtype)
+    if found:
+        y[0, 0, : sum(map(len, found))] = np.concatenate(found)
+    return backend.from_host(y)
+
+
 def constant(op: ops.Constant, frame: Frame) -> Array:
     if op not in frame.kept:
         frame.kept[op] = frame.backend.from_host(op.array.reshape(frame.shapes[op.y]))
@@ -212,6 +229,9 @@ OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Permute: permute,
     ops.Unpool: unpool,
     ops.Lookup: lookup,
+    ops.Lstm: recurrent.lstm,
+    ops.LstmGradient: recurrent.lstm_gradient,
+    ops.Detect: detect,
     ops.Take: take,
     ops.Constant: constant,
     ops.SquaredNorm: squared_norm,

@@ -16,12 +16,14 @@ from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import NetDefinition
 from recaffe.formats.weights import StoredBlob, StoredLayer, blob_from_proto
-from recaffe.layer import Layer
+from recaffe.layer import Blobs, Layer
 from recaffe.layers.forks.ssd import DetectionOutput
 from recaffe.layers.python import replacements
 from recaffe.layers.shapes import Crop
+from recaffe.lowering import Lowering
 from recaffe.net import Network
-from recaffe.schedule.values import Shape
+from recaffe.schedule import ops
+from recaffe.schedule.values import Shape, Value, late
 
 #: From this many cut-off pixels on, a Crop without offsets is unlikely to mean the top left.
 _SUSPICIOUS_CROP = 16
@@ -43,9 +45,27 @@ class _PaddedDetections(DetectionOutput):
 
     by_score = True
 
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        super().setup(bottom, top)
+        # Only with `keep_top_k` is the top's shape known before the pass.
+        self.is_lowered &= self.keep_top_k is not None
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        super().reshape(bottom, top)
+        if self.is_lowered:
+            top[0].reshape(1, 1, self._least_rows() * bottom[0].dims[0], 7)
+
+    def lower(self, g: Lowering) -> Sequence[Value]:
+        fields = {"offsets": g.bottom(0), "scores": g.bottom(1), "priors": g.bottom(2)}
+        return [g.op(ops.Detect, g.like_top(), settings=late(lambda: self.search), **fields)]
+
+    def _least_rows(self) -> int:
+        return min(self.keep_top_k or 1, max(self.priors * self.classes, _MOST_BLANK_ROWS))
+
     def table(self, found: list[np.ndarray]) -> np.ndarray:
-        most = min(self.keep_top_k or 1, max(self.priors * self.classes, _MOST_BLANK_ROWS))
-        table = np.zeros((max(sum(map(len, found)), most * len(found)), 7), np.float32)
+        table = np.zeros(
+            (max(sum(map(len, found)), self._least_rows() * len(found)), 7), np.float32
+        )
         start = 0
         for rows in found:
             table[start : start + len(rows)] = rows

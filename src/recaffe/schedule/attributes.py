@@ -91,6 +91,12 @@ class Detection(NamedTuple):
     #: Whether the rows are ordered by falling score alone, rather than by class first.
     by_score: bool = False
 
+    def room(self, priors: int) -> tuple[int, int]:
+        """The most boxes that a class can keep, and that an image can."""
+        top_k = priors if self.top_k is None else min(self.top_k, priors)
+        most = top_k * self.classes if self.keep_top_k is None else self.keep_top_k
+        return min(top_k, most), min(top_k * self.classes, most)
+
 
 Rule = Literal["sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
 

@@ -119,7 +119,7 @@ class CpuBackend(ReferenceBackend):
         ):
             raise Error(f"the shapes {offsets.shape}, {scores.shape} and {priors.shape} do not fit")
         arrays = [np.ascontiguousarray(each, np.float32) for each in (offsets, scores, priors)]
-        rows = np.empty((batch, boxes.room(count, settings)[1], 7), np.float32)
+        rows = np.empty((batch, settings.room(count)[1], 7), np.float32)
         counts = np.zeros(batch, np.int64)
         if rows.size:
             addresses = [array.ctypes.data for array in (*arrays, rows, counts)]

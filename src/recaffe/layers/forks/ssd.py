@@ -181,7 +181,7 @@ class DetectionOutput(Layer):
                 f"{self.priors * self.classes} scores for each image, but the second bottom's "
                 f"shape is {scores}"
             )
-        self._search = Detection(
+        self.search = Detection(
             self.classes,
             self.background,
             self.boxes_per_prior,
@@ -203,7 +203,7 @@ class DetectionOutput(Layer):
         offsets = offsets.reshape(batch, self.priors, self.boxes_per_prior, 4)
         scores = scores.reshape(batch, self.priors, self.classes)
         priors = priors[0].reshape(priors.shape[1], self.priors, 4)
-        rows = self.table(self.backend.detect(offsets, scores, priors, self._search))
+        rows = self.table(self.backend.detect(offsets, scores, priors, self.search))
         top[0].reshape(1, 1, len(rows), 7)
         top[0].values.assign_host(rows)
 

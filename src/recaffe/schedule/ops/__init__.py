@@ -9,7 +9,7 @@ stored. `reference` defines the numbers.
 from recaffe.schedule.ops.across import ArgMax, Lrn, Normalize, Softmax, SoftmaxGradient
 from recaffe.schedule.ops.base import Op, Producer, Shapes, Values
 from recaffe.schedule.ops.batch_norm import BatchNorm, BatchNormGradient
-from recaffe.schedule.ops.boxes import PriorBoxes, RegionPool
+from recaffe.schedule.ops.boxes import Detect, PriorBoxes, RegionPool
 from recaffe.schedule.ops.labels import (
     Checking,
     CrossEntropy,
@@ -40,6 +40,7 @@ from recaffe.schedule.ops.products import (
     MaxPool,
     MaxPoolGradient,
 )
+from recaffe.schedule.ops.recurrent import Lstm, LstmGradient
 from recaffe.schedule.ops.solving import SquaredNorm, Update
 
 __all__ = [
@@ -54,12 +55,15 @@ __all__ = [
     "Copy",
     "Crop",
     "CrossEntropy",
+    "Detect",
     "Dropout",
     "FilterGradient",
     "Indices",
     "Lookup",
     "LookupGradient",
     "Lrn",
+    "Lstm",
+    "LstmGradient",
     "Map",
     "MatrixProduct",
     "MaxPool",

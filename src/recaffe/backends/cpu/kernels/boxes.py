@@ -7,6 +7,7 @@ from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
     across_lanes,
+    copy_floats,
     full_exp,
     lane_numbers,
     loop,
@@ -16,6 +17,7 @@ from recaffe.backends.cpu.jit.language import (
     select,
     vectors,
     when,
+    zero_floats,
 )
 from recaffe.backends.cpu.jit.values import (
     Condition,
@@ -284,3 +286,14 @@ def _search(s: Search, room: Room, offsets: Floats, scores: Floats, priors: Floa
                         row[column] = value
                     found.value += 1
     return found.value
+
+
+@kernel()
+def join_rows(
+    task: Int, batch: Int, room: Int, rows: Int, found: Floats, counts: Words, y: Floats
+) -> None:
+    end = Variable(as_int(0))
+    for image in loop(batch):
+        copy_floats(found + image * room * ROW, y + end.value, counts[image] * ROW)
+        end.value += counts[image] * ROW
+    zero_floats(y + end.value, rows * ROW - end.value)

@@ -12,7 +12,7 @@ from recaffe.backends.cpu.jit.language import (
     minimum,
     shuffle,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_int, width
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, Words, as_int, width
 from recaffe.backends.cpu.kernels.moves import transpose_block
 
 #: The numbers of groups that `interleave` is compiled for.
@@ -24,20 +24,22 @@ def share(task: Int, tasks: Int, count: Any) -> tuple[Int, Int]:
     return task * count // tasks, (task + 1) * count // tasks
 
 
-def places(length: Int) -> Iterator[Any]:
-    """Cover a row with `Lanes`, or a very short one with single indices.
+def overlapping(length: Int) -> Iterator[Lanes]:
+    """Cover a row with vectors, the last of which overlaps the one before if there is any.
 
-    The last vector overlaps the one before, since a masked store is slow without AVX-512. So the
-    body must give the same when it is done twice.
+    A masked store is slow without AVX-512. The body must give the same when it is done twice.
     """
     for is_long in either(length >= width()):
         if is_long:
             for start in loop(0, length - width(), width()):
                 yield Lanes(start)
-            yield Lanes(length - width())
-            continue
-        for is_tiny in either(length < 4):
-            yield from loop(length) if is_tiny else [Lanes(0, first_lanes(length))]
+        yield Lanes(length - width()) if is_long else Lanes(0, first_lanes(length))
+
+
+def places(length: Int) -> Iterator[Any]:
+    """The same, but a very short row is covered by single indices."""
+    for is_tiny in either(length < 4):
+        yield from loop(length) if is_tiny else overlapping(length)
 
 
 class Tiles(NamedTuple):
@@ -78,9 +80,26 @@ class Tiles(NamedTuple):
 def copy_runs(task: Int, tiles: Tiles, x: Floats, y: Floats) -> None:
     """Both steps are 1."""
     for source, target, rows, columns in tiles.of(task, x, y):
-        for row in loop(rows):
-            for place in places(columns):
-                (target + row * tiles.y_stride)[place] = (source + row * tiles.x_stride)[place]
+        for size in _widest(columns, width()):
+            for row in loop(rows):
+                old, new = source + row * tiles.x_stride, target + row * tiles.y_stride
+                for start in loop(0, columns - size, size):
+                    _move(old + start, new + start, size)
+                _move(old + (columns - size), new + (columns - size), size)
+
+
+def _widest(length: Int, size: int) -> Iterator[int]:
+    """Trace the body for each width of vector, to run with the widest that `length` can fill."""
+    if size == 1:
+        yield 1
+        return
+    for fits in either(length >= size):
+        yield from [size] if fits else _widest(length, size // 2)
+
+
+def _move(x: Floats, y: Floats, size: int) -> None:
+    kind = Trace.ir.VectorType(Floats.element(), size)
+    Trace.builder.store(Trace.builder.load(x.raw, typ=kind, align=4), y.raw, align=4)
 
 
 @kernel()

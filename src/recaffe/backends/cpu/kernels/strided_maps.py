@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.jit.language import loop, maximum, minimum, vectors
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Words
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
 from recaffe.backends.cpu.kernels.maps import Code, Leaves
-from recaffe.backends.cpu.kernels.strided import share
+from recaffe.backends.cpu.kernels.strided import overlapping, share
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, evaluate
 
 
@@ -59,13 +59,13 @@ def map_pixels(
     code: Code,
 ) -> None:
     """y = formula, channels-last. `strides` are the distances between each operand's pixels, and
-    then between y's."""
+    then between y's. No operand lies where y does."""
     arrays, formula = _opened(leaves, code)
     *steps, step = strides.row(0, len(arrays) + 1)
     for pixel in loop(*share(task, tasks, pixels)):
-        for lanes in vectors(channels):
+        for lanes in overlapping(channels):
             operands = [
                 (x + pixel * own)[lanes] if span in (FULL, CHANNEL) else x[0].splat()
                 for (x, span), own in zip(arrays, steps, strict=True)
             ]
-            y[Lanes(pixel * step + lanes.start, lanes.mask)] = formula(operands)
+            (y + pixel * step)[lanes] = formula(operands)

@@ -192,7 +192,7 @@ class _Groups:
             self.last[base] == self.uses.position[op]
             and base not in self.kept
             and new not in self.parts
-            and old not in self.parts
+            and self.parts.keys().isdisjoint(op.inputs)
             and (root in modifiable or root not in self.segment.loads)
             and (old.dtype, self.orders[old]) == (new.dtype, self.orders[new])
             and (isinstance(op, ops.Update) or sum(self.base[x] is base for x in op.inputs) == 1)

@@ -2,7 +2,7 @@
 
 import math
 
-from recaffe.backends.cpu.jit.program import Program
+from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels import boxes, regions
 from recaffe.backends.cpu.programs.common import LINE, round_up
 from recaffe.schedule.attributes import Detection, PriorGrid
@@ -24,16 +24,28 @@ def prior_boxes(program: Program, grids: tuple[PriorGrid, ...]) -> None:
     program.launch_together(tasks, parts)
 
 
-def room(priors: int, settings: Detection) -> tuple[int, int]:
-    """The most boxes that a class can keep, and that an image can."""
-    top_k = priors if settings.top_k is None else min(settings.top_k, priors)
-    most = top_k * settings.classes if settings.keep_top_k is None else settings.keep_top_k
-    return min(top_k, most), min(top_k * settings.classes, most)
-
-
 def detect(program: Program, batch: int, priors: int, settings: Detection) -> None:
-    operands = dict(zip(DETECT_OPERANDS, program.operands(*DETECT_OPERANDS), strict=True))
-    (class_room, image_room), classes = room(priors, settings), settings.classes
+    """`y` has room for each image's rows, and `counts` says how many it has."""
+    _detect(program, batch, priors, settings, program.operands(*DETECT_OPERANDS))
+
+
+def detect_into_table(
+    program: Program, batch: int, priors: int, settings: Detection, rows: int
+) -> None:
+    """`y` gets the rows of all images one after another, and then zeros."""
+    *inputs, y = program.operands(*DETECT_OPERANDS[:-1])
+    room = settings.room(priors)[1]
+    found, counts = program.scratch(batch * room * boxes.ROW), program.scratch(2 * batch)
+    _detect(program, batch, priors, settings, [*inputs, found, counts])
+    sizes = {"batch": batch, "room": room, "rows": rows}
+    program.launch(boxes.join_rows(), 1, found=found, counts=counts, y=y, **sizes)
+
+
+def _detect(
+    program: Program, batch: int, priors: int, settings: Detection, refs: list[Ref]
+) -> None:
+    operands = dict(zip(DETECT_OPERANDS, refs, strict=True))
+    (class_room, image_room), classes = settings.room(priors), settings.classes
     high_x, high_y = settings.bounds or (math.inf, math.inf)
     search = settings._asdict() | {
         "priors": priors,
