@@ -10,6 +10,7 @@ from support.layers import assert_close, build, named_blobs, net_case, one_by_on
 
 from recaffe.backends.protocol import OpError
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.net.scheduling import Request
 from recaffe.schedule import ops
 from recaffe.schedule.formula import ITEM_AND_CHANNEL, RESULT, Broadcast, Formula
 
@@ -133,6 +134,40 @@ def test_formulas_on_planes(cpu):
         return [y]
 
     check(cpu, operation)
+
+
+@pytest.mark.parametrize("channels", [1, 5, 21])
+def test_maps_read_crops_in_place(cpu, channels):
+    lines = [
+        "conv Convolution: x -> a; convolution_param { num_output: 24 kernel_size: 1 }",
+        "one Crop: a y -> b; crop_param { axis: 1 offset: [3, 1, 2] }",
+        "two Crop: a y -> c; crop_param { axis: 1 }",
+        "gated Axpy: gates b c -> d",
+        "join Concat: d y -> e",
+    ]
+    inputs = {"x": (2, 6, 7, 8), "y": (2, channels, 4, 5), "gates": (2, channels)}
+    case = net_case(lines, inputs, phase=pb.TEST, forced=False)
+    net = build(case, cpu, lean=True)
+    (segment,) = net.schedule(Request(net.all_layers))
+    assert ops.Crop not in map(type, cpu.place(segment)[0].ops)
+    net.forward()
+    assert_close(named_blobs(net)["e"].data, one_by_one(case)["e"])
+
+
+def test_functions_after_a_concat_fuse_with_its_parts(cpu):
+    lines = [
+        "conv Convolution: x -> a; convolution_param { num_output: 9 kernel_size: 1 }",
+        "scale Scale: x -> b",
+        "join Concat: a b -> c",
+        "tanh TanH: c -> d",
+        "abs AbsVal: d -> e",
+    ]
+    case = net_case(lines, {"x": (2, 6, 4, 5)}, phase=pb.TEST, forced=False)
+    net = build(case, cpu, lean=True)
+    (segment,) = net.schedule(Request(net.all_layers))
+    assert list(map(type, segment.ops)) == [ops.Convolve, ops.Map, ops.Concat]
+    net.forward()
+    assert_close(named_blobs(net)["e"].data, one_by_one(case)["e"])
 
 
 def random_moves(rng):

@@ -86,6 +86,9 @@ class Interpreter:
         constants, ops = bind_ops(segment.constants, shapes), bind_ops(segment.ops, shapes)
         return _Binding(shapes, constants, ops, {})
 
+    def repeater(self, binding: _Binding) -> None:
+        """Its results are new arrays in every run, so no run can simply be repeated."""
+
     def release(self) -> None:
         self._constants = None, {}
 

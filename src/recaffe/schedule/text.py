@@ -45,6 +45,7 @@ class Printer:
             for op in ops:
                 origin = "+".join(self.layers[index] for index in op.layers)
                 yield f"{word:<5} {self._op(op)}   # {f'{origin} {op.direction}'.strip()}"
+                yield from (f"        {self._op(link)}" for link in getattr(op, "links", ()))
                 yield from (f"        -> {declared(value)}" for value in op.outputs)
         for slot, stored in segment.stores.items():
             yield f"store {self._slot(slot)} <- {'zeros' if stored is None else self._name(stored)}"
@@ -57,7 +58,7 @@ class Printer:
 
     def _op(self, op: Op) -> str:
         op = op.bound_unchecked()
-        left_out = {"layers", "direction", *op.output_names}
+        left_out = {"layers", "direction", "links", "reads", "found", *op.output_names}
         fields = {name: held for name, held in op.fields().items() if name not in left_out}
         shown = (
             f"{name}={self._field(held)}"

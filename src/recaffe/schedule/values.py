@@ -88,6 +88,11 @@ def late(find: Callable[[], T]) -> T:
     return Late(find)  # type: ignore[return-value]
 
 
+def found(held: T) -> T:
+    """An attribute as it is at the present sizes, whether or not it is `Late`."""
+    return held.find() if isinstance(held, Late) else held
+
+
 class Argument:
     """A few numbers that Python sets before each run, such as a seed or the learning rate."""
 

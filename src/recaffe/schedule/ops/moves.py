@@ -119,9 +119,13 @@ class Crop(Op):
 
     def check(self, shapes: Shapes) -> None:
         whole, box = (shapes[each] for each in (self.x, self.y)[:: -1 if self.transposed else 1])
-        require(len(whole) == len(box) == len(self.starts), whole, box)
-        ends = zip(self.starts, box, whole, strict=True)
-        require(all(0 <= start <= size - length for start, length, size in ends), whole, box)
+        check_box(whole, box, self.starts)
+
+
+def check_box(whole: Shape, box: Shape, starts: Shape) -> None:
+    require(len(whole) == len(box) == len(starts), whole, box)
+    ends = zip(starts, box, whole, strict=True)
+    require(all(0 <= start <= size - length for start, length, size in ends), whole, box)
 
 
 class Permute(Op):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from recaffe.schedule.passes.batch_norm import fuse_batch_norm
 from recaffe.schedule.passes.constants import fold_constants, hoist_channel_terms
 from recaffe.schedule.passes.fusion import fuse_maps
-from recaffe.schedule.passes.moves import fuse_shuffles, join_priors
+from recaffe.schedule.passes.moves import fuse_shuffles, join_priors, map_before_concat
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.program import Call, Schedule, Segment, Slot
 
@@ -14,6 +14,7 @@ PASSES: tuple[Callable[[Segment], Segment], ...] = (
     join_priors,
     fuse_shuffles,
     fuse_batch_norm,
+    map_before_concat,
     fuse_maps,
     hoist_channel_terms,
     fold_constants,

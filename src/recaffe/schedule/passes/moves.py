@@ -1,14 +1,15 @@
-"""Joining moves that follow each other, so that each number is moved once."""
+"""Rewrites around a Concat, so that each number is moved once at most."""
 
 import functools
 from typing import Any
 
 from recaffe.schedule.attributes import PriorGrid
-from recaffe.schedule.ops import Concat, Op, PriorBoxes, Shuffle, Slice
+from recaffe.schedule.formula import FULL
+from recaffe.schedule.ops import Concat, Map, Op, PriorBoxes, Producer, Shuffle, Slice
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import Late, late
+from recaffe.schedule.values import Value, found, late
 
 
 def join_priors(segment: Segment) -> Segment:
@@ -27,7 +28,7 @@ def join_priors(segment: Segment) -> Segment:
 
 
 def _grids(lists: list[Any]) -> tuple[PriorGrid, ...]:
-    return sum([each.find() if type(each) is Late else each for each in lists], ())
+    return sum(map(found, lists), ())
 
 
 def fuse_shuffles(segment: Segment) -> Segment:
@@ -49,3 +50,34 @@ def fuse_shuffles(segment: Segment) -> Segment:
         changed[op] = fused
     kept = (changed.get(op, op) for op in segment.ops)
     return segment._replace(ops=tuple([op for op in kept if op is not None]))
+
+
+def map_before_concat(segment: Segment) -> Segment:
+    """A function of one element moves from a Concat to its parts, if it can fuse with them all."""
+    if Concat not in map(type, segment.ops):
+        return segment
+    uses = Uses(segment)
+    changed: dict[Op, list[Op]] = {}
+    for op in segment.ops:
+        if type(op) is not Concat or not all(_takes_a_map(part, op, uses) for part in op.parts):
+            continue
+        before: list[Op] = []
+        moved = op
+        while type(after := uses.only_reader(moved.y)) is Map and _is_of_one_element(after):
+            assert after is not None
+            maps = [after.rewired({moved.y: x, after.outputs[0]: x.alike()}) for x in moved.parts]
+            moved = moved.replace(
+                parts=tuple([each.outputs[0] for each in maps]), y=after.outputs[0]
+            )
+            before += maps
+            changed[after] = []
+        changed[op] = [*before, moved]
+    return segment._replace(ops=tuple([new for op in segment.ops for new in changed.get(op, [op])]))
+
+
+def _takes_a_map(part: Value, concat: Concat, uses: Uses) -> bool:
+    return isinstance(uses.writer.get(part), Map | Producer) and uses.only_reader(part) is concat
+
+
+def _is_of_one_element(op: Any) -> bool:
+    return op.formula.spans == (FULL,) and op.y.rank == op.inputs[0].rank

@@ -1,4 +1,4 @@
-"""Kernels that mix the channels of one pixel: softmax and local response normalisation."""
+"""Kernels that mix the channels of a pixel: softmax's gradient and local response normalisation."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,46 +6,22 @@ from typing import NamedTuple
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    across_lanes,
     exp,
     fma,
     lane_sum,
     log,
     loop,
-    maximum,
     minimum,
-    select,
     sqrt,
     vector_groups,
     vectors,
     zero_floats,
     zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words
 
 #: LRN works on this many pixels at a time, so that a pass does not wait for its own stores.
 LRN_PIXELS = 8
-
-
-def _or_else(value: Float, lanes: Lanes, filler: float) -> Float:
-    return value if lanes.mask is None else select(lanes.mask, value, filler)
-
-
-@kernel()
-def softmax(task: Int, cuts: Words, x: Floats, y: Floats, channels: Int) -> None:
-    lowest = float("-inf")
-    for row in loop(cuts[task], cuts[task + 1]):
-        source, target = x + row * channels, y + row * channels
-        largest = Variable(as_float(lowest).splat())
-        for lanes in vectors(channels):
-            largest.value = maximum(largest.value, _or_else(source[lanes], lanes, lowest))
-        peak = across_lanes(largest.value, maximum)
-        total = Variable(zeros())
-        for lanes in vectors(channels):
-            total.value += _or_else(exp(source[lanes] - peak), lanes, 0)
-        share = 1 / lane_sum(total.value)
-        for lanes in vectors(channels):
-            target[lanes] = exp(source[lanes] - peak) * share
 
 
 @kernel()

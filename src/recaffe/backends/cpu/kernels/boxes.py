@@ -1,6 +1,5 @@
 """A detector's boxes: the priors, and the choice of detections among them."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
@@ -9,12 +8,14 @@ from recaffe.backends.cpu.jit.language import (
     across_lanes,
     copy_floats,
     full_exp,
+    lane_bits,
     lane_numbers,
     loop,
     maximum,
     minimum,
     repeat_while,
     select,
+    set_bits,
     vectors,
     when,
     zero_floats,
@@ -26,12 +27,9 @@ from recaffe.backends.cpu.jit.values import (
     Int,
     Lanes,
     Offsets,
-    Trace,
     Words,
     as_float,
     as_int,
-    integer_type,
-    intrinsic,
     width,
 )
 from recaffe.backends.cpu.kernels.strided import share
@@ -69,19 +67,6 @@ def prior_boxes(task: Int, tasks: Int, g: Grid, boxes: Floats, variances: Floats
                 place = Lanes((row * g.columns + column) * g.length + lanes.start, lanes.mask)
                 box = ((cell + centres) * steps + corners) / image
                 boxes[place], variances[place] = minimum(maximum(box, g.low), g.high), spreads
-
-
-def _bits(condition: Condition) -> Int:
-    """A bit for each lane."""
-    packed = Trace.builder.bitcast(condition.raw, integer_type(width()))
-    return Int(Trace.builder.zext(packed, integer_type(64)))
-
-
-def _true_lanes(condition: Condition) -> Iterator[Int]:
-    bits = Variable(_bits(condition))
-    with repeat_while(lambda: bits.value != 0):
-        yield Int(intrinsic("llvm.cttz.i64", integer_type(64), bits.value.raw, integer_type(1)(1)))
-        bits.value &= bits.value - 1
 
 
 class _Heap:
@@ -156,7 +141,7 @@ class Search(NamedTuple):
         whole, rest = width() // self.classes, as_int(width()) % self.classes
         for lanes in vectors(self.priors * self.classes):
             passes = scores[lanes] > floors[Lanes(phase.value)]
-            for lane in _true_lanes(passes if lanes.mask is None else passes & lanes.mask):
+            for lane in set_bits(lane_bits(passes if lanes.mask is None else passes & lanes.mask)):
                 bits = Offsets(scores.raw)[lanes.start + lane]
                 order = select(bits < 0, 0 - (bits & _LOW_BITS), bits)
                 heap.append(order * 2**32 + _LOW_BITS - ranks[phase.value + lane] - prior.value)
@@ -195,7 +180,7 @@ class Search(NamedTuple):
             down = minimum(y2s[lanes], y2) - maximum(y1s[lanes], y1) + extent
             shared = maximum(across, 0) * maximum(down, 0)
             clash = (shared > 0) & (shared > (areas[lanes] + area - shared) * bar)
-            clashes.value |= _bits(clash if lanes.mask is None else clash & lanes.mask)
+            clashes.value |= lane_bits(clash if lanes.mask is None else clash & lanes.mask)
         for plane, value in zip((x1s, y1s, x2s, y2s, areas), (*box, area), strict=True):
             plane[kept] = value
         return clashes.value == 0

@@ -7,7 +7,6 @@ from typing import Any
 
 from recaffe.backends.cpu.jit.language import (
     exp,
-    expm1,
     fma,
     full_exp,
     log,
@@ -50,8 +49,11 @@ def _log1p(x: Float) -> Float:
 
 
 def _tanh(x: Float) -> Float:
-    grown = expm1(minimum(maximum(x + x, -20.0), 20.0))
-    return grown / (grown + 2)
+    """x P(x²) / Q(x²), fitted up to 9.1, where it reaches 1, to a relative error of 4e-7."""
+    square = minimum(x * x, 9.1**2)
+    above = polynomial(square, (1.0, 0.13377501, 0.0034912922, 2.0534122e-05, 1.3242906e-08))
+    below = polynomial(square, (1.0, 0.46710822, 0.02586092, 0.0003278424, 7.732482e-07))
+    return minimum(maximum(x * above / below, -1.0), 1.0)
 
 
 def _erf(x: Float) -> Float:

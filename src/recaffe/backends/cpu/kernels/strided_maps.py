@@ -1,14 +1,14 @@
-"""Formulas on arrays that are not dense and channels-last: planes, and the parts of a Concat."""
+"""Formulas on arrays that are not dense and channels-last: planes, crops and a Concat's parts."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.language import loop, maximum, minimum, vectors
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Words
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
 from recaffe.backends.cpu.kernels.maps import Code, Leaves
 from recaffe.backends.cpu.kernels.strided import overlapping, share
-from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, evaluate
+from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, evaluate
 
 
 def _opened(leaves: Leaves, code: Code) -> tuple[list[tuple[Floats, str]], Callable[..., Float]]:
@@ -47,25 +47,30 @@ def map_planes(
             y[lanes] = formula([x[lanes] if span == FULL else own for (x, span), own in pairs])
 
 
+class Image(NamedTuple):
+    batch: Int
+    rows: Int
+    columns: Int
+    channels: Int
+
+
 def map_pixels(
-    task: Int,
-    tasks: Int,
-    pixels: Int,
-    channels: Int,
-    strides: Words,
-    y: Floats,
-    leaves: Leaves,
-    *,
-    code: Code,
+    task: Int, tasks: Int, image: Image, strides: Words, y: Floats, leaves: Leaves, *, code: Code
 ) -> None:
-    """y = formula, channels-last. `strides` are the distances between each operand's pixels, and
-    then between y's. No operand lies where y does."""
+    """y = formula, channels-last. No operand lies where y does.
+
+    `strides` has the distances between items, rows and pixels, for each operand and then for y.
+    """
     arrays, formula = _opened(leaves, code)
-    *steps, step = strides.row(0, len(arrays) + 1)
-    for pixel in loop(*share(task, tasks, pixels)):
-        for lanes in overlapping(channels):
-            operands = [
-                (x + pixel * own)[lanes] if span in (FULL, CHANNEL) else x[0].splat()
-                for (x, span), own in zip(arrays, steps, strict=True)
-            ]
-            (y + pixel * step)[lanes] = formula(operands)
+    arrays.append((y, FULL))
+    steps = [strides.row(index, 3) for index in range(len(arrays))]
+    for row in loop(*share(task, tasks, image.batch * image.rows)):
+        item, own_row = row // image.rows, row % image.rows
+        for column in loop(image.columns):
+            *sources, (target, _) = (
+                (x + (item * a + own_row * b + column * c), span)
+                for (x, span), (a, b, c) in zip(arrays, steps, strict=True)
+            )
+            for lanes in overlapping(image.channels):
+                operands = [x[0].splat() if span == SCALAR else x[lanes] for x, span in sources]
+                target[lanes] = formula(operands)

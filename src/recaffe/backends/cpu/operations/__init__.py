@@ -21,11 +21,13 @@ from recaffe.backends.cpu.operations import (
 from recaffe.backends.cpu.operations.fallback import in_numpy
 from recaffe.backends.cpu.passes import sums
 from recaffe.backends.cpu.passes.chains import Chain
+from recaffe.backends.cpu.passes.crops import CroppingMap
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 
 _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Map: strided_maps.map_,
+    CroppingMap: strided_maps.cropping_map,
     ops.Sum: maps.sum_,
     ops.Dropout: maps.dropout,
     ops.Convolve: windows.convolve,

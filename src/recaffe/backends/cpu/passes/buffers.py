@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, PLAIN
 from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
+from recaffe.backends.cpu.passes.crops import is_on_pixels
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR
+from recaffe.schedule.formula import CHANNEL, FULL, SCALAR
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment, Slot
-from recaffe.schedule.values import FLOAT, Value
+from recaffe.schedule.values import Value
 
 #: A slot's memory that is read, overwritten, or both; memory of the executable's that several slots
 #: are left pointing into; a constant's; and the workspace.
@@ -66,7 +67,7 @@ def _writes_strided(op: ops.Op, orders: Orders) -> bool:
     if isinstance(op, ops.Convolve) or runs_in_bands(op):
         return op.epilogue is None or {CHANNEL, SCALAR}.issuperset(op.epilogue.spans)
     if isinstance(op, ops.Map):
-        return _is_on_pixels(op)
+        return is_on_pixels(op)
     if isinstance(op, ops.Concat | ops.Slice):
         return op.axis == 1
     if isinstance(op, ops.Crop | ops.Resize):
@@ -80,20 +81,10 @@ def _reads_strided(op: ops.Op, value: Value) -> bool:
     if runs_in_bands(first):
         return value is first.x and op.inputs.count(value) == 1
     if isinstance(op, ops.Map):
-        return _is_on_pixels(op) and op.inputs.count(value) == (value in op.formula.covering(FULL))
+        return is_on_pixels(op) and op.inputs.count(value) == (value in op.formula.covering(FULL))
     if isinstance(op, ops.Concat | ops.Slice):
         return op.axis == 1
     return isinstance(op, ops.Shuffle) or (isinstance(op, ops.Crop) and not op.transposed)
-
-
-def _is_on_pixels(op: ops.Map) -> bool:
-    full = op.formula.covering(FULL)
-    return (
-        bool(full)
-        and ITEM_AND_CHANNEL not in op.formula.spans
-        and all(value.rank == op.y.rank for value in full)
-        and all(value.dtype == FLOAT for value in op.inputs)
-    )
 
 
 class _Groups:

@@ -1,6 +1,7 @@
-"""Formulas on planes, and on the parts of a Concat."""
+"""Formulas on planes, crops and the parts of a Concat."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,21 +16,27 @@ from recaffe.schedule.values import Shape
 
 def map_planes(program: Program, form: Form, count: int, channels: int, pixels: int) -> None:
     sizes = {"count": count, "channels": channels, "pixels": pixels}
-    _launch(program, strided_maps.map_planes, form, count, sizes)
+    _launch(program, strided_maps.map_planes, form, count, count, sizes)
 
 
-def map_pixels(program: Program, form: Form, pixels: int, channels: int, strides: Shape) -> None:
-    sizes = {"pixels": pixels, "channels": channels, "strides": strides}
-    _launch(program, strided_maps.map_pixels, form, pixels * channels, sizes)
+def map_pixels(program: Program, form: Form, shape: Shape, strides: Shape) -> None:
+    """The shape is batch, rows, columns and channels."""
+    sizes = {"image": dict(zip(strided_maps.Image._fields, shape, strict=True)), "strides": strides}
+    _launch(program, strided_maps.map_pixels, form, math.prod(shape), shape[0] * shape[1], sizes)
 
 
 def _launch(
-    program: Program, function: Callable[..., None], form: Form, count: int, sizes: dict[str, Any]
+    program: Program,
+    function: Callable[..., None],
+    form: Form,
+    count: int,
+    most: int,
+    sizes: dict[str, Any],
 ) -> None:
     y, *refs = program.operands("y", *operand_names(len(form.code[1])))
     with np.errstate(over="ignore"):
         leaves = {"addresses": refs[0], "numbers": np.array(form.numbers, np.float32)}
-    tasks = program.task_count(count * (1 + len(form.code[0]) // 8), count)
+    tasks = program.task_count(count * (1 + len(form.code[0]) // 8), most)
     program.launch(_kernel(function, form.code), tasks, tasks=tasks, y=y, leaves=leaves, **sizes)
 
 
