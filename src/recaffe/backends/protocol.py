@@ -54,6 +54,12 @@ class Executable(Protocol):
     def run(self, binding: Any, timer: Timer | None = None) -> None:
         """Load the slots, run the ops, and store the results."""
 
+    def repeater(self, binding: Any) -> Callable[[], None] | None:
+        """What does the last run again on the same buffers, asking no slot, if that can be done.
+
+        It is right until anything else uses the slots or changes a parameter.
+        """
+
     def release(self) -> None:
         """Let go of all memory that the next run can get again."""
 

@@ -31,7 +31,7 @@ def placement_of(segment: Segment, threads: int) -> Placement:
     segment, orders = form_chains(*fuse_crops(*fuse_sums(*choose_orders(segment))))
     if threads <= 2:
         return assign_buffers(segment, orders)
-    return assign_buffers(branches.interleave_branches(segment), orders)
+    return assign_buffers(branches.interleave_branches(segment), orders, branches.times)
 
 
 class CpuBackend(ReferenceBackend):

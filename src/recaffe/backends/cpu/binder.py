@@ -69,7 +69,9 @@ class Binder:
         self._sites = [self._site(op) for op in placement.segment.ops]
         self._kept_bytes = 0
         self._conflicts = last_conflicts(placement)
-        self._concats = list(dict.fromkeys(placement.parts.values()))
+        joining = set(placement.parts.values())
+        #: Those with parts inside them. An outer one runs later, and so comes first here.
+        self._concats: list[Any] = [op for op in placement.segment.ops[::-1] if op in joining]
         self._homes: dict[str, list[int]] = {}
         #: What picks the shapes of a buffer's values, unless one of those is packed.
         self._tenants: dict[int, Callable[[Any], tuple]] = {}
@@ -153,19 +155,12 @@ class Binder:
 
     def _insides(self, shapes: dict[Value, Shape]) -> dict[Value, tuple[int, int]]:
         insides: dict[Value, tuple[int, int]] = {}
-
-        def fill(concat: Any) -> None:
-            outer = self.placement.parts.get(concat.y)
-            if outer is not None and concat.y not in insides:
-                fill(outer)
-            start, stride = (0, shapes[concat.y][1]) if outer is None else insides[concat.y]
+        for concat in self._concats:
+            start, stride = insides.get(concat.y) or (0, shapes[concat.y][1])
             for part in concat.parts:
                 if self.placement.parts.get(part) is concat:
                     insides[part] = start, stride
                 start += shapes[part][1]
-
-        for concat in self._concats:
-            fill(concat)
         return insides
 
     def _requests(self, kind: str, bound: BoundSegment) -> list[Request]:

@@ -8,6 +8,7 @@ import ctypes
 import functools
 import operator
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,25 @@ class CpuExecutable:
         except BaseException:
             publish(self._stores)
             raise
+
+    def repeater(self, binding: BoundSegment) -> Callable[[], None] | None:
+        segment, calls = self.placement.segment, binding.stages.calls
+        has_state = segment.preludes or not set(segment.loads.values()).isdisjoint(self._stores)
+        if binding is not self._binding or has_state or any(op.has_status for op in binding.ops):
+            return None
+        if len(calls) != 1 or calls[0].function is not None:
+            return None
+        address, count, work, _ = calls[0]
+        table, run_stages = binding.stages.table_address, self.machine.run_stages
+
+        def repeat() -> None:
+            is_linked = binding is self._binding and binding.linked == self._moves
+            if is_linked and self._generation == self.workspace.generation:
+                run_stages(address, count, table, work)
+            else:  # The memory that the table points to may be gone.
+                self.run(binding)
+
+        return repeat
 
     def _prepare(self, binding: BoundSegment) -> None:
         """The stores are marked as written before the run, so that it may be cut off anywhere."""
