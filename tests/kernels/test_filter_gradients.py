@@ -1,5 +1,6 @@
 """The gradients of a convolution's weights and bias, as one segment."""
 
+import numpy as np
 import pytest
 from support.kernels import assert_agrees, random_sizes, random_window
 
@@ -33,6 +34,24 @@ def test_the_bias_is_summed_with_the_weights(cpu, kinds):
     for seed in range(16):
         assert_agrees(cpu, operation, seed)
     assert FilterAndBiasGradient in kinds
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_zeros_are_left_out_where_there_are_many(cpu, kernel):
+    """The images differ in how many they have, so that sparse blocks and dense ones alternate."""
+
+    def operation(side):
+        rng, stride = side.rng, int(side.rng.integers(1, 3)) if kernel == 1 else 2
+        window = Window((kernel,) * 2, (stride,) * 2, (kernel // 2,) * 2, (1, 1))
+        groups, channels, outputs = (int(rng.choice(n)) for n in ([1, 2], [48, 272], [128, 150]))
+        sizes = rng.integers(3, 20, 2).tolist()
+        values = rng.standard_normal((4, groups * channels, *sizes))
+        x = side.given(values * (abs(values) > np.reshape([2, 0, 9, 1.5], (4, 1, 1, 1))))
+        positions = [(size - 1) // stride + 1 for size in sizes]
+        return gradients(side, x, window, positions, groups * outputs, groups)
+
+    for seed in range(4):
+        assert_agrees(cpu, operation, seed)
 
 
 @pytest.mark.parametrize("stride", STRIDES)

@@ -1,8 +1,8 @@
-"""Holding LLVM to the order in which a kernel was written."""
+"""Holding LLVM to the way in which a kernel was written."""
 
 from collections.abc import Sequence
 
-from recaffe.backends.cpu.jit.values import Float, Trace
+from recaffe.backends.cpu.jit.values import Float, Floats, Trace
 
 _NATIVE_WIDTHS = {"x86-64-v3": 8, "x86-64-v4": 16}
 
@@ -16,3 +16,9 @@ def fence(vectors: Sequence[Float]) -> None:
         raws = [vector.raw for vector in vectors]
         signature = Trace.ir.FunctionType(Trace.ir.VoidType(), [raw.type for raw in raws])
         Trace.builder.asm(signature, "", "v," * len(raws) + "~{memory}", raws, side_effect=True)
+
+
+def in_register(pointer: Floats) -> Floats:
+    """The same, added up once. Intel splits a multiply-add in two if its address has an index."""
+    signature = Trace.ir.FunctionType(pointer.raw.type, [pointer.raw.type])
+    return Floats(Trace.builder.asm(signature, "", "=r,0", [pointer.raw], side_effect=False))

@@ -5,19 +5,21 @@
 Row m is a tap and a channel, n is an output, and p is a pixel of dy. A task takes its pixels a
 block at a time. It packs a few vectors of each pixel of dy, which then stay in the first-level
 cache while tiles of rows pass by. Meanwhile the tiles ask for the cache lines of the next block.
+
+Where a rectifier has left enough zeros in a block of x, their products are left out. An infinite
+dy then does not make those NaN.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    blocks,
+    bit_count,
     copy_floats,
     either,
     first_lanes,
-    fma,
+    lane_bits,
     lane_numbers,
     local_array,
     loop,
@@ -27,8 +29,6 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zeros,
 )
-from recaffe.backends.cpu.jit.ordering import fence
-from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.jit.values import (
     Condition,
     Floats,
@@ -40,17 +40,21 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
+from recaffe.backends.cpu.kernels.filter_tiles import (
+    SPARSE_VECTORS,
+    Columns,
+    Lines,
+    Transposed,
+    dense_tiles,
+    sparse_depth,
+    sparse_tiles,
+    tile_rows,
+)
 
 #: The most pixels in a block.
 DEPTH = 256
-_LINE = 16
-#: The fraction bits of a position in the list of cache lines.
-_FRACTION = 16
-
-
-def tile_rows(target: Target, vectors: int) -> int:
-    """Each row needs an address register, so there are at most 8."""
-    return min(target.registers * 3 // 4 // vectors, 8)
+#: The pixels of a block that are looked at to tell how many zeros it has.
+_SAMPLES = 4
 
 
 class Source(NamedTuple):
@@ -58,6 +62,7 @@ class Source(NamedTuple):
 
     data: Floats
     rows: Offsets
+    group_stride: Int
     #: For each axis of dy's pixels, the last first: its length, and the step between windows.
     axes: Words
     rank: Int
@@ -91,162 +96,145 @@ class Sums(NamedTuple):
     accumulates: Int
 
 
-class _Lines:
-    """A list of the addresses of cache lines."""
+class Sparse(NamedTuple):
+    """Scratch for a block of x; and how many of 256 inputs must be zero for that to pay."""
 
-    def __init__(self, addresses: Words) -> None:
-        self.addresses, self.count = addresses, Variable(as_int(0))
-
-    def add(self, row: Callable[[Any], Floats], rows: Int, length: Int) -> None:
-        last = row(rows - 1).address() - row(0).address()
-        is_dense = last == (rows - 1) * length * 4
-        for index in loop(select(is_dense, as_int(1), rows)):
-            for line in loop(0, select(is_dense, rows * length, length), _LINE):
-                self.addresses[self.count.value] = (row(index) + line).address()
-                self.count.value += 1
+    values: Floats
+    present: Words
+    least_zeros: Int
 
 
-class _Block(NamedTuple):
-    """What the tiles of one block of pixels and one range of outputs have in common."""
+class Gradients(NamedTuple):
+    """dy, the sizes of one group's dw, and scratch for dy's packed columns."""
 
-    x: Floats
-    windows: Offsets
-    dy: Floats
-    depth: Int
-    #: Row 0 of each vector of outputs.
-    dw: list[Floats]
-    adds: Condition
-    lines: Words
-    pace: Int
+    data: Floats
+    stride: Int
+    rows: Int
+    outputs: Int
+    packed: Floats
 
 
-@kernel(vectors=(1, 2, 3, 4))
+class _Task:
+    """A share, its range of pixels, a group, and ranges of rows and of outputs."""
+
+    def __init__(self, words: list[Int], x: Source, dy: Gradients, dw: Sums, db: Sums) -> None:
+        share, self.p0, self.p1, group, self.m0, self.m1, self.n0, self.n1 = words
+        self.x, self.dy, self.dw, self.db = x, dy, dw, db
+        self.image, self.gradient = x.data + group * x.group_stride, dy.data + group * dy.outputs
+        size = _pieces(dy.outputs, Trace.target.panel) * Trace.target.panel * dy.rows
+        self.panels = dw.data + (share * dw.share_stride + group * size)
+        self.biases = db.data + (share * db.share_stride + group * dy.outputs)
+
+    def list_lines(self, lines: Lines, p: Int, depth: Int, windows: Offsets) -> None:
+        """Windows of several taps are left out: they overlap, so there is little to fetch."""
+        with when(self.x.is_adjacent != 0):
+            lines.add(lambda k: self.image + (windows[k] + self.m0), depth, self.m1 - self.m0)
+        first = self.gradient + (p * self.dy.stride + self.n0)
+        lines.add(lambda k: first + k * self.dy.stride, depth, self.n1 - self.n0)
+
+    def columns(self, p: Int, depth: Int, n: Int, vectors: int) -> Columns:
+        """Pack these vectors of dy, with zeros after the last output, and add them to db."""
+        source, packed = self.gradient + (p * self.dy.stride + n), self.dy.packed
+        starts = [n + index * width() for index in range(vectors)]
+        masks = [first_lanes(self.n1 - start) for start in starts]
+        sums = [Variable(zeros()) for _ in starts]
+        is_whole = self.n1 - n >= vectors * width()
+        for whole in [True] if vectors == SPARSE_VECTORS else either(is_whole):
+            for k in loop(depth):
+                for index, (total, mask) in enumerate(zip(sums, masks, strict=True)):
+                    vector = source[
+                        Lanes(k * self.dy.stride + index * width(), None if whole else mask)
+                    ]
+                    packed[Lanes((k * vectors + index) * width())] = vector
+                    total.value += vector
+        with when((self.db.data != 0) & (self.m0 == 0)):
+            adds = (p > self.p0) | (self.db.accumulates != 0)
+            for total, lanes in zip(sums, map(Lanes, starts, masks), strict=True):
+                self.biases[lanes] = select(adds, self.biases[lanes], 0) + total.value
+        panel = Trace.target.panel
+        targets = [self.panels + (at // panel * panel * self.dy.rows + at % panel) for at in starts]
+        return Columns(packed, depth, targets, (p > self.p0) | (self.dw.accumulates != 0))
+
+    def add_dense(
+        self, p: Int, depth: Int, windows: Offsets, first: Int, vectors: int, lines: Lines
+    ) -> None:
+        """For the outputs from `first` on."""
+        x, rows, size = self.x, self.m1 - self.m0, vectors * width()
+        tiles = _pieces(rows, tile_rows(Trace.target, vectors)) * _pieces(self.n1 - first, size)
+        lines.spread_over(tiles * depth)
+        source, offsets = Variable(self.image), Variable(windows)
+        with when(x.packed != 0):
+            source.value, offsets.value = x.packed + (0 - self.m0), local_array(Offsets, DEPTH)
+            for k in loop(depth):
+                offsets.value[k] = k * x.packed_step
+                copy_floats(self.image + (windows[k] + self.m0), x.packed + k * x.packed_step, rows)
+        for n in loop(first, self.n1, size):
+            columns = self.columns(p, depth, n, vectors)
+            dense_tiles(columns, source.value, x.rows, offsets.value, self.m0, self.m1, lines)
+
+    def has_zeros(self, depth: Int, windows: Offsets, least: Int) -> Condition:
+        count = Variable(as_int(0))
+        for sample in loop(1, 2 * _SAMPLES, 2):
+            source = self.image + windows[sample * depth // (2 * _SAMPLES)]
+            for m in loop(self.m0, self.m1, width()):
+                count.value += bit_count(lane_bits(source[Lanes(self.x.rows[m])] == 0))
+        return count.value * 256 >= least * _SAMPLES * (self.m1 - self.m0)
+
+    def add_sparse(
+        self, p: Int, depth: Int, windows: Offsets, last: Int, scratch: Sparse, lines: Lines
+    ) -> None:
+        """For the outputs before `last`."""
+        most, size, rows = sparse_depth(Trace.target), SPARSE_VECTORS * width(), self.m1 - self.m0
+        lines.spread_over(rows * _pieces(depth, most) * ((last - self.n0) // size))
+
+        def part(k: Int) -> Transposed:
+            return Transposed(scratch.values + k * rows, scratch.present + k // most * rows)
+
+        for k in loop(0, depth, most):
+            part(k).fill(
+                self.image, self.x.rows + self.m0, rows, windows + k, minimum(depth - k, most)
+            )
+        for n in loop(self.n0, last, size):
+            for k in loop(0, depth, most):
+                columns = self.columns(p + k, minimum(depth - k, most), n, SPARSE_VECTORS)
+                sparse_tiles(columns, part(k), self.m0, self.m1, lines)
+
+
+def _pieces(count: Int, unit: int) -> Int:
+    return (count + (unit - 1)) // unit
+
+
+@kernel(vectors=(1, 2, 3, 4), skips_zeros=(False, True))
 def filter_gradient(
-    task: Int,
+    number: Int,
     tasks: Words,
     x: Source,
-    dy: Floats,
-    dy_stride: Int,
+    dy: Gradients,
     dw: Sums,
     db: Sums,
-    rows: Int,
-    channels: Int,
-    outputs: Int,
     block_depth: Int,
-    packed: Floats,
     addresses: Words,
+    sparse: Sparse,
     *,
     vectors: int,
+    skips_zeros: bool,
 ) -> None:
-    """A task is a share, its range of pixels, a group, and ranges of rows and of outputs.
-
-    `channels` is the distance between groups in x, and `db` may be null.
-    """
-    share, p0, p1, group, m0, m1, n0, n1 = tasks.row(task, 8)
-    panel, columns, tall = Trace.target.panel, vectors * width(), tile_rows(Trace.target, vectors)
-    short = tall - 1 if tall <= 4 else tall - 2
-    tiles = (m1 - m0 + (tall - 1)) // tall
-    talls = tiles - minimum((tiles * tall - (m1 - m0)) // (tall - short), tiles)
-    image, gradient = x.data + group * channels, dy + group * outputs
-    panels = dw.data + (share * dw.share_stride + group * _round_up(outputs, panel) * rows)
-    biases = db.data + (share * db.share_stride + group * outputs)
-    tables = local_array(Offsets, 3 * (DEPTH + width()))
-    evenly = tables + 2 * (DEPTH + width())
-    for index in loop(0, block_depth, width()):
-        evenly[Lanes(index)] = (lane_numbers() + index) * x.packed_step
-    x.find_windows(p0, minimum(p1 - p0, block_depth), tables)
-
-    turn = Variable(as_int(0))
-    for p in loop(p0, p1, block_depth):
-        depth, windows = minimum(p1 - p, block_depth), tables + turn.value
+    """`db` may be null. If it `skips_zeros`, the rows come in whole vectors that are adjacent."""
+    task = _Task(tasks.row(number, 8), x, dy, dw, db)
+    tables, turn = local_array(Offsets, 2 * (DEPTH + width())), Variable(as_int(0))
+    x.find_windows(task.p0, minimum(task.p1 - task.p0, block_depth), tables)
+    for p in loop(task.p0, task.p1, block_depth):
+        depth, windows = minimum(task.p1 - p, block_depth), tables + turn.value
         turn.value = DEPTH + width() - turn.value
-        coming, following, lines = (
-            minimum(p1 - p - depth, depth),
-            tables + turn.value,
-            _Lines(addresses),
-        )
+        coming, lines = minimum(task.p1 - p - depth, depth), Lines(addresses)
         with when(coming > 0):
-            x.find_windows(p + depth, coming, following)
-            with when(x.is_adjacent != 0):
-                lines.add(lambda k, at=following: image + (at[k] + m0), coming, m1 - m0)
-            lines.add(
-                lambda k, at=p + depth: gradient + ((at + k) * dy_stride + n0), coming, n1 - n0
-            )
-        addresses[lines.count.value] = packed.address()
-        steps = tiles * ((n1 - n0 + (columns - 1)) // columns) * depth
-        pace, position = (lines.count.value << _FRACTION) // steps, Variable(as_int(0))
-
-        source, offsets = Variable(image), Variable(windows)
-        with when(x.packed != 0):
-            for k in loop(depth):
-                copy_floats(image + (windows[k] + m0), x.packed + evenly[k], m1 - m0)
-            source.value, offsets.value = x.packed + (0 - m0), evenly
-        for n in loop(n0, n1, columns):
-            sums = _pack(gradient + (p * dy_stride + n), dy_stride, depth, n1 - n, packed, vectors)
-            with when((db.data != 0) & (m0 == 0)):
-                for index, total in enumerate(sums):
-                    lanes = Lanes(n + index * width(), first_lanes(n1 - n - index * width()))
-                    old = select((p > p0) | (db.accumulates != 0), biases[lanes], 0)
-                    biases[lanes] = old + total.value
-            starts = (n + index * width() for index in range(vectors))
-            targets = [panels + (at // panel * (rows * panel) + at % panel) for at in starts]
-            adds = (p > p0) | (dw.accumulates != 0)
-            block = _Block(
-                source.value, offsets.value, packed, depth, targets, adds, addresses, pace
-            )
-            for tile in loop(tiles):
-                m = m0 + tile * short + minimum(tile, talls) * (tall - short)
-                for is_tall in either(tile < talls):
-                    # Missing rows repeat the last one.
-                    numbers = [minimum(m + i, m1 - 1) for i in range(tall if is_tall else short)]
-                    _tile(block, numbers, x.rows, position.value)
-                position.value += pace * depth
-
-
-def _round_up(count: Int, unit: int) -> Int:
-    return (count + (unit - 1)) // unit * unit
-
-
-def _pack(dy: Floats, stride: Int, depth: Int, left: Int, packed: Floats, vectors: int) -> list:
-    """Copy these vectors of each pixel, with zeros after `left` outputs, and give their sums."""
-    sums = [Variable(zeros()) for _ in range(vectors)]
-    for whole in either(left >= vectors * width()):
-        masks = [None if whole else first_lanes(left - i * width()) for i in range(vectors)]
-        for k in loop(depth):
-            for index, (total, mask) in enumerate(zip(sums, masks, strict=True)):
-                vector = dy[Lanes(k * stride + index * width(), mask)]
-                packed[Lanes((k * vectors + index) * width())] = vector
-                total.value += vector
-    return sums
-
-
-def _tile(block: _Block, numbers: list[Int], rows: Offsets, position: Int) -> None:
-    """Add the block's products to these rows. `position` is in the list of cache lines."""
-    panel, vectors = Trace.target.panel, len(block.dw)
-    for m in numbers:
-        for target in block.dw[:: max(_LINE // width(), 1)]:
-            target.prefetch(m * panel, write=True)
-    sources = [block.x + rows[m] for m in numbers]
-    sums = [[Variable(zeros()) for _ in block.dw] for _ in numbers]
-    ahead = Variable(position)
-    for start, steps in blocks(0, block.depth, 4 if len(numbers) * vectors <= 12 else 2):
-        Floats.at(block.lines[ahead.value >> _FRACTION]).prefetch(nearest=False)
-        ahead.value += block.pace * steps
-        for k in (start + step for step in range(steps)):
-            right = [block.dy[Lanes((k * vectors + index) * width())] for index in range(vectors)]
-            window = block.windows[k]
-            for source, row_sums in zip(sources, sums, strict=True):
-                left = source[window].splat()
-                for vector, total in zip(right, row_sums, strict=True):
-                    total.value = fma(left, vector, total.value)
-                fence([total.value for total in row_sums])
-    cells = [
-        (total, target + m * panel)
-        for m, row_sums in zip(numbers, sums, strict=True)
-        for target, total in zip(block.dw, row_sums, strict=True)
-    ]
-    with when(block.adds):
-        for total, place in cells:
-            total.value += place[Lanes(0)]
-    for total, place in cells:
-        place[Lanes(0)] = total.value
+            x.find_windows(p + depth, coming, tables + turn.value)
+            task.list_lines(lines, p + depth, coming, tables + turn.value)
+        done = Variable(task.n0)
+        if skips_zeros:
+            last = task.n1 - (task.n1 - task.n0) % (SPARSE_VECTORS * width())
+            with when((last > task.n0) & task.has_zeros(depth, windows, sparse.least_zeros)):
+                task.add_sparse(p, depth, windows, last, sparse, lines)
+                done.value, lines.count.value = last, 0
+        with when(done.value < task.n1):
+            task.add_dense(p, depth, windows, done.value, vectors, lines)

@@ -10,6 +10,7 @@ from recaffe.backends.cpu.jit.program import Program, Ref, boundaries, even_rang
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import depthwise_gradient
 from recaffe.backends.cpu.kernels import filter_gradient as kernels
+from recaffe.backends.cpu.kernels.filter_tiles import SPARSE_VECTORS, sparse_depth, tile_rows
 from recaffe.backends.cpu.kernels.padding import pad_image
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.programs import stencil, winograd
@@ -79,17 +80,20 @@ def directly(
     """With `None` for `adds_to_bias`, the bias's gradient is not wanted."""
     x, dy, dw, db = program.operands("x", "dy", "y", "dbias")
     target, rows, outputs = program.target, geometry.taps * geometry.channels, geometry.outputs
-    vectors = _tile_vectors(target, outputs)
-    tall, columns = kernels.tile_rows(target, vectors), vectors * target.width
-    shares, bands, strips = _ranges(program, geometry, tall, columns)
+    vectors, least_zeros = _tile_vectors(target, outputs), _least_zeros(target, geometry, planar)
+    units = 4, tile_rows(target, vectors), vectors * target.width
+    if skips_zeros := least_zeros < 256:
+        vectors = target.tile_vectors
+        units = sparse_depth(target), target.width, SPARSE_VECTORS * target.width
+    shares, bands, strips = _ranges(program, geometry, units)
     pieces = itertools.product(enumerate(shares), range(geometry.groups), bands, strips)
     tasks = [
         (share, *pixels, group, *band, *strip) for (share, pixels), group, band, strip in pieces
     ]
     band, strip = (max(last - first for first, last in each) for each in (bands, strips))
     longest = max(last - first for first, last in shares)
-    depth = min(PACKED_FLOATS // columns, MOST_DEPTH)
-    depth = round_up(-(-longest // -(-longest // depth)), 4)
+    depth = min(PACKED_FLOATS // (vectors * target.width), MOST_DEPTH)
+    depth = 2 * units[0] if skips_zeros else round_up(-(-longest // -(-longest // depth)), 4)
 
     image = _padded(program, x, geometry, planar)
     size = geometry.groups * round_up(outputs, target.panel) * rows
@@ -103,22 +107,29 @@ def directly(
         else {"data": program.scratch(len(shares) * n), "share_stride": n, "accumulates": False}
         for total, n, has_total in totals
     ]
+    packed = program.worker_scratch(depth * units[2])
     lines = depth * (-(-band // LINE) + -(-strip // LINE)) + 1
     program.launch(
-        kernels.filter_gradient(vectors),
+        kernels.filter_gradient(vectors, skips_zeros),
         len(tasks),
         tasks=tasks,
         x=_source(program, geometry, image, band, strip, depth),
-        dy=dy,
-        dy_stride=geometry.y[1],
+        dy={
+            "data": dy,
+            "stride": geometry.y[1],
+            "rows": rows,
+            "outputs": outputs,
+            "packed": packed,
+        },
         dw=sums[0],
         db=dict.fromkeys(sums[0]) if adds_to_bias is None else sums[1],
-        rows=rows,
-        channels=geometry.channels * image.channel_stride,
-        outputs=outputs,
         block_depth=depth,
-        packed=program.worker_scratch(depth * columns),
         addresses=program.worker_scratch(2 * lines),
+        sparse={
+            "values": program.worker_scratch(depth * band * skips_zeros),
+            "present": program.worker_scratch(4 * band * skips_zeros),
+            "least_zeros": least_zeros,
+        },
     )
     if len(shares) > 1:
         for (total, count, has_total), parts in zip(totals, sums, strict=True):
@@ -130,19 +141,33 @@ def _tile_vectors(target: Target, outputs: int) -> int:
     needed, room = -(-outputs // target.width), round_up(outputs, target.panel) // target.width
 
     def cost(vectors: int) -> float:
-        loads_for_each_product = 1 / vectors + 1 / kernels.tile_rows(target, vectors)
+        loads_for_each_product = 1 / vectors + 1 / tile_rows(target, vectors)
         return round_up(needed, vectors) * (1 + loads_for_each_product / 4)
 
     widths = (target.tile_vectors, 3, 2, 1)
     return min((each for each in widths if round_up(needed, each) <= room), key=cost)
 
 
-def _ranges(
-    program: Program, geometry: Geometry, tall: int, columns: int
-) -> list[list[tuple[int, int]]]:
+def _least_zeros(target: Target, geometry: Geometry, planar: bool) -> int:
+    """How many of 256 inputs must be zero for it to pay to skip them: 256 if it never does."""
+    if (
+        planar
+        or geometry.channels % target.width
+        or geometry.outputs < SPARSE_VECTORS * target.width
+    ):
+        return 256
+    # Measured with AVX2. Few rows repeat the packing of dy, and few outputs the transposing of x.
+    rows = min(geometry.taps * geometry.channels, MOST_ROWS)
+    share = 0.25 + 5 / rows + 1.25 * target.width / min(geometry.outputs, MOST_OUTPUTS)
+    # With AVX-512 a core seldom keeps up two loads in a cycle, so more are asked for to be safe.
+    share += 0.3 * (target.width > 8)
+    return int(256 * share) if share < 0.85 else 256
+
+
+def _ranges(program: Program, geometry: Geometry, units: Shape) -> list[list[tuple[int, int]]]:
     """Of pixels, rows and outputs. Each cut is the one that repeats the least work."""
     pixels = geometry.y[0] * math.prod(geometry.y[2:])
-    sizes, units = (pixels, geometry.taps * geometry.channels, geometry.outputs), (4, tall, columns)
+    sizes = pixels, geometry.taps * geometry.channels, geometry.outputs
     limits = MOST_PIXELS, MOST_ROWS, MOST_OUTPUTS
     pieces = [-(-size // limit) for size, limit in zip(sizes, limits, strict=True)]
     wanted = program.task_count(geometry.groups * math.prod(sizes) / 32, 4 * program.threads)
@@ -177,6 +202,7 @@ def _source(
     return {
         "data": image.ref,
         "rows": outer_sum([*taps, np.arange(geometry.channels) * image.channel_stride]),
+        "group_stride": geometry.channels * image.channel_stride,
         "axes": axes,
         "rank": len(axes),
         "is_adjacent": is_adjacent,
