@@ -31,6 +31,7 @@ from recaffe.backends.cpu.jit.language import (
 )
 from recaffe.backends.cpu.jit.values import (
     Condition,
+    Float,
     Floats,
     Int,
     Lanes,
@@ -191,9 +192,13 @@ class _Task:
             return Transposed(scratch.values + k * rows, scratch.present + k // most * rows)
 
         for k in loop(0, depth, most):
-            part(k).fill(
-                self.image, self.x.rows + self.m0, rows, windows + k, minimum(depth - k, most)
-            )
+            for m in loop(self.m0, self.m1, width()):
+                source, places = self.image + self.x.rows[m], windows + k
+
+                def load(pixel: Int, source: Floats = source, places: Offsets = places) -> Float:
+                    return source[Lanes(places[pixel])]
+
+                part(k).fill(m - self.m0, load, minimum(depth - k, most))
         for n in loop(self.n0, last, size):
             for k in loop(0, depth, most):
                 columns = self.columns(p + k, minimum(depth - k, most), n, SPARSE_VECTORS)

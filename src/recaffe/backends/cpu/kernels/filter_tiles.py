@@ -93,7 +93,6 @@ class Columns(NamedTuple):
 
     def gradients(self, pixel: Any) -> list[Float]:
         start = self.dy + pixel * (len(self.dw) * width())
-        start = in_register(start) if len(self.dw) == SPARSE_VECTORS else start
         return [start[Lanes(index * width())] for index in range(len(self.dw))]
 
     def prefetch(self, row: Int) -> None:
@@ -143,35 +142,46 @@ def dense_tiles(
 
 
 class Transposed(NamedTuple):
-    """For each row: `sparse_depth` pixels of x, and a word with a bit for each that is not 0."""
+    """For each row: `sparse_depth` pixels, and a word with a bit for each that is not 0."""
 
     values: Floats
     present: Words
 
-    def fill(self, x: Floats, rows: Offsets, count: Int, windows: Offsets, depth: Int) -> None:
-        """Each vector's worth of the `count` rows is adjacent in x."""
-        most, size = sparse_depth(Trace.target), width()
-        existing = as_int(-1) >> (64 - depth)
-        for m in loop(0, count, size):
-            source = x + rows[m]
-            for i in range(size):
-                self.present[m + i] = 0
-            for k in loop(0, depth, size):
-                square = [source[Lanes(windows[minimum(k + i, depth - 1)])] for i in range(size)]
-                for i, vector in enumerate(transposed(square)):
-                    self.values[Lanes((m + i) * most + k)] = vector
-                    self.present[m + i] |= (lane_bits(~(vector == 0)) << k) & existing
+    def fill(self, row: Int, load: Callable[[Int], Float], depth: Int) -> Float:
+        """A vector's worth of rows, which `load(pixel)` gives. The result is their sums."""
+        most, size, total = sparse_depth(Trace.target), width(), Variable(zeros())
+        for i in range(size):
+            self.present[row + i] = 0
+        for k in loop(0, depth, size):
+            square = [Variable(zeros()) for _ in range(size)]
+            for i, vector in enumerate(square):
+                with when(k + i < depth):
+                    vector.value = load(k + i)
+            vectors = [vector.value for vector in square]
+            total.value += sum(vectors[1:], vectors[0])
+            for i, vector in enumerate(transposed(vectors)):
+                self.values[Lanes((row + i) * most + k)] = vector
+                self.present[row + i] |= lane_bits(~(vector == 0)) << k
+        return total.value
+
+
+def sparse_row(
+    left: Transposed, row: Int, right: Floats, step: int, count: int
+) -> list[Variable[Float]]:
+    """Σ_k left[row, k] * right[k], for `count` vectors. Each multiply-add has a load of its own."""
+    values = left.values + row * sparse_depth(Trace.target)
+    sums = [Variable(zeros()) for _ in range(count)]
+    for k in set_bits(left.present[row]):
+        factor, vectors = values[k].splat(), in_register(right + k * step)
+        for index, total in enumerate(sums):
+            total.value = fma(factor, vectors[Lanes(index * width())], total.value)
+    return sums
 
 
 def sparse_tiles(columns: Columns, x: Transposed, m0: Int, m1: Int, lines: Lines) -> None:
-    """Leaving out the zeros of x. Each multiply-add has a load of its own. A step is a row."""
+    """Leaving out the zeros of x. A step is a row."""
+    count = len(columns.dw)
     for m in loop(m0, m1):
         lines.ask_for_all()
         columns.prefetch(m + 2)
-        values = x.values + (m - m0) * sparse_depth(Trace.target)
-        sums = [Variable(zeros()) for _ in columns.dw]
-        for k in set_bits(x.present[m - m0]):
-            left = values[k].splat()
-            for vector, total in zip(columns.gradients(k), sums, strict=True):
-                total.value = fma(left, vector, total.value)
-        columns.store([m], [sums])
+        columns.store([m], [sparse_row(x, m - m0, columns.dy, count * width(), count)])

@@ -7,30 +7,43 @@ from typing import Any, NamedTuple
 from recaffe.backends.cpu.layouts import PLAIN
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
+from recaffe.schedule.formula import (
+    CHANNEL,
+    FULL,
+    ITEM_AND_CHANNEL,
+    RESULT,
+    Formula,
+    rectify_gradient,
+)
 from recaffe.schedule.ops.base import check_formula, require, require_alike, require_count
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Value
 
 _PLAIN = Formula.of(Value.of_shape())
+_RECTIFIER_GRADIENT = Formula.of(rectify_gradient(Value.of_shape(), RESULT))
 
 
-class FilterAndBiasGradient(ops.FilterGradient):
-    """Also `dbias`, the sum of dy for each channel."""
+class ParameterGradients(ops.FilterGradient):
+    """Perhaps also `dbias`, the sum of dy for each channel."""
 
     output_names = ("y", "dbias")
+    #: Whether dy comes from a max pooling that leaves most of it zero.
+    is_pooled: bool = False
     bias_total: Value | None = None
-    dbias: Value
+    dbias: Value | None = None
 
     def check(self, shapes: ops.Shapes) -> None:
         super().check(shapes)
-        self.bias_sum().check(shapes)
+        require_count(shapes[self.dy][1], shapes, self.bias_total, self.dbias)
 
     def accumulators(self) -> Sequence[tuple[Value, Value]]:
-        return [*super().accumulators(), *self.bias_sum().accumulators()]
+        bias = self.bias_sum()
+        return [*super().accumulators(), *(bias.accumulators() if bias else ())]
 
-    def bias_sum(self) -> ops.Sum:
+    def bias_sum(self) -> ops.Sum | None:
+        if self.dbias is None:
+            return None
         formula = _PLAIN._replace(operands=(self.dy,))
         return ops.Sum(formula=formula, span=CHANNEL, total=self.bias_total, y=self.dbias)
 
@@ -104,7 +117,7 @@ def norm_of(op: ops.BatchNormGradient) -> dict[str, Value | None]:
 def fuse_sums(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
     kinds = set(map(type, segment.ops))
     if ops.FilterGradient in kinds:
-        segment = _with_biases(segment)
+        segment = _with_parameter_gradients(segment)
     if ops.BatchNorm in kinds or ops.BatchNormGradient in kinds:
         segment = _with_sums_for_norms(segment, orders)
     return segment, orders
@@ -148,16 +161,23 @@ def _summing_kind(op: ops.Op) -> type[ops.Op] | None:
     return None
 
 
-def _with_biases(segment: Segment) -> Segment:
+def _with_parameter_gradients(segment: Segment) -> Segment:
+    pooled = {op.y for op in segment.ops if type(op) is ops.MaxPoolGradient and _thins_out(op)}
     result: list[ops.Op] = []
     for op in segment.ops:
-        last = result[-1] if result else None
-        if type(op) is ops.FilterGradient and type(last) is ops.Sum and _is_of_bias(last, op):
-            fields = op.fields() | {"bias_total": last.total, "dbias": last.y}
-            result[-1] = FilterAndBiasGradient(**fields)
-        else:
-            result.append(op)
+        if type(op) is ops.FilterGradient:
+            fields, last = op.fields(), result[-1] if result else None
+            if type(last) is ops.Sum and _is_of_bias(last, op):
+                fields.update(bias_total=last.total, dbias=last.y)
+                result.pop()
+            op = ParameterGradients(is_pooled=op.dy in pooled, **fields)
+        result.append(op)
     return segment._replace(ops=tuple(result))
+
+
+def _thins_out(op: ops.MaxPoolGradient) -> bool:
+    keeps_zeros = op.epilogue is None or op.epilogue.has_form_of(_RECTIFIER_GRADIENT)
+    return keeps_zeros and math.prod(op.bound_unchecked().window.stride) >= 4
 
 
 def _is_of_bias(total: ops.Sum, op: ops.FilterGradient) -> bool:

@@ -38,7 +38,7 @@ MOST_DEPTH = 128
 BAND_PIXELS = 28
 
 
-class _Image(NamedTuple):
+class Image(NamedTuple):
     """`ref` is at the corner of the first window. The strides are the batch's, then the axes'."""
 
     ref: Ref
@@ -95,7 +95,9 @@ def directly(
     depth = min(PACKED_FLOATS // (vectors * target.width), MOST_DEPTH)
     depth = 2 * units[0] if skips_zeros else round_up(-(-longest // -(-longest // depth)), 4)
 
-    image = _padded(program, x, geometry, planar)
+    source = source_of(geometry, padded(program, x, geometry, planar))
+    if source["is_adjacent"] and source["axes"][0][1] % 256 == 0 and strip > 2 * target.panel:
+        source.update(packed=program.worker_scratch(depth * skewed(band)), packed_step=skewed(band))
     size = geometry.groups * round_up(outputs, target.panel) * rows
     totals = [
         (dw, size, adds),
@@ -113,7 +115,7 @@ def directly(
         kernels.filter_gradient(vectors, skips_zeros),
         len(tasks),
         tasks=tasks,
-        x=_source(program, geometry, image, band, strip, depth),
+        x=source,
         dy={
             "data": dy,
             "stride": geometry.y[1],
@@ -182,10 +184,8 @@ def _ranges(program: Program, geometry: Geometry, units: Shape) -> list[list[tup
     return list(map(even_ranges, sizes, pieces, units))
 
 
-def _source(
-    program: Program, geometry: Geometry, image: _Image, band: int, strip: int, depth: int
-) -> dict[str, Any]:
-    """The arguments of a `Source`."""
+def source_of(geometry: Geometry, image: Image) -> dict[str, Any]:
+    """The arguments of a `Source` that is not packed."""
     kernel, stride, _, dilation = geometry.window
     taps = map(np.multiply, map(np.arange, kernel), np.multiply(dilation, image.strides[1:]))
     axes: list[tuple[int, int]] = []
@@ -197,24 +197,22 @@ def _source(
             axes[-1] = axes[-1][0] * length, axes[-1][1]
         else:
             axes.append((length, step * distance))
-    is_adjacent = geometry.taps == 1 and image.channel_stride == 1
-    packs = is_adjacent and axes[0][1] % 256 == 0 and strip > 2 * program.target.panel
     return {
         "data": image.ref,
         "rows": outer_sum([*taps, np.arange(geometry.channels) * image.channel_stride]),
         "group_stride": geometry.channels * image.channel_stride,
         "axes": axes,
         "rank": len(axes),
-        "is_adjacent": is_adjacent,
-        "packed": program.worker_scratch(depth * skewed(band)) if packs else None,
-        "packed_step": skewed(band),
+        "is_adjacent": geometry.taps == 1 and image.channel_stride == 1,
+        "packed": None,
+        "packed_step": 0,
     }
 
 
-def _padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> _Image:
+def padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> Image:
     """x itself if no window leaves it, and otherwise a copy with a border of zeros."""
     batch, channels, *sizes = geometry.x
-    padded = [
+    whole = [
         max(size + pad, (count - 1) * stride + (kernel - 1) * dilation + 1)
         for size, count, kernel, stride, pad, dilation in zip(
             sizes, geometry.y[2:], *geometry.window, strict=True
@@ -223,13 +221,13 @@ def _padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> _Imag
     planes, pixel = (batch * channels, 1) if planar else (batch, channels)
     # A tile reads a few channels of many pixels, so those must not all fall in one cache set.
     step = skewed(pixel) if geometry.taps > 1 and pixel % 128 == 0 else pixel
-    plane, *strides = dense_strides((planes, *padded), step)
-    if padded != sizes or step != pixel:
+    plane, *strides = dense_strides((planes, *whole), step)
+    if whole != sizes or step != pixel:
         if planes * plane >= 2**31:
             raise Error("with its padding, a blob is too large for 32-bit offsets")
-        axes = [(planes, 0, planes), *zip(sizes, geometry.window.pad, padded, strict=True)][::-1]
-        cuts = cuts_for(program, planes * math.prod(padded[:-1]), padded[-1] * pixel)
+        axes = [(planes, 0, planes), *zip(sizes, geometry.window.pad, whole, strict=True)][::-1]
+        cuts = cuts_for(program, planes * math.prod(whole[:-1]), whole[-1] * pixel)
         arguments = {"axes": axes, "rank": len(axes), "pixel": pixel, "step": step}
         source, x = x, program.scratch(planes * plane)
         program.launch(pad_image(), len(cuts) - 1, cuts=cuts, x=source, y=x, **arguments)
-    return _Image(x, (plane * channels if planar else plane, *strides), plane if planar else 1)
+    return Image(x, (plane * channels if planar else plane, *strides), plane if planar else 1)

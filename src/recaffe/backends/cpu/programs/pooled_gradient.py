@@ -1,0 +1,82 @@
+"""The gradient of the weights of a convolution whose dy a max pooling has left mostly zero."""
+
+import math
+
+import numpy as np
+
+from recaffe.backends.cpu.jit.program import Program, boundaries
+from recaffe.backends.cpu.kernels import pooled_gradient as kernels
+from recaffe.backends.cpu.kernels.filter_tiles import sparse_depth
+from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for, round_up
+from recaffe.backends.cpu.programs.filter_gradient import MOST_PIXELS, padded, source_of
+from recaffe.backends.cpu.programs.geometry import Geometry
+
+#: Every task has sums for all the weights, which must stay in the second-level cache.
+_MOST_WEIGHTS = 1 << 16
+#: With fewer, packing the windows and transposing dy cost more than the zeros save.
+_LEAST_ROWS, _LEAST_OUTPUTS = 16, 16
+
+
+def suits(geometry: Geometry) -> bool:
+    rows, outputs = geometry.taps * geometry.channels, geometry.outputs
+    is_small = geometry.groups == 1 and rows * outputs <= _MOST_WEIGHTS
+    return is_small and rows >= _LEAST_ROWS and outputs >= _LEAST_OUTPUTS
+
+
+def filter_gradient(
+    program: Program, geometry: Geometry, planar: bool, adds: bool, adds_to_bias: bool | None
+) -> None:
+    x, dy, dw, db = program.operands("x", "dy", "y", "dbias")
+    width, depth, outputs = program.target.width, sparse_depth(program.target), geometry.outputs
+    source = source_of(geometry, padded(program, x, geometry, planar))
+    order = np.argsort(source["rows"], kind="stable")
+    rows, pixels = len(order), math.prod(geometry.y) // outputs
+    # Under 8 vectors a step waits for the one before, and each chunk has a cost of its own.
+    count = min(kernels.CHUNKS, key=lambda n: (-(-rows // (n * width)) * (max(n, 8) + 6), n))
+    size = count * width
+    pieces, chunk_cuts = _pieces(source["rows"][order].tolist(), size, width)
+    chunks = len(chunk_cuts) - 1
+    floats = round_up((chunks * size + 1) * outputs, LINE)
+    wanted = program.task_count(pixels * rows * outputs / 64, 4 * program.threads)
+    cuts = boundaries(pixels, max(wanted, -(-pixels // MOST_PIXELS)), depth)
+    tasks, whole = len(cuts) - 1, round_up(outputs, width)
+    shares, sums = program.scratch(tasks * floats), program.scratch(floats)
+    program.launch(
+        kernels.pooled_filter_gradient(count),
+        tasks,
+        cuts=cuts,
+        x=source,
+        pieces=pieces,
+        chunk_cuts=chunk_cuts,
+        chunks=chunks,
+        dy=dy,
+        outputs=outputs,
+        shares=shares,
+        share_stride=floats,
+        block={
+            "values": program.worker_scratch(whole * depth),
+            "present": program.worker_scratch(2 * whole),
+        },
+        packed=program.worker_scratch(depth * (size + width)),
+        addresses=program.worker_scratch(2 * (depth * outputs // LINE + 2)),
+    )
+    add_shares(program, shares, tasks, floats, sums, adds=False)
+    cuts = cuts_for(program, outputs, 4 * rows, LINE)
+    sizes = {"order": order, "rows": rows, "size": size, "outputs": outputs}
+    totals = {"dw": dw, "adds": adds, "db": db, "adds_to_bias": bool(adds_to_bias)}
+    scatter = kernels.scatter_filter_gradient()
+    program.launch(scatter, len(cuts) - 1, cuts=cuts, sums=sums, **sizes, **totals)
+
+
+def _pieces(offsets: list[int], size: int, width: int) -> tuple[list[int], list[int]]:
+    """The words of the pieces that cover a window, and the first piece of each chunk."""
+    words: list[int] = []
+    cuts = []
+    for index, offset in enumerate(offsets):
+        if index % size == 0:
+            cuts.append(len(words) // 3)
+        if index % size and words[-1] < width and offset == words[-3] + words[-1]:
+            words[-1] += 1
+        else:
+            words += offset, index % size, 1
+    return words, [*cuts, len(words) // 3]
