@@ -1,10 +1,14 @@
 """BatchNorm's sums, taken by the op that writes its input."""
 
 import numpy as np
-from support.kernels import assert_agrees
+import pytest
+from support.kernels import assert_agrees, random_sizes, random_window
 
+from recaffe.backends.cpu.kernels.winograd import SCHEMES
 from recaffe.backends.cpu.passes import sums
+from recaffe.backends.cpu.programs import winograd_cost
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import RESULT, Formula, rectify, tanh
 from recaffe.schedule.values import Value
 
@@ -44,6 +48,39 @@ def test_a_map_takes_them(cpu, kinds):
     for seed in range(6):
         assert_agrees(cpu, operation, seed)
     assert sums.SummingMap in kinds
+    assert sums.Sums not in kinds
+
+
+@pytest.mark.parametrize("kind", ["any", "depthwise", "winograd"])
+def test_a_convolution_takes_them(cpu, kinds, monkeypatch, kind):
+    if kind == "winograd":
+        monkeypatch.setattr(winograd_cost, "choose", lambda *_: SCHEMES[0])
+
+    def operation(side):
+        rng, three = side.rng, Window((SCHEMES[0].kernel,) * 2, (1, 1), (1, 1), (1, 1))
+        window = three if kind == "winograd" else random_window(rng, 2)
+        sizes, positions = random_sizes(rng, window)
+        groups, transposed = (
+            19 if kind == "depthwise" else int(rng.integers(1, 3)),
+            rng.random() < 0.5,
+        )
+        channels, outputs = (1, 1) if kind == "depthwise" else rng.choice([5, 16, 70], 2).tolist()
+        source, shape = (6, groups * channels, *sizes), (6, groups * outputs, *positions)
+        source, shape = (shape, source) if transposed else (source, shape)
+
+        def produce(y, offset):
+            weights = side.random((groups * outputs, channels, *window.kernel), parameter=True)
+            term = RESULT + side.repeated(side.random(shape[1:2], offset))
+            epilogue = Formula.of(term if rng.random() < 0.5 else term + tanh(RESULT))
+            fields = {"window": window, "groups": groups, "transposed": transposed}
+            x = side.random(source)
+            side.emit(ops.Convolve, x=x, weights=weights, y=y, epilogue=epilogue, **fields)
+
+        return both_directions(side, shape, produce)
+
+    for seed in range(4):
+        assert_agrees(cpu, operation, seed)
+    assert sums.SummingConvolve in kinds
     assert sums.Sums not in kinds
 
 

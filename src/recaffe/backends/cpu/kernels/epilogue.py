@@ -98,7 +98,7 @@ class Compiled(NamedTuple):
     arguments: Int
     operands: Row
 
-    def apply(self, block: Block, task: Any = 0) -> None:
+    def apply(self, block: Block, task: Int) -> None:
         """The function is given the address of the block's words, which the task's follows."""
         words = local_array(Words, len(block) + 1)
         for index, word in enumerate((*block, task)):

@@ -141,7 +141,7 @@ def depthwise(
 def after_depthwise(task: Int, s: Stencil, y_stride: Int, formula: Compiled) -> None:
     for run, c0, c1 in s.runs_of(task):
         start, stride = run.target * y_stride + c0, s.target_step * y_stride
-        formula.apply(Block(start, 0, stride, run.length, c0, c1 - c0))
+        formula.apply(Block(start, 0, stride, run.length, c0, c1 - c0), task)
 
 
 @kernel()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.layouts import PLAIN
+from recaffe.backends.cpu.passes.chains import runs_in_bands
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.schedule import ops
 from recaffe.schedule.formula import (
@@ -158,6 +159,8 @@ def _summing_kind(op: ops.Op) -> type[ops.Op] | None:
     """An epilogue's kernel does not know the items of the batch."""
     if type(op) is ops.Map and ITEM_AND_CHANNEL not in op.formula.spans:
         return SummingMap
+    if type(op) is ops.Convolve and runs_in_bands(op):
+        return None if op.epilogue and ITEM_AND_CHANNEL in op.epilogue.spans else SummingConvolve
     return None
 
 
