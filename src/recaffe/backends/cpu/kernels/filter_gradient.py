@@ -45,7 +45,7 @@ from recaffe.backends.cpu.kernels.filter_tiles import (
     SPARSE_VECTORS,
     Columns,
     Lines,
-    Transposed,
+    SparseRows,
     dense_tiles,
     sparse_depth,
     sparse_tiles,
@@ -101,7 +101,7 @@ class Sparse(NamedTuple):
     """Scratch for a block of x; and how many of 256 inputs must be zero for that to pay."""
 
     values: Floats
-    present: Words
+    present: Offsets
     least_zeros: Int
 
 
@@ -188,8 +188,8 @@ class _Task:
         most, size, rows = sparse_depth(Trace.target), SPARSE_VECTORS * width(), self.m1 - self.m0
         lines.spread_over(rows * _pieces(depth, most) * ((last - self.n0) // size))
 
-        def part(k: Int) -> Transposed:
-            return Transposed(scratch.values + k * rows, scratch.present + k // most * rows)
+        def part(k: Int) -> SparseRows:
+            return SparseRows(scratch.values + k * rows, scratch.present + k // most * 2 * rows)
 
         for k in loop(0, depth, most):
             for m in loop(self.m0, self.m1, width()):

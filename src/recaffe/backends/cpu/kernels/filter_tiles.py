@@ -8,12 +8,11 @@ from recaffe.backends.cpu.jit.language import (
     blocks,
     either,
     fma,
-    lane_bits,
     loop,
+    maximum,
     minimum,
     select,
     set_bits,
-    transposed,
     when,
     zeros,
 )
@@ -141,47 +140,47 @@ def dense_tiles(
             columns.store(numbers, sums)
 
 
-class Transposed(NamedTuple):
-    """For each row: `sparse_depth` pixels, and a word with a bit for each that is not 0."""
+class SparseRows(NamedTuple):
+    """For each vector's worth of rows: `sparse_depth` pixels, and two vectors of 32 bits that say
+    which of those are not 0."""
 
     values: Floats
-    present: Words
+    present: Offsets
 
     def fill(self, row: Int, load: Callable[[Int], Float], depth: Int) -> Float:
         """A vector's worth of rows, which `load(pixel)` gives. The result is their sums."""
-        most, size, total = sparse_depth(Trace.target), width(), Variable(zeros())
-        for i in range(size):
-            self.present[row + i] = 0
-        for k in loop(0, depth, size):
-            square = [Variable(zeros()) for _ in range(size)]
-            for i, vector in enumerate(square):
-                with when(k + i < depth):
-                    vector.value = load(k + i)
-            vectors = [vector.value for vector in square]
-            total.value += sum(vectors[1:], vectors[0])
-            for i, vector in enumerate(transposed(vectors)):
-                self.values[Lanes((row + i) * most + k)] = vector
-                self.present[row + i] |= lane_bits(~(vector == 0)) << k
+        values, total = self.values + row * sparse_depth(Trace.target), Variable(zeros())
+        for half in loop(2):
+            bits, bit = Variable(as_int(0).splat()), Variable(as_int(1).splat())
+            for first, count in blocks(
+                32 * half, maximum(minimum(depth, 32 * half + 32), 32 * half), 4
+            ):
+                vectors = [load(first + i) for i in range(count)]
+                total.value += sum(vectors[1:], vectors[0])
+                for i, vector in enumerate(vectors):
+                    values[Lanes((first + i) * width())] = vector
+                    bits.value |= select(vector == 0, 0, bit.value)
+                    bit.value += bit.value
+            self.present[Lanes(2 * row + half * width())] = bits.value
         return total.value
 
+    def times(self, row: Int, right: Floats, step: int, count: int) -> list[Variable[Float]]:
+        """Σ_k self[row, k] * right[k], for `count` vectors. Each product has a load of its own."""
+        first, lane = row - row % width(), row % width()
+        values = self.values + (first * sparse_depth(Trace.target) + lane)
+        low, high = (self.present[2 * first + lane + half] for half in (0, width()))
+        sums = [Variable(zeros()) for _ in range(count)]
+        for k in set_bits(low & 0xFFFFFFFF | high << 32):
+            factor, vectors = values[k * width()].splat(), in_register(right + k * step)
+            for index, total in enumerate(sums):
+                total.value = fma(factor, vectors[Lanes(index * width())], total.value)
+        return sums
 
-def sparse_row(
-    left: Transposed, row: Int, right: Floats, step: int, count: int
-) -> list[Variable[Float]]:
-    """Σ_k left[row, k] * right[k], for `count` vectors. Each multiply-add has a load of its own."""
-    values = left.values + row * sparse_depth(Trace.target)
-    sums = [Variable(zeros()) for _ in range(count)]
-    for k in set_bits(left.present[row]):
-        factor, vectors = values[k].splat(), in_register(right + k * step)
-        for index, total in enumerate(sums):
-            total.value = fma(factor, vectors[Lanes(index * width())], total.value)
-    return sums
 
-
-def sparse_tiles(columns: Columns, x: Transposed, m0: Int, m1: Int, lines: Lines) -> None:
+def sparse_tiles(columns: Columns, x: SparseRows, m0: Int, m1: Int, lines: Lines) -> None:
     """Leaving out the zeros of x. A step is a row."""
     count = len(columns.dw)
     for m in loop(m0, m1):
         lines.ask_for_all()
         columns.prefetch(m + 2)
-        columns.store([m], [sparse_row(x, m - m0, columns.dy, count * width(), count)])
+        columns.store([m], [x.times(m - m0, columns.dy, count * width(), count)])

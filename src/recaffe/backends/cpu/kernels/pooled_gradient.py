@@ -1,12 +1,13 @@
 """The gradient of the weights of a convolution under a max pooling, where most of dy is zero.
 
-The roles are the reverse of `filter_gradient`'s: a block of dy is transposed, and each output adds
-up the windows of x at which it is not zero. The windows are packed a *chunk* of vectors at a time,
-in the order of x's memory. The sums are (chunk, output, element of the chunk).
+The roles are the reverse of `filter_gradient`'s: each output adds up the windows of x at which its
+dy is not zero. The windows are packed a *chunk* of vectors at a time, in the order of x's memory.
+The sums are (chunk, output, element of the chunk).
 """
 
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
+    blocks,
     first_lanes,
     local_array,
     loop,
@@ -30,9 +31,8 @@ from recaffe.backends.cpu.jit.values import (
 from recaffe.backends.cpu.kernels.filter_gradient import Source
 from recaffe.backends.cpu.kernels.filter_tiles import (
     Lines,
-    Transposed,
+    SparseRows,
     sparse_depth,
-    sparse_row,
 )
 
 #: The vectors that a chunk may have.
@@ -51,7 +51,7 @@ def pooled_filter_gradient(
     outputs: Int,
     shares: Floats,
     share_stride: Int,
-    block: Transposed,
+    block: SparseRows,
     packed: Floats,
     addresses: Words,
     *,
@@ -83,12 +83,15 @@ def pooled_filter_gradient(
             for piece in loop(chunk_cuts[chunk], chunk_cuts[chunk + 1]):
                 source, target, length = pieces.row(piece, 3)
                 mask = first_lanes(length)
-                for k in loop(depth):
-                    packed[Lanes(k * step + target)] = x.data[Lanes(windows[k] + source, mask)]
+                for start, pixels in blocks(0, depth, 4):
+                    for k in (start + i for i in range(pixels)):
+                        packed[Lanes(k * step + target)] = (x.data + source)[
+                            Lanes(windows[k], mask)
+                        ]
             for output in loop(outputs):
                 lines.ask_for_all()
                 sums = share + (chunk * outputs + output) * size
-                for index, total in enumerate(sparse_row(block, output, packed, step, count)):
+                for index, total in enumerate(block.times(output, packed, step, count)):
                     sums[Lanes(index * width())] += total.value
 
 

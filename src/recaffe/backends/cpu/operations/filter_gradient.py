@@ -14,17 +14,15 @@ def filter_gradient(op: ParameterGradients, b: Binding) -> None:
     geometry = Geometry(b.shapes[op.x], b.shapes[op.dy], op.window, op.groups)
     operands, adds = {"x": op.x, "dy": op.dy, "y": op.y}, op.total is not None
     bias, planar = op.bias_sum(), is_planar(op.x, b)
-    is_pooled = op.is_pooled and pooled_gradient.suits(geometry)
     if not b.count(op.dy):
         if not adds:
             clear(op.y, b)
     elif is_depthwise(b.shapes[op.y], op.groups):
         b.launch(programs.depthwise, geometry, adds, **operands)
-    elif not (planar or is_pooled) and (
-        scheme := winograd_cost.choose(b.machine.target, geometry, False)
-    ):
+    elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False)):
         b.launch(programs.by_winograd, geometry, scheme, adds, **operands)
     else:
+        is_pooled = op.is_pooled and pooled_gradient.suits(geometry)
         build = pooled_gradient.filter_gradient if is_pooled else programs.directly
         adds_to_bias = None if bias is None else bias.total is not None
         b.launch(build, geometry, planar, adds, adds_to_bias, dbias=op.dbias, **operands)

@@ -158,7 +158,7 @@ def _least_zeros(target: Target, geometry: Geometry, planar: bool) -> int:
         or geometry.outputs < SPARSE_VECTORS * target.width
     ):
         return 256
-    # Measured with AVX2. Few rows repeat the packing of dy, and few outputs the transposing of x.
+    # Measured with AVX2. Few rows repeat the packing of dy, and few outputs the finding of zeros.
     rows = min(geometry.taps * geometry.channels, MOST_ROWS)
     share = 0.25 + 5 / rows + 1.25 * target.width / min(geometry.outputs, MOST_OUTPUTS)
     # With AVX-512 a core seldom keeps up two loads in a cycle, so more are asked for to be safe.

@@ -13,8 +13,8 @@ from recaffe.backends.cpu.programs.geometry import Geometry
 
 #: Every task has sums for all the weights, which must stay in the second-level cache.
 _MOST_WEIGHTS = 1 << 16
-#: With fewer, packing the windows and transposing dy cost more than the zeros save.
-_LEAST_ROWS, _LEAST_OUTPUTS = 16, 16
+#: With fewer, packing the windows and finding dy's zeros cost more than the zeros save.
+_LEAST_ROWS, _LEAST_OUTPUTS = 48, 16
 
 
 def suits(geometry: Geometry) -> bool:
