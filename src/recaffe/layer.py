@@ -127,7 +127,7 @@ class Layer:
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         """Check the bottoms' shapes and shape the tops. By default top 0 is like bottom 0."""
-        top[0].reshape(bottom[0].dims)
+        top[0].dims = bottom[0].dims
 
     def initialize(self, bottom: Blobs, top: Blobs) -> None:
         """Give first contents to anything but parameters with a filler."""

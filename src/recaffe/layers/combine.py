@@ -1,12 +1,10 @@
 """Joining blobs, cutting them, and combining them element by element."""
 
 import functools
-import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
 
-from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
@@ -39,10 +37,6 @@ def _pieces(g: Lowering, whole: Value, parts: Blobs, axis: int) -> list[Value]:
     return [piece(index) for index in range(len(parts))]
 
 
-def _resized(blob: Blob, axis: int, size: int) -> tuple[int, ...]:
-    return (*blob.dims[:axis], size, *blob.dims[axis + 1 :])
-
-
 @register("Concat")
 class Concat(Layer):
     """The bottoms joined along `axis`. They must agree on every other axis."""
@@ -56,15 +50,17 @@ class Concat(Layer):
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.axis = axis = bottom[0].axis(self.written_axis)
-        first = bottom[0].dims
-        around = len(first), first[:axis], first[axis + 1 :]
+        first, size = bottom[0].dims, 0
+        rank, before, after = len(first), first[:axis], first[axis + 1 :]
         for index, blob in enumerate(bottom):
-            if (len(blob.dims), blob.dims[:axis], blob.dims[axis + 1 :]) != around:
+            dims = blob.dims
+            if len(dims) != rank or dims[:axis] != before or dims[axis + 1 :] != after:
                 raise Error(
                     f"its bottoms may differ on axis {axis} only, but {self.param.bottom[0]!r} is "
-                    f"{bottom[0].dims} and {self.param.bottom[index]!r} is {blob.dims}"
+                    f"{first} and {self.param.bottom[index]!r} is {dims}"
                 )
-        top[0].reshape(_resized(bottom[0], axis, sum(blob.dims[axis] for blob in bottom)))
+            size += dims[axis]
+        top[0].reshape((*before, size, *after))
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         parts, holds = tuple(g.bottoms()), not self.needs_backward
@@ -82,20 +78,24 @@ class Slice(Layer):
     top_count = Count(1, None)
     backward_reads = Reads.NOTHING
 
-    def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        param = self.param.slice_param
-        self.axis = axis = bottom[0].axis(_written_axis(param, "slice_dim"))
-        size, points = bottom[0].dims[axis], list(param.slice_point)
-        if not points:
-            if size % len(top):
-                raise Error(f"axis {axis} of {bottom[0].dims} does not divide into {len(top)} tops")
-            points = [size // len(top) * index for index in range(1, len(top))]
-        elif len(points) != len(top) - 1:
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        self.written_axis = _written_axis(self.param.slice_param, "slice_dim")
+        self.points = points = list(self.param.slice_param.slice_point)
+        if points and len(points) != len(top) - 1:
             raise Error(f"{len(top)} tops need {len(top) - 1} slice_points, not {len(points)}")
-        elif points != sorted(set(points)) or points[0] == 0 or points[-1] > size:
+        self._increase = points == sorted(set(points) - {0})
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.axis = axis = bottom[0].axis(self.written_axis)
+        dims, points, start = bottom[0].dims, self.points, 0
+        size = dims[axis]
+        if not points and size % len(top):
+            raise Error(f"axis {axis} of {dims} does not divide into {len(top)} tops")
+        if points and (not self._increase or points[-1] > size):
             raise Error(f"the slice_points {points} must increase, from 1 to at most {size}")
-        for blob, (start, end) in zip(top, itertools.pairwise([0, *points, size]), strict=True):
-            blob.reshape(_resized(bottom[0], axis, end - start))
+        for index, blob in enumerate(top):
+            end = points[index] if index < len(points) else size * (index + 1) // len(top)
+            blob.dims, start = (*dims[:axis], end - start, *dims[axis + 1 :]), end
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         pieces = tuple(map(like, g.top_blobs))
@@ -128,13 +128,14 @@ class Eltwise(Layer):
         self.backward_reads = Reads.NOTHING if sums else Reads.BOTTOMS
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        for name, blob in zip(self.param.bottom, bottom, strict=True):
-            if blob.dims != bottom[0].dims:
+        dims = bottom[0].dims
+        for index, blob in enumerate(bottom):
+            if blob.dims != dims:
                 raise Error(
-                    f"its bottoms must have one shape, but {self.param.bottom[0]!r} is "
-                    f"{bottom[0].dims} and {name!r} is {blob.dims}"
+                    f"its bottoms must have one shape, but {self.param.bottom[0]!r} is {dims} and "
+                    f"{self.param.bottom[index]!r} is {blob.dims}"
                 )
-        super().reshape(bottom, top)
+        top[0].dims = dims
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         xs: list[Any] = g.bottoms()

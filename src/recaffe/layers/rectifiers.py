@@ -67,7 +67,7 @@ class PReLU(Layer):
             raise Error(f"its bottom must have a channel axis, but is {dims}")
         if slopes not in ((), dims[1:2]):
             raise Error(f"it has slopes for {slopes[0]} channels, but its bottom is {dims}")
-        super().reshape(bottom, top)
+        top[0].dims = dims
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         return [g.map(rectify(g.bottom(), Broadcast(g.parameter(0), self.span)))]

@@ -42,16 +42,20 @@ class _Broadcasting(Layer):
         covered = (bottom[1] if len(bottom) == 2 else self.blobs[0]).dims
         axis = bottom[0].axis(self.axis) if covered else 0
         end = axis + len(covered)
-        for shape in (covered, *(blob.dims for blob in self.blobs)):
-            if dims[axis:end] != shape or shape != covered:
+        for blob in (*bottom[1:], *self.blobs):
+            if not dims[axis:end] == blob.dims == covered:
                 raise Error(
-                    f"an operand of shape {shape} does not match the bottom {dims} from axis "
+                    f"an operand of shape {blob.dims} does not match the bottom {dims} from axis "
                     f"{axis} on"
                 )
         #: The span of the operand, if formulas have one for it.
         self.span = _SPANS.get((axis, end))
-        self.by_channel = (math.prod(dims[:axis]), math.prod(covered), math.prod(dims[end:]))
-        super().reshape(bottom, top)
+        self._split = dims, axis, end
+        top[0].dims = dims
+
+    def _channel_shape(self) -> Shape:
+        dims, axis, end = self._split
+        return math.prod(dims[:axis]), math.prod(dims[axis:end]), math.prod(dims[end:])
 
     def _operand(self, g: Lowering) -> Value:
         return g.bottom(1) if len(g.bottom_blobs) == 2 else g.parameter(0)
@@ -78,7 +82,7 @@ class _Broadcasting(Layer):
         return []
 
     def _by_channel(self, g: Lowering, x: Value) -> Value:
-        return g.view(x, lambda: self.by_channel, 3)
+        return g.view(x, self._channel_shape, 3)
 
 
 @register("Scale")

@@ -46,12 +46,14 @@ class Flatten(Reshaping):
 
     fields = ("flatten_param",)
 
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        self.axes = self.param.flatten_param.axis, self.param.flatten_param.end_axis
+
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        param, dims = self.param.flatten_param, bottom[0].dims
-        start = bottom[0].axis(param.axis)
-        end = bottom[0].axis(param.end_axis, "end_axis") + 1
+        (first, last), dims = self.axes, bottom[0].dims
+        start, end = bottom[0].axis(first), bottom[0].axis(last, "end_axis") + 1
         if end < start:
-            raise Error(f"end_axis, {param.end_axis}, comes before axis, {param.axis}")
+            raise Error(f"end_axis, {last}, comes before axis, {first}")
         top[0].reshape((*dims[:start], math.prod(dims[start:end]), *dims[end:]))
 
 
@@ -65,7 +67,8 @@ class Reshape(Reshaping):
     fields = ("reshape_param",)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
-        self.sizes = tuple(self.param.reshape_param.shape.dim)
+        param = self.param.reshape_param
+        self.sizes, self.axis, self.num_axes = tuple(param.shape.dim), param.axis, param.num_axes
         if self.sizes.count(-1) > 1 or any(size < -1 for size in self.sizes):
             raise Error(f"the shape {self.sizes} may have one -1, and no other negative size")
 
@@ -77,15 +80,18 @@ class Reshape(Reshaping):
                 f"a 0 in the shape {self.sizes} keeps the size of an axis that the bottom, of "
                 f"shape {dims}, does not have"
             )
-        middle = [size or dims[axis] for axis, size in enumerate(self.sizes, start)]
+        # Only the replaced axes count, so that an empty batch leaves a -1 well defined.
+        middle, replaced, given = list(self.sizes), list(dims[start:end]), 1
+        for index, size in enumerate(self.sizes):
+            if size == 0:
+                middle[index] = size = dims[start + index]
+                if index < len(replaced):
+                    replaced[index] = size = 1
+            given *= size
         if -1 in middle:
-            # Only the replaced axes count, so that an empty batch leaves the size well defined.
-            kept = {axis for axis, size in enumerate(self.sizes, start) if size == 0 and axis < end}
-            have = math.prod(dims[axis] for axis in range(start, end) if axis not in kept)
-            given = -math.prod(size for axis, size in enumerate(middle, start) if axis not in kept)
-            middle[middle.index(-1)] = have // max(1, given)
+            middle[middle.index(-1)] = math.prod(replaced) // max(1, -given)
         shape = (*dims[:start], *middle, *dims[end:])
-        if math.prod(shape) != bottom[0].count:
+        if math.prod(shape) != math.prod(dims):
             asked = (*dims[:start], *self.sizes, *dims[end:])
             raise Error(
                 f"the bottom's {bottom[0].count} values, of shape {dims}, do not fit the shape "
@@ -94,12 +100,11 @@ class Reshape(Reshaping):
         top[0].reshape(shape)
 
     def _replaced_axes(self, dims: Shape) -> tuple[int, int]:
-        param = self.param.reshape_param
-        start = param.axis if param.axis >= 0 else len(dims) + param.axis + 1
-        end = len(dims) if param.num_axes == -1 else start + param.num_axes
+        start = self.axis if self.axis >= 0 else len(dims) + self.axis + 1
+        end = len(dims) if self.num_axes == -1 else start + self.num_axes
         if not 0 <= start <= end <= len(dims):
             raise Error(
-                f"axis {param.axis} and num_axes {param.num_axes} do not name a range of the "
+                f"axis {self.axis} and num_axes {self.num_axes} do not name a range of the "
                 f"bottom's axes: its shape is {dims}"
             )
         return start, end

@@ -37,9 +37,12 @@ class Softmax(Layer):
     in_place = True
     backward_reads = Reads.TOPS
 
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        self.written_axis = self.param.softmax_param.axis
+
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        self.axis = bottom[0].axis(self.param.softmax_param.axis)
-        super().reshape(bottom, top)
+        self.axis = bottom[0].axis(self.written_axis)
+        top[0].dims = bottom[0].dims
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         x = classes_second(g, g.bottom(), self.axis)

@@ -52,17 +52,23 @@ class Permute(Rearrangement):
 
     fields = ("permute_param",)
 
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        self.order = self._order_for(bottom[0].dims)
+
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        listed = tuple(self.param.permute_param.order)
-        self.view = bottom[0].dims
-        axes = range(len(self.view))
+        self.view = dims = bottom[0].dims
+        if len(dims) != len(self.order):
+            self.order = self._order_for(dims)
+        top[0].dims = tuple(map(dims.__getitem__, self.order))
+
+    def _order_for(self, dims: Shape) -> Shape:
+        listed, axes = tuple(self.param.permute_param.order), range(len(dims))
         if len(set(listed)) < len(listed) or not set(listed) <= set(axes):
             raise Error(
                 f"order is {list(listed)}, but must list different axes of a blob with the shape "
-                f"{self.view}"
+                f"{dims}"
             )
-        self.order = listed + tuple(axis for axis in axes if axis not in listed)
-        top[0].reshape(tuple(self.view[axis] for axis in self.order))
+        return listed + tuple(axis for axis in axes if axis not in listed)
 
 
 @register("ShuffleChannel")
@@ -75,14 +81,16 @@ class ShuffleChannel(Layer):
     fields = ("shuffle_channel_param",)
     backward_reads = Reads.NOTHING
 
-    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
         self.group = self.param.shuffle_channel_param.group
         check_positive(group=self.group)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
         if len(dims) < 2 or dims[1] % self.group or self.group > dims[1]:
             raise Error(f"group is {self.group}, which must divide the channels of {dims}")
         self.group_size = dims[1] // self.group
-        top[0].reshape(dims)
+        top[0].dims = dims
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         pieces = (g.like_top(),)

@@ -50,6 +50,7 @@ class PriorBox(Layer):
         self.variances = np.broadcast_to(list(param.variance) or [0.1], 4)
         parts = self.centres, self.corners, np.broadcast_to(self.variances, self.corners.shape)
         self._cell = tuple(np.ravel(parts).tolist())
+        self.clip = param.clip
         #: Width and height, or None where they follow the bottoms.
         self.image_size = _width_and_height(param, "img_size", "img_w", "img_h")
         self.steps = _width_and_height(param, "step", "step_w", "step_h")
@@ -62,8 +63,8 @@ class PriorBox(Layer):
         if 0 in size or 0 in image:
             raise Error("the feature map and the image cannot be empty")
         steps = self.steps or (image[0] / size[0], image[1] / size[1])
-        self._grid = PriorGrid(self._cell, size, steps, image, self.param.prior_box_param.clip)
-        top[0].reshape(1, 2, self._grid.floats)
+        self._grid = PriorGrid(self._cell, size, steps, image, self.clip)
+        top[0].reshape((1, 2, self._grid.floats))
 
     def lower(self, g: Lowering) -> Sequence[Value]:
         return [g.op(ops.PriorBoxes, g.like_top(), grids=late(lambda: (self._grid,)))]
@@ -154,12 +155,26 @@ class DetectionOutput(Layer):
             raise Error(f"eta must be above 0 and at most 1, but is {self.eta:g}")
         if param.save_output_param.output_directory or param.visualize:
             warn(f"{self.place}: detections are returned, but neither saved nor shown")
+        self.clip = param.clip
+        self.search = Detection(
+            self.classes,
+            self.background,
+            self.boxes_per_prior,
+            param.code_type,
+            has_variances=not param.variance_encoded_in_target,
+            extent=self.extent,
+            threshold=self.threshold,
+            top_k=self.top_k,
+            keep_top_k=self.keep_top_k,
+            overlap=self.overlap,
+            eta=self.eta,
+            by_score=self.by_score,
+        )
         top[0].reshape(1, 1, 1, 7)
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        offsets, scores, priors = (blob.dims for blob in bottom[:3])
-        param = self.param.detection_output_param
-        rows = (1, 2) if param.variance_encoded_in_target else (2,)
+        offsets, scores, priors = bottom[0].dims, bottom[1].dims, bottom[2].dims
+        rows = (2,) if self.search.has_variances else (1, 2)
         if len(priors) < 3 or priors[0] < 1 or priors[1] not in rows or math.prod(priors[2:]) % 4:
             raise Error(f"its third bottom must be priors of shape (1, 2, 4 P), not {priors}")
         self.priors = math.prod(priors[2:]) // 4
@@ -181,21 +196,8 @@ class DetectionOutput(Layer):
                 f"{self.priors * self.classes} scores for each image, but the second bottom's "
                 f"shape is {scores}"
             )
-        self.search = Detection(
-            self.classes,
-            self.background,
-            self.boxes_per_prior,
-            param.code_type,
-            has_variances=not param.variance_encoded_in_target,
-            extent=self.extent,
-            bounds=self.bounds if param.clip else None,
-            threshold=self.threshold,
-            top_k=self.top_k,
-            keep_top_k=self.keep_top_k,
-            overlap=self.overlap,
-            eta=self.eta,
-            by_score=self.by_score,
-        )
+        if self.clip and self.bounds != self.search.bounds:
+            self.search = self.search._replace(bounds=self.bounds)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         offsets, scores, priors = (blob.values.read_host() for blob in bottom[:3])

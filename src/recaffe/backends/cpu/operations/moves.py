@@ -1,6 +1,7 @@
 """Ops that only move numbers. Most are one stage of copies between strided arrays."""
 
 import math
+import operator
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from recaffe.backends.cpu.programs import resize as resizing
 from recaffe.backends.cpu.programs.common import dense_strides
 from recaffe.schedule import ops
 from recaffe.schedule.values import Shape, Value
+
+_STRIDE = operator.itemgetter(1)
 
 
 def _copy(
@@ -41,13 +44,14 @@ def slice_(op: ops.Slice, b: Binding) -> None:
 
 
 def _join(op: ops.Concat | ops.Slice, whole: Value, parts: ops.Values, b: Binding) -> None:
-    holders = b.placement.parts
-    inside = [part in holders and holders[part].y is whole for part in parts]
-    if b.count(whole) and not all(inside):
-        rows = _row_count(whole, op.axis, b)
-        pairs = zip([_rows(part, op.axis, rows, b) for part in parts], inside, strict=True)
-        moved = tuple([(size[0], 0) if stays else size for size, stays in pairs])
-        key = rows, _rows(whole, op.axis, rows, b), moved, type(op) is ops.Slice
+    if not b.count(whole):
+        return
+    holders, rows, moved = b.placement.parts, _row_count(whole, op.axis, b), []
+    for part in parts:
+        length, stride = _rows(part, op.axis, rows, b)
+        moved.append((length, 0 if part in holders and holders[part].y is whole else stride))
+    if any(map(_STRIDE, moved)):
+        key = rows, _rows(whole, op.axis, rows, b), tuple(moved), type(op) is ops.Slice
         b.launch(moves.concat, *key, whole=whole, **_named("part", parts))
 
 

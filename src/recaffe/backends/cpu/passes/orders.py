@@ -18,6 +18,7 @@ from recaffe.backends.cpu.layouts import (
 )
 from recaffe.schedule import ops
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
+from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import FLOAT, Value
 
@@ -52,7 +53,21 @@ def choose_orders(segment: Segment) -> tuple[Segment, Orders]:
     placed = segment._replace(
         loads=chooser.loads, constants=tuple(constants), ops=tuple(chooser.ops), stores=stores
     )
-    return placed, chooser.orders
+    return _with_views_joined(placed), chooser.orders
+
+
+def _with_views_joined(segment: Segment) -> Segment:
+    """A view costs nothing to run, but something to bind at each new size."""
+    views = {op.y: op for op in segment.ops if type(op) is ops.View}
+    if not any(op.x in views for op in views.values()):
+        return segment
+    uses, skipped = Uses(segment), set()
+    for y, op in views.items():
+        if op.x in views and uses.only_reader(op.x) is op:
+            views[y] = op.replace(x=views[op.x].x, layers=views[op.x].layers + op.layers)
+            skipped.add(op.x)
+    kept = (op for op in segment.ops if skipped.isdisjoint(op.outputs))
+    return segment._replace(ops=tuple([views[op.y] if type(op) is ops.View else op for op in kept]))
 
 
 class _Chooser:

@@ -103,14 +103,14 @@ def _side_by_side(
     parts: Sequence[Rows],
     splits: bool,
 ) -> None:
-    floats = rows * sum(length for length, stride in parts if stride)
-    tasks, launched = program.task_count(floats, floats // _TILE + 1), []
+    floats = rows * sum([length for length, stride in parts if stride])
+    tasks, launched, start = program.task_count(floats, floats // _TILE + 1), [], 0
     for ref, (length, stride) in zip(refs, parts, strict=True):
         if length and stride:
-            x, y = (whole, ref) if splits else (ref, whole)
+            x, y = (whole.at(start), ref) if splits else (ref, whole.at(start))
             down = (rows, whole_stride, stride) if splits else (rows, stride, whole_stride)
             launched.append(_part(program, tasks, x, y, [down, (length, 1, 1)]))
-        whole = whole.at(length)
+        start += length
     if launched:
         program.launch_together(tasks, launched)
 
@@ -143,11 +143,13 @@ def _part(program: Program, tasks: int, x: Ref, y: Ref, axes: list[_Axis]) -> Pa
             wide = min(across[0], _TILE // 4)
             tall = _TILE // wide
     (rows, x_stride, y_stride), (columns, x_step, y_step) = down, across
-    count = math.prod([axis[0] for axis in axes]) * -(-rows // tall) * -(-columns // wide)
+    count = -(-rows // tall) * -(-columns // wide)
+    for axis in axes:
+        count *= axis[0]
     tiles = {
         "tasks": tasks,
         "count": count,
-        "outer": axes[::-1] or None,
+        "outer": sum(axes[::-1], ()) or None,
         "rank": len(axes),
         "rows": rows,
         "tall": tall,

@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.kernels import strided_maps
@@ -34,8 +32,7 @@ def _launch(
     sizes: dict[str, Any],
 ) -> None:
     y, *refs = program.operands("y", *operand_names(len(form.code[1])))
-    with np.errstate(over="ignore"):
-        leaves = {"addresses": refs[0], "numbers": np.array(form.numbers, np.float32)}
+    leaves = {"addresses": refs[0], "numbers": form.numbers}
     tasks = program.task_count(count * (1 + len(form.code[0]) // 8), most)
     program.launch(_kernel(function, form.code), tasks, tasks=tasks, y=y, leaves=leaves, **sizes)
 
