@@ -3,7 +3,7 @@ import typing
 
 import numpy as np
 import pytest
-from support.kernels import assert_agrees, random_sizes, random_window
+from support.kernels import Side, assert_agrees, random_sizes, random_window
 
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Response, Rule, Settings, Window
@@ -41,6 +41,32 @@ def test_pooling(cpu):
         return *values, winners, dmax, mean, dmean
 
     check(cpu, operation)
+
+
+def test_max_pooling_with_epilogues(cpu):
+    def operation(side):
+        rng = side.rng
+        window = random_window(rng, 2, dilates=False)
+        sizes, positions = random_sizes(rng, window, round_up=True)
+        front = 3, int(rng.choice([3, 16, 20, 50, 77]))
+        x, dx, y, dy = (side.random(front + each) for each in (sizes, sizes, positions, positions))
+        winners = side.zeros(y.shape, dtype=np.int32)
+        fields = {"window": window, "winners": winners}
+        side.run(ops.MaxPool, x=x, y=y, epilogue=Formula.of(rectify(RESULT)), **fields)
+        epilogue = Formula.of(rectify_gradient(side.value(x), RESULT) + side.value(x))
+        side.run(ops.MaxPoolGradient, dy=dy, y=dx, epilogue=epilogue, **fields)
+        return y, winners, dx
+
+    check(cpu, operation)
+
+
+def test_winners_outside_the_image_are_ignored(cpu):
+    side, shape = Side(cpu), (2, 19, 3, 3)
+    winners, dx = side.zeros(shape, dtype=np.int32), side.random((2, 19, 6, 6))
+    winners.assign_host(side.rng.choice([-(2**31), -1, 36, 2**27, 2**31 - 1], shape))
+    window = Window((2, 2), (2, 2), (0, 0), (1, 1))
+    side.run(ops.MaxPoolGradient, dy=side.random(shape), y=dx, window=window, winners=winners)
+    assert not dx.read_host().any()
 
 
 def test_the_usual_epilogues_as_maps_and_their_gradients(cpu):

@@ -11,6 +11,7 @@ from recaffe.backends.cpu.jit.language import (
     fma,
     local_array,
     loop,
+    maximum,
     minimum,
     repeat_while,
     select,
@@ -44,6 +45,11 @@ class Axis(NamedTuple):
     stride: Int
     pad: Int
     dilation: Int
+
+    def reach(self, position: Int) -> tuple[Int, Int]:
+        """The range of x under a window that is not dilated."""
+        first = position * self.stride - self.pad
+        return maximum(first, 0), minimum(first + self.kernel, self.size)
 
 
 @kernel(taps=TAPS, stride=STRIDES)

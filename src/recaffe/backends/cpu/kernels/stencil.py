@@ -1,5 +1,7 @@
 """Kernels in which each channel keeps to itself: depthwise convolution and pooling.
 
+They take any number of axes and any window, and serve where no more special kernel does.
+
 The vectors run along the channels. The pixels to compute come as *runs*: pixels of one row whose
 windows have the same taps inside the image. So there is no padding and no test of bounds.
 """
@@ -78,8 +80,8 @@ class Stencil(NamedTuple):
                 for group in vector_groups(c0, c1, vectors):
                     yield run, sources, targets, group
 
-    def taps_of(self, run: Run, step: int = 1) -> Iterator[tuple[Int, Int]]:
-        for tap in loop(run.first_tap, run.last_tap, step):
+    def taps_of(self, run: Run) -> Iterator[tuple[Int, Int]]:
+        for tap in loop(run.first_tap, run.last_tap):
             yield self.taps[tap * 2], self.taps[tap * 2 + 1]
 
 
@@ -98,39 +100,17 @@ def _cells(*grids: list[list]) -> Iterator[tuple]:
         yield from zip(*rows, strict=True)
 
 
-@kernel(sliding=(0, 1, -1))
+@kernel()
 def depthwise(
-    task: Int,
-    s: Stencil,
-    x: Floats,
-    w: Floats,
-    y: Floats,
-    y_stride: Int,
-    epilogue: Epilogue,
-    *,
-    sliding: int,
+    task: Int, s: Stencil, x: Floats, w: Floats, y: Floats, y_stride: Int, epilogue: Epilogue
 ) -> None:
-    """y[p, c] = epilogue(Σ_t x[source of p and t, c] * w[t, c]).
-
-    `sliding` is for filters 3 wide that move a pixel at a time, and is -1 if they are flipped. A
-    run of several pixels then has whole rows of taps, and neighbours share most of their loads.
-    """
-    for run, sources, targets, group in s.blocks_of(task, 3, 4):
-        sums = _variables(zeros(), sources, group)
-        together = 3 if sliding and len(sources) > 1 else 1
-        for distance, first_tap in s.taps_of(run, together):
-            pixels = [sources[0] + distance + i for i in range(len(sources) + 2)]
-            if together == 1:
-                pixels = [source + distance for source in sources]
-            for column, lanes in enumerate(group):
-                taps = [first_tap + t * sliding for t in range(together)]
-                weights = [(w + tap * s.channels)[lanes] for tap in taps]
-                for index, pixel in enumerate(pixels):
-                    value = (x + pixel * s.channels)[lanes]
-                    for t, weight in enumerate(weights):
-                        if 0 <= index - t < len(sources):
-                            total = sums[index - t][column]
-                            total.value = fma(value, weight, total.value)
+    """y[p, c] = epilogue(Σ_t x[source of p and t, c] * w[t, c])."""
+    for run, sources, targets, group in s.blocks_of(task, 2, 4):
+        sums, inputs = _variables(zeros(), sources, group), _places(sources, s.channels, group)
+        for distance, tap in s.taps_of(run):
+            weights = [(w + tap * s.channels)[lanes] for lanes in group]
+            for total, place, weight in _cells(sums, inputs, [weights] * len(sources)):
+                total.value = fma((x + distance * s.channels)[place], weight, total.value)
         places = _places(targets, y_stride, group)
         epilogue.apply(sums, group, places)
         for total, place in _cells(sums, places):
@@ -183,20 +163,6 @@ def max_pool(
             y[place] = best.value
             if tracks:
                 winners[place] = winner.value
-
-
-@kernel()
-def max_pool_backward(task: Int, s: Stencil, dy: Floats, dx: Floats, winners: Offsets) -> None:
-    """Each pixel gathers from the windows over it, so that no two tasks write to one place."""
-    for run, sources, targets, group in s.blocks_of(task, 1, 4):
-        sums, inputs = _variables(zeros(), sources, group), _places(sources, s.channels, group)
-        index = targets[0] - run.target_base
-        for distance, _ in s.taps_of(run):
-            for total, place in _cells(sums, inputs):
-                won = (winners + distance * s.channels).vector(place) == index
-                total.value += select(won, (dy + distance * s.channels)[place], 0)
-        for total, place in _cells(sums, _places(targets, s.channels, group)):
-            dx[place] = total.value
 
 
 @kernel(backward=(False, True))

@@ -1,24 +1,31 @@
-"""Pooling, normalising, and the losses on labels. An epilogue follows as a stage of its own."""
+"""Pooling, normalising, and the losses on labels."""
 
 from recaffe.backends.cpu.binding import Binding
-from recaffe.backends.cpu.operations.maps import apply, clear
-from recaffe.backends.cpu.programs import channels, labels, stencil
+from recaffe.backends.cpu.operations.maps import apply, clear, epilogue_of
+from recaffe.backends.cpu.programs import channels, labels, max_pooling, stencil
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.schedule import ops
 
 
 def max_pool(op: ops.MaxPool, b: Binding) -> None:
-    if b.count(op.y):
-        key = Geometry(b.shapes[op.x], b.shapes[op.y], op.window, 1), op.winners is not None
-        b.launch(stencil.max_pool, *key, x=op.x, y=op.y, winners=op.winners)
-        apply(op.epilogue, op.y, b)
+    if not b.count(op.y):
+        return
+    geometry, rest = Geometry(b.shapes[op.x], b.shapes[op.y], op.window, 1), op.epilogue
+    operands = {"x": op.x, "y": op.y, "winners": op.winners}
+    if op.winners is not None and op.x.rank == 4:
+        form, own, rest = epilogue_of(rest, has_usual=False)
+        b.launch(max_pooling.forward, geometry, form, **operands, **own)
+    else:
+        b.launch(stencil.max_pool, geometry, op.winners is not None, **operands)
+    apply(rest, op.y, b)
 
 
 def max_pool_gradient(op: ops.MaxPoolGradient, b: Binding) -> None:
     if b.count(op.y):
         geometry = Geometry(b.shapes[op.y], b.shapes[op.dy], op.window, 1)
-        b.launch(stencil.max_pool_backward, geometry, dy=op.dy, y=op.y, winners=op.winners)
-        apply(op.epilogue, op.y, b)
+        form, own, rest = epilogue_of(op.epilogue, has_usual=False)
+        b.launch(max_pooling.backward, geometry, form, dy=op.dy, y=op.y, winners=op.winners, **own)
+        apply(rest, op.y, b)
 
 
 def average_pool(op: ops.AveragePool, b: Binding) -> None:

@@ -24,6 +24,7 @@ from recaffe.backends.cpu.programs.common import (
     skewed,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.backends.cpu.programs.max_pooling import axes_of
 from recaffe.errors import Error
 from recaffe.schedule.values import Shape
 
@@ -51,8 +52,7 @@ def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool
 
 
 def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
-    axes = [*zip(geometry.x[2:], geometry.y[2:], *geometry.window, strict=True)]
-    sizes = [dict(zip(depthwise_gradient.Axis._fields, axis, strict=True)) for axis in axes]
+    sizes = axes_of(geometry)
     if not (
         len(sizes) == 2
         and sizes[1]["kernel"] in depthwise_gradient.TAPS

@@ -108,10 +108,8 @@ def depthwise(
     x, w, y = program.operands("x", "filters", "y")
     tasks, s = _stencil(program, geometry, backward)
     arguments = {"x": x, "w": w, "y": y, "y_stride": target_stride}
-    kernel, stride, _, dilation = (sizes[-1] for sizes in geometry.window)
-    sliding = (-1 if backward else 1) if (kernel, stride, dilation) == (3, 1, 1) else 0
     epilogue = epilogue_arguments(program, form, y)
-    part = program.part(kernels.depthwise(sliding), 1, s=s, epilogue=epilogue, **arguments)
+    part = program.part(kernels.depthwise(), 1, s=s, epilogue=epilogue, **arguments)
     after = formula_parts(program, kernels.after_depthwise(), epilogue, s=s, y_stride=target_stride)
     program.launch_together(tasks, [part, *after])
 
@@ -129,12 +127,6 @@ def max_pool(program: Program, geometry: Geometry, tracks: bool) -> None:
     x, y, winners = program.operands("x", "y", "winners")
     tasks, s = _stencil(program, geometry, backward=False)
     program.launch(kernels.max_pool(tracks), tasks, s=s, x=x, y=y, winners=winners)
-
-
-def max_pool_backward(program: Program, geometry: Geometry) -> None:
-    dy, dx, winners = program.operands("dy", "y", "winners")
-    tasks, s = _stencil(program, geometry, backward=True)
-    program.launch(kernels.max_pool_backward(), tasks, s=s, dy=dy, dx=dx, winners=winners)
 
 
 def average_pool(program: Program, geometry: Geometry, backward: bool) -> None:
