@@ -39,7 +39,11 @@ def random_chain(side):
             for size, p, span, s in zip(shape[2:], pad, spans, stride, strict=True)
         ]
         channels, fields = shape[1], {"window": Window(kernel, stride, pad, (dilation,) * 2)}
-        shape = shape[0], some(rng, 2, 8, 24, 70, 128) if kind == "dense" else channels, *sizes
+        shape = (
+            shape[0],
+            some(rng, 1, 2, 3, 4, 8, 24, 70, 128) if kind == "dense" else channels,
+            *sizes,
+        )
         if isinstance(kind, str):
             halves = shape[1] % 2 == channels % 2 == 0
             groups = channels if kind == "depthwise" else some(rng, 1, 1, 1 + halves)

@@ -305,6 +305,34 @@ def transposed(rows: Sequence[Float]) -> list[Float]:
     return rows
 
 
+def store_first_lanes(y: Floats, cells: Sequence[tuple[Any, Float]], count: Int) -> None:
+    """Of each vector, at its offset. Before AVX-512, masked stores are slow or missing."""
+    if Trace.target.cpu == "x86-64-v4":
+        for offset, vector in cells:
+            y[Lanes(offset, first_lanes(count))] = vector
+        return
+    left = [Variable(vector) for _, vector in cells]
+    for size in (width() >> shift for shift in range(1, width().bit_length())):
+        with when(count & size != 0):
+            picks = Trace.ir.VectorType(integer_type(32), size)(list(range(size)))
+            for (offset, _), rest in zip(cells, left, strict=True):
+                vector, place = rest.value, y + (offset + (count & -2 * size))
+                piece = Trace.builder.shuffle_vector(vector.raw, vector.raw, picks)
+                Trace.builder.store(piece, place.raw, align=4)
+                rest.value = shuffle(vector, vector, [lane ^ size for lane in range(width())])
+
+
+def lane_sums(vectors: Sequence[Float]) -> Float:
+    """Lane i is the sum of the lanes of vector i, for as many vectors as there are lanes."""
+    block = 1
+    while len(vectors) > 1:
+        own = [lane + width() * bool(lane & block) for lane in range(width())]
+        other = [lane ^ block for lane in own]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors, block = [shuffle(a, b, own) + shuffle(a, b, other) for a, b in pairs], 2 * block
+    return vectors[0]
+
+
 def copy_floats(source: Floats, target: Floats, count: Any) -> None:
     for group in vector_groups(0, count, 2):
         for lanes in group:

@@ -21,12 +21,12 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, as_float, as_int
-from recaffe.backends.cpu.kernels.bands import Band
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float, as_int
+from recaffe.backends.cpu.kernels.bands import Band, Link
 
 LOWEST = -3.4028234663852886e38
 #: The widths and strides of filters for which neighbouring pixels share their loads.
-SLIDING = ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1))
+SLIDING = ((1, 1), (2, 1), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1))
 
 
 def _pixel_blocks(count: Int, sizes: Sequence[int]) -> Iterator[tuple[Int, int]]:
@@ -51,36 +51,64 @@ def _store(band: Band, sums: list[Variable[Float]], start: Int, channels: Lanes)
         y[place] = total.value
 
 
+def edge_columns(taps: int) -> int:
+    """How far a sliding filter of this width may reach beyond either side of the image."""
+    return max(taps // 2, 1)
+
+
 @kernel(sliding=(None, *SLIDING), narrow=(False, True))
 def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: bool) -> None:
-    """One vector of channels goes through the whole band before the next."""
+    """A `sliding` filter needs no border around its source. Any other does."""
     band = Band.at(address)
     link, phase = band.link, band.phase
-    for lanes in overlapping_vectors(band.first, band.last, narrow):
-        for x_offset, y_offset, _ in band.each_row():
-            for first, size in _pixel_blocks(band.width, (7, 4, 1)):
-                sums = [Variable(zeros()) for _ in range(size)]
-                corner, step = band.x + (x_offset + first * band.x_step), link.pixel_stride
-                down = link.dilation_down * link.row_stride
-                filters, across = band.filters, phase.filter_across
-                for i in loop(phase.taps_down):
-                    x, w = corner + i * down, filters + i * phase.filter_down
+    for x_offset, y_offset, top in band.each_row():
+        # For each row of taps that is inside the source: its pixels and its weights.
+        rows, end = Words(band.scratch.raw), Variable(as_int(0))
+        for i in loop(phase.taps_down):
+            row = top + i * link.dilation_down
+            rows[end.value] = link.wrapped(x_offset + i * link.dilation_down * link.row_stride)
+            rows[end.value + 1] = (band.filters + i * phase.filter_down).address()
+            end.value += select((row >= 0) & (row < link.padded_height), as_int(2), 0)
+
+        for first, size in _pixel_blocks(band.width, (7, 4, 1)):
+            left = first * link.stride_across + phase.source_column - link.before
+            step, across = link.pixel_stride, phase.filter_across
+            corner = band.x + left * step
+            columns = _columns(link, left, size, *sliding) if sliding else []
+            for lanes in overlapping_vectors(band.first, band.last, narrow):
+                sums, start = [Variable(zeros()) for _ in range(size)], Lanes(0, lanes.mask)
+                for i in loop(0, end.value, 2):
+                    x, w = corner + (rows[i] + lanes.start), Floats.at(rows[i + 1]) + lanes.start
                     if sliding is None:
                         for j in loop(phase.taps_across):
-                            weight = (w + j * across)[lanes]
+                            weight = (w + j * across)[start]
                             tap = x + j * link.dilation_across * step
                             for index, total in enumerate(sums):
-                                value = (tap + index * band.x_step)[lanes]
+                                value = (tap + index * band.x_step)[start]
                                 total.value = fma(value, weight, total.value)
                         continue
                     taps, stride = sliding
-                    weights = [(w + j * across)[lanes] for j in range(taps)]
-                    for column in range((size - 1) * stride + taps):
-                        value, x = x[lanes], x + step
+                    weights = [(w + j * across)[start] for j in range(taps)]
+                    for column, (offset, mask) in enumerate(columns):
+                        value = (x + offset)[start]
+                        value = value if mask is None else (value.as_int() & mask).as_float()
                         for index, total in enumerate(sums):
                             if 0 <= (j := column - index * stride) < taps:
                                 total.value = fma(value, weights[j], total.value)
                 _store(band, sums, y_offset + first * band.y_step, lanes)
+
+
+def _columns(link: Link, left: Int, size: int, taps: int, stride: int) -> list[tuple[Int, Any]]:
+    """The offset of each column that a block reads, and for one that may be outside, a mask."""
+    count, edge, columns = (size - 1) * stride + taps, edge_columns(taps), []
+    for column in range(count):
+        if edge <= column < count - edge:
+            columns.append((column * link.pixel_stride, None))
+            continue
+        nearest = minimum(maximum(left + column, 0), link.width - 1) - left
+        mask = select(nearest == column, as_int(-1), 0).splat()
+        columns.append((nearest * link.pixel_stride, mask))
+    return columns
 
 
 @kernel(average=(False, True), narrow=(False, True))
@@ -111,13 +139,14 @@ def pool_band(address: Int, *, average: bool, narrow: bool) -> None:
         rows = maximum(0 - top, 0), minimum(link.height - top, phase.taps_down)
         stride = link.row_stride
         for piece in loop(pieces):
-            x = band.x + (x_offset + band.first + piece * link.pixel_stride)
+            x = band.x + (band.first + piece * link.pixel_stride)
             into: Floats = line + (link.before + piece) * channels
             for group in vector_groups(0, length, 8):
                 totals = [Variable(as_float(nothing).splat()) for _ in group]
                 for i in loop(*rows):
+                    row = x + link.wrapped(x_offset + i * stride)
                     for total, lanes in zip(totals, group, strict=True):
-                        take(total, (x + i * stride)[lanes])
+                        take(total, row[lanes])
                 for total, lanes in zip(totals, group, strict=True):
                     into[lanes] = total.value
 

@@ -36,6 +36,7 @@ LINK_OPERANDS = ("filters", "scale", "shift", "slopes")
 class Phase(Record):
     """The pixels of a transposed convolution that meet the same taps. Others have one phase."""
 
+    function: Int
     taps_down: Int
     taps_across: Int
     #: Where its first tap is within a window, and its first pixel within the output.
@@ -52,14 +53,13 @@ class Phase(Record):
 class Operation(Record):
     """What a link does, whatever the sizes."""
 
-    function: Int
     #: Of one group.
     channels: Int
     outputs: Int
     groups: Int
     #: Whether each output channel reads that of the input alone.
     channelwise: Int
-    #: A window covers `span` rows. A pooling, whose source has no border, starts above and left.
+    #: A window covers `span` rows. If the source has no border, the first starts above and left.
     span: Int
     stride_down: Int
     stride_across: Int
@@ -98,6 +98,8 @@ class Link(Operation):
     left: Int
     padded_height: Int
     lines: Int
+    #: The floats after which a buffer's rows wrap round. Only a `channelwise` link lets them.
+    capacity: Int
     #: The rows of windows in each image.
     rows: Int
     #: How many words after the link's own its phases are.
@@ -114,6 +116,9 @@ class Link(Operation):
         inside = row % self.rows * self.stride_down - self.above + beyond
         return row // self.rows * height + minimum(maximum(inside, 0), height)
 
+    def wrapped(self, offset: Int) -> Int:
+        return select(offset >= self.buffer + self.capacity, offset - self.capacity, offset)
+
     def unpadded(self, row: Int) -> Int:
         inside = row % self.padded_height - self.top
         return row // self.padded_height * self.height + minimum(maximum(inside, 0), self.height)
@@ -125,6 +130,7 @@ class Band(Record):
     link: Link
     phase: Phase
     #: For each row: where its first window is in x, its first pixel in y, and the window's top row.
+    #: A channelwise link is given the start of that row instead, and must wrap it.
     rows: Words
     count: Int
     #: The pixels of a row, and the floats from one to the next.
@@ -148,7 +154,7 @@ class _Progress(Record):
     #: The rows that the link is to make now.
     first: Int
     last: Int
-    #: The rows that its source's buffer holds.
+    #: The row at the start of its source's buffer, and the end of those that are there.
     low: Int
     high: Int
 
@@ -241,16 +247,20 @@ def _make_room(link: Link, progress: _Progress, buffers: Floats) -> None:
         new = maximum(progress.high, low)
         high = maximum(link.reach(progress.last - 1, link.span), new)
         buffer, stride = buffers + link.buffer, link.row_stride
-        copy_floats(buffer + (low - progress.low) * stride, buffer, (new - low) * stride)
+        # A product needs its rows evenly spaced, so they are moved up instead of wrapping.
+        kept = select(link.channelwise != 0, 0, new - low)
+        copy_floats(buffer + (low - progress.low) * stride, buffer, kept * stride)
+        low -= select(link.channelwise != 0, low % (link.capacity // stride), 0)
         line = stride // link.lines
         start, end = link.left * link.pixel_stride, (link.left + link.width) * link.pixel_stride
         with when((link.padded_height > link.height) | (end - start < line)):
             within = Variable(new % link.padded_height)
             for row in loop(new - low, high - low):
                 real = (within.value >= link.top) & (within.value < link.top + link.height)
-                for offset in loop(row * stride, (row + 1) * stride, line):
-                    zero_floats(buffer + offset, select(real, start, end))
-                    zero_floats(buffer + (offset + end), line - end)
+                place = link.wrapped(link.buffer + row * stride)
+                for offset in loop(place, place + stride, line):
+                    zero_floats(buffers + offset, select(real, start, end))
+                    zero_floats(buffers + (offset + end), line - end)
                 within.value = select(within.value + 1 < link.padded_height, within.value + 1, 0)
         progress.set(low=low, high=high)
         before.set(first=link.unpadded(new), last=link.unpadded(high))
@@ -264,7 +274,7 @@ def _run_link(band: Band, progress: _Progress, target_low: Int) -> None:
     for number in loop(link.phase_count):
         phase = Phase(link.words + link.phases)[number]
         x_origin = link.buffer + (phase.source_row - progress.low) * link.row_stride
-        x_origin += phase.source_column * link.pixel_stride
+        x_origin += select(link.channelwise != 0, 0, phase.source_column) * link.pixel_stride
         y_origin = target.buffer + (target.top - target_low) * target.row_stride
         y_origin += (target.left + phase.target_column) * target.pixel_stride
         image, row = Variable(progress.first // link.rows), Variable(progress.first % link.rows)
@@ -275,8 +285,9 @@ def _run_link(band: Band, progress: _Progress, target_low: Int) -> None:
             with when(line < target.height):
                 words = band.rows + count.value * 3
                 words[0] = x_origin + image.value * link.image_stride + top * link.row_stride
-                words[1] = y_origin + image.value * target.image_stride + line * target.row_stride
-                words[2] = top
+                place = y_origin + image.value * target.image_stride + line * target.row_stride
+                words[1] = target.wrapped(place)
+                words[2] = top + phase.source_row
                 count.value += 1
             wraps = row.value + 1 == link.rows
             image.value, row.value = select(wraps, image.value + 1, image.value), row.value + 1
@@ -284,7 +295,7 @@ def _run_link(band: Band, progress: _Progress, target_low: Int) -> None:
         pixels = (target.width - phase.target_column + link.step_across - 1) // link.step_across
         with when((count.value > 0) & (pixels > 0)):
             band.set(phase=phase, filters=filters + phase.filters, count=count.value, width=pixels)
-            band.pass_to(link.function)
+            band.pass_to(phase.function)
 
 
 @kernel()

@@ -25,6 +25,7 @@ from recaffe.backends.cpu.jit.language import (
     minimum,
     select,
     set_bits,
+    store_first_lanes,
     vectors,
     when,
     zeros,
@@ -102,8 +103,14 @@ class Sweep(Record):
                 total.value += c[place]
         with when(self.finishes != 0):
             self.epilogue.apply(sums, channels, places)
+        partial = []
         for total, place in _cells(sums, places):
-            c[place] = total.value
+            if place.mask is None:
+                c[place] = total.value
+            else:
+                partial.append((place.start, total.value))
+        if partial:
+            store_first_lanes(c, partial, self.columns % width())
 
 
 def _cells(sums: list[list[Variable[Float]]], places: list[list[Lanes]]) -> list[tuple[Any, Any]]:

@@ -101,7 +101,10 @@ def _step(op: Any, b: Binding) -> _Step:
     if link.kind == DENSE and not planar and winograd_cost.fitting_schemes(window):
         steady = _is_steady(op, b) and not op.transposed
         scheme = winograd_cost.choose(b.machine.target, _as_forward(op, b), steady)
-    sized = Sized(link, x[2], x[3], -(-y[2] // link.step[0]), -(-y[3] // link.step[1]))
+    rows, columns = -(-y[2] // link.step[0]), -(-y[3] // link.step[1])
+    if link.overhangs(x[3], columns):
+        link = link_of(work._replace(overhangs=True), b.machine.target)
+    sized = Sized(link, x[2], x[3], rows, columns)
     return _Step(op, sized, y[2], y[3], scheme, *epilogue_of(op.epilogue))
 
 

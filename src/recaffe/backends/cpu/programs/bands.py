@@ -122,14 +122,14 @@ def launch(
 
 
 def _whole(height: int, width: int, channels: int, stride: int, planar: bool) -> tuple[int, ...]:
-    """A `Link`'s words from `height` to `lines`, for an image that is there in full."""
+    """A `Link`'s words from `height` to `capacity`, for an image that is there in full."""
     pixels = height * width
     strides = (
         (pixels * channels, width, 1, pixels)
         if planar
         else (pixels * stride, width * stride, stride, 1)
     )
-    return height, width, *strides, 0, 0, 0, height, 1
+    return height, width, *strides, 0, 0, 0, height, 1, 1 << 62
 
 
 def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, ...], int, int]:
@@ -147,7 +147,7 @@ def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, 
     held = (rows - 1) * down + link.span[0] + crossings * max(height - each.rows * down, 0)
     held = min(held, batch * height)
     words = each.height, each.width, height * strides[0], *strides, start, top, left, height, lines
-    return words, held * strides[0], min(held, batch * each.height)
+    return (*words, held * strides[0]), held * strides[0], min(held, batch * each.height)
 
 
 def _scratch(each: Sized, rows: int) -> int:
@@ -157,4 +157,4 @@ def _scratch(each: Sized, rows: int) -> int:
     if link.kind in (MAX, AVERAGE):
         reach = (each.columns - 1) * link.stride[1] + link.span[1]
         return max(reach, link.pad[1] + each.width) * link.channels
-    return 0
+    return 4 * link.work.window.kernel[0] + 4

@@ -10,6 +10,7 @@ from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import band_stencils, bands, sweeps
 from recaffe.backends.cpu.kernels.band_products import convolve_band
+from recaffe.backends.cpu.kernels.narrow_sweep import NARROW_COLUMNS, NARROW_DEPTH, narrow_sweep
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
 from recaffe.schedule.attributes import Window
@@ -35,6 +36,8 @@ class Work(NamedTuple):
     transposed: bool = False
     #: Whether its source is in Caffe's order.
     planar: bool = False
+    #: Whether its last windows reach further beyond the image than a sliding filter may.
+    overhangs: bool = False
 
 
 def function_of(kernel: Kernel, target: Target) -> int:
@@ -81,25 +84,33 @@ class Link:
             max(1, *(low + taps.offset + (len(taps.numbers) - 1) * d + 1 for taps in axis))
             for axis, low, d in zip(reading, self.pad, dilation, strict=True)
         ]
-        self.has_border = work.kind in (DENSE, DEPTHWISE)
+        self.slides = work.kind == DEPTHWISE and self._may_slide()
+        self.has_border = work.kind in (DENSE, DEPTHWISE) and not self.slides
 
         taps, lanes = math.prod(kernel), -(-self.outputs // self.groups // target.width)
         each = 1 if self.channelwise else self.channels // self.groups
         self.depth = each * max(len(a.numbers) * len(b.numbers) for a, b in self.phases)
-        self.weights = self.outputs * each * taps if self.has_border else 0
+        self.weights = self.outputs * each * taps if work.kind in (DENSE, DEPTHWISE) else 0
         wide = sweeps.sparse_columns(target)
         self.may_be_sparse = not work.planar and each >= 32 and self.outputs >= wide * self.groups
         #: For the pixels of one window, on a core that does two multiply-adds in each.
         self.cycles = self.groups * lanes * (each * taps * 0.55 + 2 * len(self.phases))
+        few = self.outputs // self.groups
+        self.is_narrow = (
+            not (self.channelwise or work.planar)
+            and few <= min(NARROW_COLUMNS, target.width // 2)
+            and each % target.width == 0
+        )
+        if self.is_narrow:
+            self.cycles = self.outputs * (each * taps / target.width + 3 * len(self.phases))
         if work.kind == COPY:
             self.cycles = self.channels / target.width
 
     @functools.cached_property
     def words(self) -> list[int]:
-        """Its `Operation`. This compiles the kernels."""
+        """Its `Operation`."""
         above, before = (0, 0) if self.has_border else self.pad
         return bands.Operation.table_row(
-            function=function_of(self._kernel(), self.target),
             channels=self.channels // self.groups,
             outputs=self.outputs // self.groups,
             groups=self.groups,
@@ -117,16 +128,16 @@ class Link:
         """A dense link's filters are panels for one phase after another."""
         words, start, across = [], 0, self.work.window.kernel[1]
         corners = itertools.product(*map(range, self.step))
-        pad = self.pad if self.has_border else (0, 0)
         for (rows, columns), corner in zip(self.phases, corners, strict=True):
             down, along = rows.numbers, columns.numbers
             if self.channelwise:
                 start = (down.start * across + along.start) * self.channels
             words += bands.Phase.table_row(
+                function=function_of(self._kernel(len(along)), self.target),
                 taps_down=len(down),
                 taps_across=len(along),
-                source_row=(rows.offset + pad[0]) * self.has_border,
-                source_column=(columns.offset + pad[1]) * self.has_border,
+                source_row=rows.offset + self.pad[0],
+                source_column=columns.offset + self.pad[1],
                 target_row=corner[0],
                 target_column=corner[1],
                 filters=start,
@@ -137,19 +148,35 @@ class Link:
             start += outputs * self.channels * len(down) * len(along)
         return words
 
-    def _kernel(self) -> Kernel:
+    def overhangs(self, width: int, columns: int) -> bool:
+        reach = (columns - 1) * self.stride[1] + self.span[1] - self.pad[1]
+        return self.slides and reach - width > self.edge
+
+    def _may_slide(self) -> bool:
+        widths = {len(columns.numbers) for _, columns in self.phases}
+        self.edge = band_stencils.edge_columns(min(widths))
+        return (
+            self.dilation[1] == 1
+            and not self.work.overhangs
+            and all((taps, self.stride[1]) in band_stencils.SLIDING for taps in widths)
+            and self.pad[1] <= self.edge
+        )
+
+    def _kernel(self, taps: int) -> Kernel:
         narrow = self.channels < self.target.width
         if self.kind == DEPTHWISE:
-            widths = {len(columns.numbers) for _, columns in self.phases}
-            sliding = widths.pop(), self.stride[1]
-            slides = not widths and self.dilation[1] == 1 and sliding in band_stencils.SLIDING
-            return band_stencils.depthwise_band(sliding if slides else None, narrow)
+            sliding = (taps, self.stride[1]) if self.slides else None
+            return band_stencils.depthwise_band(sliding, narrow)
         if self.kind in (MAX, AVERAGE):
             return band_stencils.pool_band(self.kind == AVERAGE, narrow)
         return convolve_band() if self.kind == DENSE else bands.copy_band()
 
     def _product(self) -> dict[str, int]:
         target = self.target
+        if self.is_narrow:
+            sweep = function_of(narrow_sweep(self.outputs // self.groups), target)
+            depth = even_blocks(self.depth, NARROW_DEPTH, target.width)
+            return {"last_sweep": sweep, "dense_depth": depth, "sweep_rows": 1024}
         depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, DEEPEST), 4)
         fields = dense_sweeps(self.outputs // self.groups, target)
         fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
