@@ -19,6 +19,7 @@ from recaffe.backends.cpu.kernels.sweeps import (
     OVERWRITES,
     RESUMES,
     TABLE_SLACK,
+    TILE_ROWS,
     Sweep,
     fill_table,
     sparse_columns,
@@ -26,6 +27,7 @@ from recaffe.backends.cpu.kernels.sweeps import (
 
 #: A sparse sweep reads this many floats of A again for each strip of columns.
 _SPARSE_FLOATS = 1 << 16
+_ROWS_AHEAD, _ASKING = 6, 3
 
 
 @kernel()
@@ -65,6 +67,7 @@ def convolve_band(address: Int) -> None:
                 for _ in sweeps(maximum(_SPARSE_FLOATS // link.channels, 64)):
                     for n in loop(first, rest.value, wide):
                         s.set(c_offset=channel + n, channel=channel + n)
+                        s.pace = select((link.is_far != 0) & (n == first), as_int(_ROWS_AHEAD), 0)
                         for tap in loop(0, depth, link.channels):
                             for k in loop(tap, tap + link.channels, link.sparse_depth):
                                 set_block(k, minimum(tap + link.channels - k, link.sparse_depth))
@@ -74,6 +77,8 @@ def convolve_band(address: Int) -> None:
                                 s.pass_to(link.sparse_sweep)
 
         with when(rest.value < last):
+            streams = (link.is_far != 0) & (band.x_step == depth) & (rest.value == first)
+            streams &= link.dense_depth >= depth
             # An empty sum still has to be stored, so there is always one block of k.
             for k in loop(0, maximum(depth, 1), link.dense_depth):
                 set_block(k, minimum(depth - k, link.dense_depth))
@@ -81,7 +86,13 @@ def convolve_band(address: Int) -> None:
                     for n in loop(rest.value, last, panel):
                         b = filters + (n * depth + k * panel)
                         s.set(c_offset=channel + n, channel=channel + n, columns=last - n)
-                        s.set(b=b, ahead=b + depth * panel)
+                        s.set(b=b, ahead=b + depth * panel, pace=0)
+                        with when(streams & (n - first < _ASKING * panel)):
+                            # The first few panels share out the next sweep's pixels.
+                            askers = minimum((last - first + (panel - 1)) // panel, _ASKING)
+                            share = s.rows + s.rows * ((n - first) // panel) // askers
+                            s.ahead = s.a + (s.a_rows[0] + share * depth)
+                            s.pace = TILE_ROWS // askers
                         s.pass_to(select(last - n >= panel, link.whole_sweep, link.last_sweep))
 
 

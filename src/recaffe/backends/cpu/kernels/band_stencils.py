@@ -21,7 +21,16 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zeros,
 )
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words, as_float, as_int
+from recaffe.backends.cpu.jit.values import (
+    Float,
+    Floats,
+    Int,
+    Lanes,
+    Words,
+    as_float,
+    as_int,
+    width,
+)
 from recaffe.backends.cpu.kernels.bands import Band, Link
 
 LOWEST = -3.4028234663852886e38
@@ -77,6 +86,9 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
             columns = _columns(link, left, size, *sliding) if sliding else []
             for lanes in overlapping_vectors(band.first, band.last, narrow):
                 sums, start = [Variable(zeros()) for _ in range(size)], Lanes(0, lanes.mask)
+                with when(link[1].is_far != 0):
+                    coming = y_offset + (first + size) * band.y_step + lanes.start
+                    _ask_for(band.y + coming, lanes, size, True)
                 for i in loop(0, end.value, 2):
                     x, w = corner + (rows[i] + lanes.start), Floats.at(rows[i + 1]) + lanes.start
                     if sliding is None:
@@ -88,6 +100,8 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
                                 total.value = fma(value, weight, total.value)
                         continue
                     taps, stride = sliding
+                    with when(link.is_far != 0):
+                        _ask_for(x + size * stride * step, lanes, size * stride, False)
                     weights = [(w + j * across)[start] for j in range(taps)]
                     for column, (offset, mask) in enumerate(columns):
                         value = (x + offset)[start]
@@ -96,6 +110,12 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
                             if 0 <= (j := column - index * stride) < taps:
                                 total.value = fma(value, weights[j], total.value)
                 _store(band, sums, y_offset + first * band.y_step, lanes)
+
+
+def _ask_for(pixels: Floats, lanes: Lanes, count: int, write: bool) -> None:
+    """Over all the channels, this prefetches `count` adjacent pixels in the order of memory."""
+    for line in range(0, count * width(), 16):
+        pixels.prefetch(lanes.start * (count - 1) + line, write=write)
 
 
 def _columns(link: Link, left: Int, size: int, taps: int, stride: int) -> list[tuple[Int, Any]]:

@@ -100,6 +100,8 @@ class Link(Operation):
     lines: Int
     #: The floats after which a buffer's rows wrap round. Only a `channelwise` link lets them.
     capacity: Int
+    #: Whether it is too large to be in any cache, so that asking for it ahead pays.
+    is_far: Int
     #: The rows of windows in each image.
     rows: Int
     #: How many words after the link's own its phases are.

@@ -73,6 +73,9 @@ class Sweep(Record):
     panel_stride: Int
     #: The block of B that the next sweep reads. It may be far away in memory, so this one asks.
     ahead: Floats
+    #: If not 0, `ahead` is in A instead, and each tile asks for this many rows of it. A sparse
+    #: sweep asks for the row of A that is so far on, as well as for B.
+    pace: Int
     c: Floats
     c_offset: Int
     c_rows: Offsets
@@ -131,7 +134,7 @@ def dense_sweep(address: Int, *, count: int, masked: bool) -> None:
     heights = (8, 6, 4) if count == 1 else (TILE_ROWS, TILE_ROWS - 1, TILE_ROWS - 2)
     tiles = (s.rows + (heights[0] - 1)) // heights[0]
     short, taller = s.rows // tiles, s.rows % tiles
-    pace = target.panel // tiles + 1
+    pace = select(s.pace != 0, s.pace, target.panel // tiles + 1)
     first = Variable(as_int(0))
     for tile in loop(tiles):
         m, height = first.value, select(tile < taller, short + 1, short)
@@ -220,6 +223,9 @@ def sparse_sweep(address: Int) -> None:
         bits, source = coming.value, a + s.a_rows[row]
         following = minimum(row + 1, s.rows - 1)
         coming.value = present(following)
+        with when(s.pace != 0):
+            for line in range(0, SPARSE_DEPTH, 16):
+                a.prefetch(s.a_rows[minimum(row + s.pace, s.rows - 1)] + line)
         for line in loop(row * pace, minimum((row + 1) * pace, s.depth * panel), 16):
             for index in range(len(panels)):
                 (s.ahead + stride * index).prefetch(line, nearest=False)

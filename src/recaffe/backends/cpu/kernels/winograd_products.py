@@ -40,7 +40,7 @@ def multiply_spectra(
     fill_table(c_rows, 0, y.tile_stride, rows)
     fill_table(columns, 0, 1, channels)
     s, panel, sweeps = Sweep.local(), Trace.target.panel, (rows + (_SWEEP_ROWS - 1)) // _SWEEP_ROWS
-    s.set(finishes=0, epilogue=StoredEpilogue.local())
+    s.set(finishes=0, pace=0, epilogue=StoredEpilogue.local())
     s.epilogue.set(upcoming=0)
     for element in loop(first, last):
         s.set(a=x.data + element * x.element_stride, c=y.data + element * y.element_stride)

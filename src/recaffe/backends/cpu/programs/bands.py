@@ -14,6 +14,7 @@ from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.errors import Error
 
+FAR_FLOATS = 3 << 19
 _LINK_WORDS = len(kernels.Link.names)
 _NO_OPERATION = kernels.Operation.table_row()
 _NO_OPERANDS = [-1, 0, 0, 0]
@@ -82,7 +83,9 @@ def launch(
         link, height, width = each[:3]
         most_rows, scratch = max(most_rows, rows), max(scratch, _scratch(each, rows))
         if position == 0:
-            sources.append(_whole(height, width, link.channels, ends.x_stride, link.work.planar))
+            sources.append(
+                _whole(batch, height, width, link.channels, ends.x_stride, link.work.planar)
+            )
             break
         source, floats, rows = _buffer(each, batch, rows, buffers)
         sources.append(source)
@@ -96,7 +99,7 @@ def launch(
         distance = (len(chain) + 1 - position) * _LINK_WORDS + len(phases)
         table += *each.link.words, *source, each.rows, distance, *own[position]
         phases += each.link.phase_words
-    output = _whole(ends.height, ends.width, 0, ends.y_stride, False)
+    output = _whole(batch, ends.height, ends.width, 0, ends.y_stride, False)
     table += *_NO_OPERATION, *output, 0, 0, *_NO_OPERANDS, *phases
     program.launch(
         kernels.run_chain(),
@@ -121,15 +124,18 @@ def launch(
     )
 
 
-def _whole(height: int, width: int, channels: int, stride: int, planar: bool) -> tuple[int, ...]:
-    """A `Link`'s words from `height` to `capacity`, for an image that is there in full."""
+def _whole(
+    batch: int, height: int, width: int, channels: int, stride: int, planar: bool
+) -> tuple[int, ...]:
+    """A `Link`'s words from `height` to `is_far`, for an image that is there in full."""
     pixels = height * width
+    is_far = batch * pixels * stride > FAR_FLOATS
     strides = (
         (pixels * channels, width, 1, pixels)
         if planar
         else (pixels * stride, width * stride, stride, 1)
     )
-    return height, width, *strides, 0, 0, 0, height, 1, 1 << 62
+    return height, width, *strides, 0, 0, 0, height, 1, 1 << 62, is_far
 
 
 def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, ...], int, int]:
@@ -147,7 +153,7 @@ def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, 
     held = (rows - 1) * down + link.span[0] + crossings * max(height - each.rows * down, 0)
     held = min(held, batch * height)
     words = each.height, each.width, height * strides[0], *strides, start, top, left, height, lines
-    return (*words, held * strides[0]), held * strides[0], min(held, batch * each.height)
+    return (*words, held * strides[0], 0), held * strides[0], min(held, batch * each.height)
 
 
 def _scratch(each: Sized, rows: int) -> int:
