@@ -91,10 +91,12 @@ def test_inner_product(cpu):
     def operation(side):
         rng, backend = side.rng, side.backend
         rows = some(rng, 1, 2, 3, 4, 17, 130)
-        inputs, outputs = some(rng, 1, 7, 64, 700), some(rng, 1, 10, 99, 600)
+        inputs, outputs = some(rng, 1, 7, 64, 700), some(rng, 1, 10, 99, 131, 600, 4200)
         transposed = rng.random() < 0.5
-        weights = side.random((inputs, outputs) if transposed else (outputs, inputs))
+        shape = (inputs, outputs) if transposed else (outputs, inputs)
+        weights = side.random(shape, parameter=True)
         x, dx = side.random((rows, inputs)), side.random((rows, inputs))
+        x.assign(x.read() * (x.read() > some(rng, -9, 0, 9)))
         y, dy = side.random((rows, outputs)), side.random((rows, outputs))
         dweights, dbias = side.total(weights.shape), side.total((outputs,))
         product = functools.partial(side.run, ops.MatrixProduct)

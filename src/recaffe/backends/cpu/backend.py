@@ -13,6 +13,7 @@ from recaffe.backends.cpu.passes import branches
 from recaffe.backends.cpu.passes.buffers import TEMPORARY, Placement, assign_buffers
 from recaffe.backends.cpu.passes.chains import form_chains
 from recaffe.backends.cpu.passes.crops import fuse_crops
+from recaffe.backends.cpu.passes.few_rows import transpose_weights
 from recaffe.backends.cpu.passes.orders import choose_orders
 from recaffe.backends.cpu.passes.sums import fuse_sums
 from recaffe.backends.cpu.programs import boxes
@@ -28,7 +29,8 @@ from recaffe.schedule.values import Shape, Value
 
 def placement_of(segment: Segment, threads: int) -> Placement:
     """Two threads are kept busy by one branch at a time, which needs less memory."""
-    segment, orders = form_chains(*fuse_crops(*fuse_sums(*choose_orders(segment))))
+    segment, orders = fuse_crops(*fuse_sums(*choose_orders(segment)))
+    segment, orders = form_chains(*transpose_weights(segment, orders))
     if threads <= 2:
         return assign_buffers(segment, orders)
     return assign_buffers(branches.interleave_branches(segment), orders, branches.times)

@@ -22,6 +22,8 @@ class Order(NamedTuple):
 
 #: Caffe's order; and (batch, *spatial axes, channels), so that a vector holds one pixel's channels.
 PLAIN, CHANNELS_LAST = Order("plain"), Order("channels last")
+#: A matrix, column by column.
+TRANSPOSED = Order("transposed")
 
 
 def packed(groups: int) -> Order:
@@ -35,6 +37,8 @@ def layout_of(order: Order, shape: Shape, machine: Machine) -> Any:
         if is_depthwise(shape, order.groups):
             return Filters(shape, 1, order.groups)
         return Filters(shape, order.groups, machine.target.panel)
+    if order is TRANSPOSED:
+        return ChannelsLast((1, *shape), machine)
     return ChannelsLast(shape, machine) if order is CHANNELS_LAST and is_image(shape) else None
 
 

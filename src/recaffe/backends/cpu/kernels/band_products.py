@@ -13,7 +13,7 @@ from recaffe.backends.cpu.jit.language import (
     select,
     when,
 )
-from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Offsets, Trace, as_int, width
+from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Offsets, Trace, Words, as_int, width
 from recaffe.backends.cpu.kernels.bands import Band
 from recaffe.backends.cpu.kernels.sweeps import (
     OVERWRITES,
@@ -25,19 +25,19 @@ from recaffe.backends.cpu.kernels.sweeps import (
     sparse_columns,
 )
 
-#: A sparse sweep reads this many floats of A again for each strip of columns.
-_SPARSE_FLOATS = 1 << 16
-_ROWS_AHEAD, _ASKING = 6, 3
+#: So many panels share out the asking for the next pixels.
+_ASKING = 3
 
 
 @kernel()
 def convolve_band(address: Int) -> None:
-    """The scratch is for two tables with an entry for each pixel, and one for each k."""
+    """The scratch is for two tables with an entry for each pixel, one for each k, and `present`."""
     band, s, panel = Band.at(address), Sweep.local(), Trace.target.panel
     link, phase, pixels = band.link, band.phase, band.count * band.width
     a_rows = Offsets(band.scratch.raw)
     c_rows, columns = a_rows + (pixels + TABLE_SLACK), a_rows + (pixels + TABLE_SLACK) * 2
     depth = phase.taps_down * phase.taps_across * link.channels
+    present = Words((columns + (depth + TABLE_SLACK) // 2 * 2).raw)
     _fill_tables(band, a_rows, c_rows, columns)
     s.set(c=band.y, epilogue=band.epilogue, panel_stride=depth * panel)
 
@@ -64,10 +64,10 @@ def convolve_band(address: Int) -> None:
             density = _density(s.a, a_rows, pixels, columns, link.channels, depth // link.channels)
             with when((density < link.sparse_limit) | (pixels == 1)):
                 rest.value = last - (last - first) % wide
-                for _ in sweeps(maximum(_SPARSE_FLOATS // link.channels, 64)):
+                for _ in sweeps(link.sparse_rows):
                     for n in loop(first, rest.value, wide):
                         s.set(c_offset=channel + n, channel=channel + n)
-                        s.pace = select((link.is_far != 0) & (n == first), as_int(_ROWS_AHEAD), 0)
+                        s.set(present=present, is_known=select(n > first, as_int(1), 0))
                         for tap in loop(0, depth, link.channels):
                             for k in loop(tap, tap + link.channels, link.sparse_depth):
                                 set_block(k, minimum(tap + link.channels - k, link.sparse_depth))
@@ -75,6 +75,7 @@ def convolve_band(address: Int) -> None:
                                 beyond = select(s.finishes != 0, (wide - panel) * depth, 0)
                                 s.set(b=b, ahead=b + (end + beyond))
                                 s.pass_to(link.sparse_sweep)
+                                s.present += s.rows
 
         with when(rest.value < last):
             streams = (link.is_far != 0) & (band.x_step == depth) & (rest.value == first)

@@ -78,6 +78,7 @@ class Operation(Record):
     sparse_sweep: Int
     sparse_limit: Int
     sparse_depth: Int
+    sparse_rows: Int
     dense_depth: Int
     sweep_rows: Int
 
@@ -100,7 +101,7 @@ class Link(Operation):
     lines: Int
     #: The floats after which a buffer's rows wrap round. Only a `channelwise` link lets them.
     capacity: Int
-    #: Whether it is too large to be in any cache, so that asking for it ahead pays.
+    #: Whether it is so large that asking for it ahead pays.
     is_far: Int
     #: The rows of windows in each image.
     rows: Int

@@ -5,20 +5,15 @@ from typing import NamedTuple
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    blocks,
     copy_floats,
-    fma,
-    lane_sum,
     loop,
     maximum,
     minimum,
     select,
     vectors,
     when,
-    zeros,
 )
 from recaffe.backends.cpu.jit.values import (
-    Float,
     Floats,
     Int,
     Lanes,
@@ -127,25 +122,3 @@ def _pack_right(source: Floats, b: Right, depth: Int, columns: Int) -> None:
         for lanes in vectors(columns):
             place = lanes.start // panel * (depth * panel) + k * panel + lanes.start % panel
             b.packed[Lanes(place)] = (source + k * b.stride)[lanes]
-
-
-DOT_ROWS = 4
-
-
-@kernel(count=(1, 2, 3))
-def multiply_few(
-    task: Int, cuts: Words, x: Floats, w: Floats, y: Floats, depth: Int, outputs: Int, *, count: int
-) -> None:
-    """y = x Wᵀ for `count` rows of x. W passes by once, at the speed of memory."""
-    for first, height in blocks(cuts[task], cuts[task + 1], DOT_ROWS):
-        sums: list[list[Variable[Float]]]
-        sums = [[Variable(zeros()) for _ in range(count)] for _ in range(height)]
-        for lanes in vectors(depth):
-            inputs = [(x + row * depth)[lanes] for row in range(count)]
-            for index, row_sums in enumerate(sums):
-                weights = (w + (first + index) * depth)[lanes]
-                for vector, total in zip(inputs, row_sums, strict=True):
-                    total.value = fma(vector, weights, total.value)
-        for index, row_sums in enumerate(sums):
-            for row, total in enumerate(row_sums):
-                y[row * outputs + first + index] = lane_sum(total.value)

@@ -26,19 +26,30 @@ from recaffe.backends.cpu.jit.language import (
     select,
     set_bits,
     store_first_lanes,
-    vectors,
+    vector_groups,
     when,
     zeros,
 )
 from recaffe.backends.cpu.jit.ordering import fence
 from recaffe.backends.cpu.jit.records import Record
 from recaffe.backends.cpu.jit.target import Target
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Trace, as_int, width
+from recaffe.backends.cpu.jit.values import (
+    Float,
+    Floats,
+    Int,
+    Lanes,
+    Offsets,
+    Trace,
+    Words,
+    as_int,
+    width,
+)
 from recaffe.backends.cpu.kernels.epilogue import Epilogue
 
 TILE_ROWS = 6
 #: A sparse sweep's k are the bits of one word.
 SPARSE_DEPTH = 64
+_ROWS_AHEAD = 6
 #: What a sweep does with the numbers in C: nothing; goes on summing from them; or adds its own sum.
 OVERWRITES, RESUMES, ADDS = range(3)
 #: Each table has this much room behind it, so that it can be filled with whole vectors.
@@ -73,9 +84,12 @@ class Sweep(Record):
     panel_stride: Int
     #: The block of B that the next sweep reads. It may be far away in memory, so this one asks.
     ahead: Floats
-    #: If not 0, `ahead` is in A instead, and each tile asks for this many rows of it. A sparse
-    #: sweep asks for the row of A that is so far on, as well as for B.
+    #: If not 0, `ahead` is in A instead, and each tile asks for this many rows of it.
     pace: Int
+    #: For a sparse sweep, a word for each row whose bits tell which elements are not zero; and
+    #: whether an earlier sweep has filled those in.
+    present: Words
+    is_known: Int
     c: Floats
     c_offset: Int
     c_rows: Offsets
@@ -207,25 +221,28 @@ def sparse_sweep(address: Int) -> None:
     a, b, stride = s.a + s.a_columns[0], s.b, s.panel_stride
     panels = [b + stride * index for index in range(len(starts) * width() // panel)]
 
-    def present(row: Any) -> Int:
+    def find(row: Any) -> None:
         bits, source = Variable(as_int(0)), a + s.a_rows[row]
-        for lanes in vectors(s.depth):
-            bits.value |= lane_bits(~(source[lanes] == 0)) << lanes.start
-        return bits.value
+        for group in vector_groups(0, s.depth, 4):
+            for lanes in group:
+                bits.value |= lane_bits(~(source[lanes] == 0)) << lanes.start
+        s.present[row] = bits.value
 
     def places(row: Int) -> list[list[Lanes]]:
         offset = s.c_offset + s.c_rows[row]
         return [[Lanes(offset + start) for start in starts]]
 
     pace = (s.depth * (panel // 16) + s.rows - 1) // s.rows * 16
-    coming = Variable(present(0))
+    with when(s.is_known == 0):
+        find(0)
     for row in loop(s.rows):
-        bits, source = coming.value, a + s.a_rows[row]
+        bits, source = s.present[row], a + s.a_rows[row]
         following = minimum(row + 1, s.rows - 1)
-        coming.value = present(following)
-        with when(s.pace != 0):
-            for line in range(0, SPARSE_DEPTH, 16):
-                a.prefetch(s.a_rows[minimum(row + s.pace, s.rows - 1)] + line)
+        with when(s.is_known == 0):
+            find(following)
+        later = select(s.is_known == 0, minimum(row + _ROWS_AHEAD, s.rows - 1), following)
+        for line in range(0, SPARSE_DEPTH, 16):
+            a.prefetch(s.a_rows[later] + line)
         for line in loop(row * pace, minimum((row + 1) * pace, s.depth * panel), 16):
             for index in range(len(panels)):
                 (s.ahead + stride * index).prefetch(line, nearest=False)

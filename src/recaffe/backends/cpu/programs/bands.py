@@ -14,7 +14,8 @@ from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.errors import Error
 
-FAR_FLOATS = 3 << 19
+#: From these sizes on, asking ahead for an image pays: for a product, and for any other link.
+FAR_FOR_PRODUCTS, FAR_FLOATS = 1 << 17, 3 << 19
 _LINK_WORDS = len(kernels.Link.names)
 _NO_OPERATION = kernels.Operation.table_row()
 _NO_OPERANDS = [-1, 0, 0, 0]
@@ -83,8 +84,10 @@ def launch(
         link, height, width = each[:3]
         most_rows, scratch = max(most_rows, rows), max(scratch, _scratch(each, rows))
         if position == 0:
+            limit = FAR_FOR_PRODUCTS if link.kind == DENSE else FAR_FLOATS
+            is_far = batch * height * width * ends.x_stride > limit
             sources.append(
-                _whole(batch, height, width, link.channels, ends.x_stride, link.work.planar)
+                _whole(is_far, height, width, link.channels, ends.x_stride, link.work.planar)
             )
             break
         source, floats, rows = _buffer(each, batch, rows, buffers)
@@ -99,7 +102,8 @@ def launch(
         distance = (len(chain) + 1 - position) * _LINK_WORDS + len(phases)
         table += *each.link.words, *source, each.rows, distance, *own[position]
         phases += each.link.phase_words
-    output = _whole(batch, ends.height, ends.width, 0, ends.y_stride, False)
+    is_far = batch * ends.height * ends.width * ends.y_stride > FAR_FLOATS
+    output = _whole(is_far, ends.height, ends.width, 0, ends.y_stride, False)
     table += *_NO_OPERATION, *output, 0, 0, *_NO_OPERANDS, *phases
     program.launch(
         kernels.run_chain(),
@@ -125,11 +129,10 @@ def launch(
 
 
 def _whole(
-    batch: int, height: int, width: int, channels: int, stride: int, planar: bool
+    is_far: bool, height: int, width: int, channels: int, stride: int, planar: bool
 ) -> tuple[int, ...]:
     """A `Link`'s words from `height` to `is_far`, for an image that is there in full."""
     pixels = height * width
-    is_far = batch * pixels * stride > FAR_FLOATS
     strides = (
         (pixels * channels, width, 1, pixels)
         if planar
@@ -159,7 +162,9 @@ def _buffer(each: Sized, batch: int, rows: int, start: int) -> tuple[tuple[int, 
 def _scratch(each: Sized, rows: int) -> int:
     link = each.link
     if link.kind == DENSE:
-        return 2 * rows * each.columns + link.depth + 3 * TABLE_SLACK
+        pixels, channels = rows * each.columns, link.channels // link.groups
+        blocks = link.depth // channels * -(-channels // link.sparse_depth) * link.may_be_sparse
+        return 2 * (pixels + blocks * min(pixels, link.sparse_rows)) + link.depth + 3 * TABLE_SLACK
     if link.kind in (MAX, AVERAGE):
         reach = (each.columns - 1) * link.stride[1] + link.span[1]
         return max(reach, link.pad[1] + each.width) * link.channels

@@ -1,20 +1,53 @@
 """Products of plain matrices: InnerProduct in all three directions, and `matmul`.
 
-The weights of these layers are large and used by few rows, so they are never rearranged.
+The weights of these layers are large and used by few rows, so they are never put in panels whole.
 """
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, Ref
-from recaffe.backends.cpu.kernels.product import DOT_ROWS, multiply_few
+from recaffe.backends.cpu.jit.program import Program, Ref, boundaries
+from recaffe.backends.cpu.kernels.few_rows import DOT_ROWS, multiply_few, multiply_present
 from recaffe.backends.cpu.programs.common import (
+    LINE,
     cuts_for,
     round_up,
     table,
     transpose,
     transpose_matrices,
 )
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product
+
+#: The sums of a task of few rows stay in the first-level cache.
+_MOST_SUMS = 4096
+
+
+def has_few_rows(m: int, n: int) -> bool:
+    return m <= 3 and n >= 128
+
+
+def few_rows_product(program: Program, m: int, n: int, k: int, form: EpilogueForm) -> None:
+    """A task reads part of each row of B, and the longer that is, the quicker."""
+    a, b, c = program.operands("a", "b", "y")
+    epilogue = epilogue_arguments(program, form, c)
+    tasks = program.task_count(n * k / 8, program.threads)
+    cuts = boundaries(n, round_up(-(-m * n // _MOST_SUMS), tasks), 2 * LINE)
+    widest = round_up(n // (len(cuts) - 1), LINE) + 4 * LINE
+    program.launch(
+        multiply_present(m),
+        len(cuts) - 1,
+        cuts=cuts,
+        x=a,
+        w=b,
+        y=c,
+        depth=k,
+        outputs=n,
+        present=program.worker_scratch(k + 1),
+        sums=program.worker_scratch(m * widest),
+        widest=widest,
+        epilogue=epilogue,
+        formula=epilogue,
+    )
 
 
 def matrix_product(
