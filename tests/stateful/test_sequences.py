@@ -26,6 +26,15 @@ def test_a_few_seeds():
     assert {"step", "dnn", *(action.__name__ for action in actions.ACTIONS)} <= set(counts)
 
 
+def test_a_few_seeds_that_look_at_blobs_late():
+    assert check(range(10), "--deploy")["replay"] > 20
+
+
+@pytest.mark.slow
+def test_many_seeds_that_look_at_blobs_late():
+    check(range(10, 310), "--deploy")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(40, 1040, 250))
 def test_many_seeds(first):

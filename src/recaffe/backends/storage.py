@@ -7,6 +7,9 @@ current, the contents are zeros.
 Scripts get the host copy from `lend`, and may then write to it whenever they have control. So
 every read begins with `notice_writes`, and whoever writes another copy ends with `publish`.
 
+The contents may also be owed by a `Pending`, which is told before they are read, and before a
+parameter that it needs is changed or lent.
+
 Each change of state is one assignment to `current`, made after the version has moved on. An
 interruption between any two lines therefore leaves a storage that is right.
 """
@@ -56,6 +59,13 @@ class Layout(Protocol):
         """The reverse of `pack`."""
 
 
+class Pending(Protocol):
+    """Work that has been put off."""
+
+    def settle(self) -> None:
+        """Do it now, unless it is done or no longer needed."""
+
+
 class _Lease:
     """The base of every array given to a script. It lives until the last view of them dies."""
 
@@ -79,6 +89,11 @@ class Storage:
     exposed = False
     #: Whether to tell a script's writes from its reads, which takes a second copy while it looks.
     watched = False
+    #: Whether a script has ever asked for the contents.
+    observed = False
+    #: What has yet to write the contents.
+    pending: Pending | None = None
+    _dependents: "tuple[weakref.WeakMethod, ...]" = ()
     _host: Buffer | None = None
     #: The memory for a backend's copy. Others in `current` are read-only.
     _own: Buffer | None = None
@@ -108,6 +123,8 @@ class Storage:
 
     def read(self, count: int, layout: Layout | None = None) -> Buffer:
         """A current copy, which stays as it is for as long as the version does."""
+        if self.pending is not None:
+            self._settle()
         if self.exposed:
             self.notice_writes()
         if count > self.capacity:
@@ -133,6 +150,8 @@ class Storage:
 
     def overwrite(self, count: int, layout: Layout | None = None) -> Buffer:
         """A copy for the caller to fill. It is the only current one from now on."""
+        if self._dependents:
+            self._settle_dependents()
         if count > self.capacity:
             self.reserve(count)
         buffer = self._host if layout is None else self._own
@@ -143,6 +162,8 @@ class Storage:
 
     def modify(self, count: int, layout: Layout | None = None) -> Buffer:
         """The same, but holding the present contents."""
+        if self._dependents:
+            self._settle_dependents()
         buffer = self.read(count, layout)
         if buffer is not self._own and buffer is not self._host:
             self.adopt(self.read(count))
@@ -152,6 +173,8 @@ class Storage:
 
     def adopt(self, buffer: Buffer, owned: bool = False) -> None:
         """Make `buffer` the only current copy. Unless it is `owned`, it is never written."""
+        if self._dependents:
+            self._settle_dependents()
         self._shadow = None
         self.version = next(_versions)
         self.current = (buffer,)
@@ -160,6 +183,8 @@ class Storage:
 
     def clear(self) -> None:
         """Become zeros, without touching memory unless a script is looking at it."""
+        if self._dependents:
+            self._settle_dependents()
         if self.exposed and self.held:
             self.overwrite(0).array.fill(0)
         elif self.current:
@@ -168,6 +193,8 @@ class Storage:
 
     def discard(self) -> None:
         """Become zeros that take no memory. Arrays that scripts hold no longer follow."""
+        if self._dependents:
+            self._settle_dependents()
         self.version = next(_versions)
         vars(self).update(
             current=(), exposed=False, _host=None, _own=None, _lease=None, _shadow=None
@@ -177,10 +204,22 @@ class Storage:
         """The host copy, for a script to keep as long as it likes."""
         if self.hidden is not None:
             raise Error(self.hidden)
+        self.observed = True
+        if self.pending is not None:
+            self._settle()
         if not self.parameter:
             return self._lend(count)
+        self._settle_dependents()
         with _parameters.held:
-            return self._lend(count)
+            array = self._lend(count)
+        self._settle_dependents()  # Another thread may have added one, before it could see `held`.
+        return array
+
+    def add_dependent(self, dependent: Pending) -> None:
+        """Settle it, if it is still alive, before this parameter is next changed or lent."""
+        with _parameters.held:
+            others = [each for each in self._dependents if each() not in (None, dependent.settle)]
+            self._dependents = *others, weakref.WeakMethod(dependent.settle)
 
     def notice_writes(self) -> None:
         """Outdate the other copies, if a script may have changed the host's."""
@@ -210,6 +249,18 @@ class Storage:
             vars(self).update(
                 capacity=count, current=current, exposed=False, _host=small, _own=None, _shadow=None
             )
+
+    def _settle(self) -> None:
+        if (pending := self.pending) is not None:  # Another thread may just have done it.
+            pending.settle()
+
+    def _settle_dependents(self) -> None:
+        """Never under `_parameters`: a dependent takes that lock inside its own."""
+        for reference in self._dependents:
+            if (settle := reference()) is not None:
+                settle()
+            with _parameters.held:
+                self._dependents = tuple(each for each in self._dependents if each is not reference)
 
     def _find(self, layout: object) -> Buffer | None:
         return next((buffer for buffer in self.current if buffer.layout == layout), None)
@@ -265,7 +316,9 @@ class Storage:
         if self.exposed and host is not None and host in self.current:
             bits = f"u{host.array.itemsize}"
             if shadow is None or not np.array_equal(shadow.view(bits), host.array.view(bits)):
-                self.adopt(host)
+                self._shadow = None
+                self.version = next(_versions)
+                self.current = (host,)
                 # Comparing costs less than packing, but only weights tend to stay as they were.
                 if held and (self.parameter or self.watched):
                     self._shadow = host.array.copy()

@@ -16,6 +16,7 @@ from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.locks import Lock
 from recaffe.net import building, dataflow, inspection, weights
+from recaffe.net.deferral import NOTHING, Deferral
 from recaffe.net.memory import Budget, collector_paused, out_of_memory
 from recaffe.net.node import Node
 from recaffe.net.parameters import collect_parameters
@@ -34,7 +35,8 @@ class Network:
     """A net built from a path, a `NetParameter` or a `NetDefinition`.
 
     `phase`, `level` and `stages` change the definition's own state; `state` replaces it whole.
-    A `lean` net keeps only its inputs, outputs and losses readable. Without a `backend` it
+    A `lean` net keeps only its inputs, outputs and losses readable. One that `defers` may run
+    as if it were lean, and compute the other blobs when they are read. Without a `backend` it
     follows the process's mode. With `initialize=False` it has shapes but no memory yet. `shapes`
     gives tops of data layers their shapes by name, for when the data is not at hand. `types`
     adds to the registry of layers, for this net alone.
@@ -52,6 +54,7 @@ class Network:
         *,
         state: pb.NetState | None = None,
         lean: bool = False,
+        defers: bool = False,
         backend: Backend | None = None,
         allow_python: bool = True,
         initialize: bool = True,
@@ -83,6 +86,7 @@ class Network:
         self.blob_names = self.wiring.blob_names
         self.inputs, self.outputs = self.wiring.inputs, self.wiring.outputs
         self.blobs = [Blob((0,), self.backend) for _ in self.blob_names]
+        self._by_name = dict(zip(self.blob_names, self.blobs, strict=True))
         self._overwrites = dataflow.last_overwrites(self.wiring)
         indices = range(len(self.splits.layers))
         self.nodes = [self._build_node(index, shapes or {}, types) for index in indices]
@@ -102,10 +106,13 @@ class Network:
         self.all_layers = range(len(self.nodes))
         self.runs_backward = any(node.needs_backward for node in self.nodes)
         self.debug_info = param.debug_info
-        self._runner = Runner(self.scheduler, self.backend, self.budget)
+        self._has_loss = any(node.losses for node in self.nodes)
+        self._defers = defers and not (lean or self.runs_backward or self._has_loss)
+        deferred = self.nodes if self._defers else ()
+        self._deferral = Deferral(deferred, self._always_readable(), self.budget.subject)
+        self._runner = Runner(self.scheduler, self.backend, self.budget, self._deferral)
         self._stale_diffs = StaleDiffs(edges)
         self._recomputing = [node for node in self.nodes if node.recomputer is not None]
-        self._has_loss = any(node.losses for node in self.nodes)
         self._request = Request()
         #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
         self._last_forward: tuple[Request | None, object] = None, None
@@ -213,11 +220,12 @@ class Network:
 
     def keep(self, blob_names: Iterable[str]) -> None:
         """Leave these blobs readable after the next passes, even if the net is lean."""
-        by_name, kept = dict(zip(self.blob_names, self.blobs, strict=True)), self.scheduler.kept
+        by_name, kept = self._by_name, self.scheduler.kept
         with self.lock.held:
             for name in blob_names:
                 if name not in by_name:
                     raise Error(f"the net has no blob {name!r}.{did_you_mean(name, by_name)}")
+                self._deferral.keep(by_name[name].data_storage)
                 if kept is not None and by_name[name] not in kept:
                     self._runner.forget()
                     kept.add(by_name[name])
@@ -279,7 +287,14 @@ class Network:
             if settings.backend is not self._mode:
                 self._follow_mode()
             hooked, request = bool(self.scheduler.hooks), self._request
-            asked = forward, backward, update, hooked, self.debug_info, False, adds_loss
+            skipped = NOTHING
+            if self._defers:
+                is_watched = hooked or self.debug_info or timings is not None
+                is_whole = forward == self.all_layers and not backward
+                # `reference` defines the numbers, and on a GPU the inputs' copies would be slow.
+                is_plain = is_whole and not is_watched and self.context.backend.name == "cpu"
+                skipped = self._deferral.choose(is_plain)
+            asked = forward, backward, update, hooked, self.debug_info, False, adds_loss, skipped
             if asked != request[: len(asked)]:
                 request = self._request = Request(*asked)
             try:
@@ -374,7 +389,7 @@ class Network:
                 holders: list[Any] = [*node.blobs(), *node.layer.buffers]
                 for holder in holders:
                     holder.backend = backend
-            self._runner = Runner(self.scheduler, backend, self.budget)
+            self._runner = Runner(self.scheduler, backend, self.budget, self._deferral)
         self._mode = mode
 
 

@@ -79,9 +79,8 @@ class Net:
         if hasattr(network_file, "to_proto"):
             network_file = network_file.to_proto()
         stages = [stages] if isinstance(stages, str) else list(stages or ())
-        self._network = Network(
-            network_file, int(phase), level or 0, stages, lean=lean, initialize=False
-        )
+        options: Any = {"lean": lean, "defers": phase == pb.TEST, "initialize": False}
+        self._network = Network(network_file, int(phase), level or 0, stages, **options)
         self._network.initialize(*([] if weights is None else [weights]))
 
     @classmethod
@@ -149,8 +148,7 @@ class Net:
         wanted = self.outputs if last is None else self._names_of(self._top_ids(last))
         if blobs is not None:
             wanted = wanted + self._known_blobs(blobs)
-            if self._network.lean:
-                self._network.keep(wanted)
+            self._network.keep(wanted)
         by_name = self.blobs
         with self._network.lock.held:
             if kwargs:

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from recaffe.backends import Backend
 from recaffe.backends.protocol import Executable, OpError, Workspace
 from recaffe.backends.storage import Storage
+from recaffe.net.deferral import Deferral
 from recaffe.net.memory import Budget, collector_paused
 from recaffe.net.node import Node
+from recaffe.net.replay import Replay
 from recaffe.net.scheduling import Request, Scheduler
 from recaffe.schedule.ops import Op
 from recaffe.schedule.passes import optimize
@@ -68,12 +70,16 @@ class _Prepared(NamedTuple):
     #: For a lean net, the storages that scripts may not see afterwards, and those that they may.
     hidden: Sequence[Storage]
     shown: Sequence[Storage]
+    #: What can compute the blobs that the first segment does not store, in a net that is not lean.
+    replay: Replay | None
 
 
 class Runner:
-    def __init__(self, scheduler: Scheduler, backend: Backend, budget: Budget) -> None:
+    def __init__(
+        self, scheduler: Scheduler, backend: Backend, budget: Budget, deferral: Deferral
+    ) -> None:
         self.scheduler, self.backend, self.budget = scheduler, backend, budget
-        self.nodes = scheduler.nodes
+        self.nodes, self.deferral = scheduler.nodes, deferral
         self.workspace = Workspace()
         self._prepared: dict[Request, _Prepared] = {}
         self._latest: tuple[Request | None, Any] = None, None
@@ -119,7 +125,11 @@ class Runner:
                     assert isinstance(part, _Stage)
                     shapes = [blob.dims for blob in part.blobs]
                 binding = self._bind(part, shapes, prepared.schedule[: position + 1])
-            self._run_stage(part, binding, timings)
+            if position or prepared.replay is None:
+                self._run_stage(part, binding, timings)
+            else:
+                run = functools.partial(self._run_stage, part, binding, timings)
+                self.deferral.run(prepared.replay, shapes, run)
         if self._has_reshaped or self.budget.pinned:
             self._has_reshaped = False
             self._give_back_memory()
@@ -157,7 +167,9 @@ class Runner:
     def _prepare(self, request: Request) -> _Prepared:
         self._latest = None, None
         with collector_paused():
-            schedule = self.schedule(request)
+            lowered, skipped = self.scheduler.lower(request), request.skipped
+            replay = self.deferral.plan(lowered, skipped) if skipped else None
+            schedule = optimize(lowered, skipped if replay else self.scheduler.unobserved(request))
             updates = request.update is not None
             parts: list[_Stage | Call] = [
                 part
@@ -168,7 +180,8 @@ class Runner:
         hidden, shown = (
             (set(), set()) if self.scheduler.kept is None else self.scheduler.visibility(request)
         )
-        prepared = self._prepared[request] = _Prepared(schedule, parts, list(hidden), list(shown))
+        prepared = _Prepared(schedule, parts, list(hidden), list(shown), replay)
+        self._prepared[request] = prepared
         return prepared
 
     def _bind(self, stage: _Stage, shapes: list[Shape], so_far: Schedule) -> Any:

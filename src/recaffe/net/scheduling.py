@@ -54,6 +54,8 @@ class Request(NamedTuple):
     announced: bool = False
     #: Whether the loss is added to that of the last pass.
     adds_loss: bool = False
+    #: The blobs' storages that a `Deferral` would have the pass leave out.
+    skipped: frozenset[Storage] = frozenset()
     #: Whether the parameters' diffs are known to be zeros, so that adding to them is overwriting.
     cleared: bool = False
     #: The layers whose bottom the last forward pass left to be worked out again.

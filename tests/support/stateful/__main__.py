@@ -13,8 +13,9 @@ parser.add_argument("--show", type=int, metavar="N", help="replay a seed, printi
 parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
 parser.add_argument("--bvlc", action="store_true", help="test Caffe 1.0, to check the oracle")
 parser.add_argument("--calm", action="store_true", help="let interrupted calls run to their end")
+parser.add_argument("--deploy", action="store_true", help="TEST nets whose blobs are read late")
 options = parser.parse_args()
-flags = ["--bvlc"] * options.bvlc + ["--calm"] * options.calm
+flags = ["--bvlc"] * options.bvlc + ["--calm"] * options.calm + ["--deploy"] * options.deploy
 
 outcomes = []
 
@@ -36,4 +37,6 @@ faults = sum(bool(outcome.fault) for outcome in outcomes)
 counts = sum((collections.Counter(outcome.counts) for outcome in outcomes), collections.Counter())
 print(f"{len(outcomes)} seeds, {rate:.1f} a second; {faults} failed.")
 print("Arrays:", *(f"{counts[k]:,} {k}" for k in ("firm", "ill-conditioned", "undefined")))
+if options.deploy:
+    print(f"Blobs were computed after their pass {counts['replay']:,} times.")
 sys.exit(bool(faults))

@@ -389,6 +389,9 @@ def interrupt(pair):
     forget_hook_calls(pair)
 
 
+#: What may come between a pass and a look at its blobs.
+DISTURBANCES = (feed, copy_from, reshape_inputs, write, write_held, share_with, partial_forward)
+
 #: How often each action is chosen.
 ACTIONS = {
     forward: 12,

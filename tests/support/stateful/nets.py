@@ -5,8 +5,10 @@ from support.stateful.drafts import Draft, alike, losses, regridded, source
 from support.stateful.specs import ParamSpec, Word
 
 
-def random_net(rng, bvlc=False):
+def random_net(rng, bvlc=False, deploy=False):
     draft = Draft(rng, bvlc)
+    if deploy:
+        draft.deploy, draft.spec.force_backward = True, False
     source(draft)
     length = rng.randint(3, 8 if draft.wide else 13)
     while len(draft.spec.body) < length:

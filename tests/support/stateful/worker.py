@@ -29,10 +29,20 @@ def guard_buffers(at_end):
         protocol.Workspace.carve = guarded_carve(at_end)
 
 
+def count_replays():
+    """Returns a list that grows whenever blobs are computed after their pass."""
+    from recaffe.net import deferral, replay
+
+    calls, compute = [], replay.Replay._compute
+    replay.Replay._compute = lambda *arguments: calls.append(compute(*arguments))
+    deferral._TRIES = 12  # Otherwise a net would stop deferring early in its sequence.
+    return calls
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("seeds", type=int, nargs=3, help="the arguments of a range")
-    for flag in ("--bvlc", "--calm", "--show"):
+    for flag in ("--bvlc", "--calm", "--show", "--deploy"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
     faulthandler.enable()
@@ -40,13 +50,16 @@ def main():
     np.seterr(all="ignore")
     subject.write_pictures()
     log = functools.partial(print, file=sys.stderr, flush=True) if options.show else len
+    replays = count_replays() if options.deploy and not options.bvlc else []
     for seed in range(*options.seeds):
         faulthandler.dump_traceback_later(SECONDS, exit=True)
         if "recaffe" in sys.modules and sys.platform != "win32":
             guard_buffers(at_end=seed % 4 != 3)
         fault, counts = "", {}
+        replays.clear()
         try:
-            counts = run_seed(seed, options.bvlc, options.calm, log)
+            counts = run_seed(seed, options.bvlc, options.calm, log, options.deploy)
+            counts["replay"] = len(replays)
         except Exception as error:
             log(traceback.format_exc())
             fault = f"{type(error).__name__}: {error}"
