@@ -26,6 +26,8 @@ from recaffe.errors import Error
 from recaffe.locks import Lock
 
 _versions = itertools.count(1)
+#: Gets a new number whenever any parameter gets a new version, or is lent.
+parameter_clock = [0]
 #: Nets in several threads may share their parameters, and find the same copy missing.
 _parameters = Lock()
 
@@ -94,6 +96,7 @@ class Storage:
     #: What has yet to write the contents.
     pending: Pending | None = None
     _dependents: "tuple[weakref.WeakMethod, ...]" = ()
+    _clock = [0]  # noqa: RUF012 (nobody reads it, unless it is `parameter_clock`)
     _host: Buffer | None = None
     #: The memory for a backend's copy. Others in `current` are read-only.
     _own: Buffer | None = None
@@ -105,6 +108,8 @@ class Storage:
         self.parameter = parameter
         #: Changes whenever the contents may have. No two storages ever share a version.
         self.version = next(_versions)
+        if parameter:
+            self._clock = parameter_clock
 
     @property
     def held(self) -> bool:
@@ -176,7 +181,7 @@ class Storage:
         if self._dependents:
             self._settle_dependents()
         self._shadow = None
-        self.version = next(_versions)
+        self._clock[0] = self.version = next(_versions)
         self.current = (buffer,)
         if owned:
             self._own = buffer
@@ -188,14 +193,14 @@ class Storage:
         if self.exposed and self.held:
             self.overwrite(0).array.fill(0)
         elif self.current:
-            self.version = next(_versions)
+            self._clock[0] = self.version = next(_versions)
             self.current = ()
 
     def discard(self) -> None:
         """Become zeros that take no memory. Arrays that scripts hold no longer follow."""
         if self._dependents:
             self._settle_dependents()
-        self.version = next(_versions)
+        self._clock[0] = self.version = next(_versions)
         vars(self).update(
             current=(), exposed=False, _host=None, _own=None, _lease=None, _shadow=None
         )
@@ -245,7 +250,7 @@ class Storage:
             if self.current:
                 small.array[:] = self.read(count).array[:count]
             current = (small,) if self.current else ()
-            self.version = next(_versions)
+            self._clock[0] = self.version = next(_versions)
             vars(self).update(
                 capacity=count, current=current, exposed=False, _host=small, _own=None, _shadow=None
             )
@@ -308,7 +313,7 @@ class Storage:
             self._lease = weakref.ref(lease)
         if self.watched and not self.exposed:
             self._shadow = host.array.copy()
-        self.exposed = True
+        self.exposed, self._clock[0] = True, next(_versions)
         return np.asarray(lease)[:count]
 
     def _notice_writes(self) -> None:
@@ -317,7 +322,7 @@ class Storage:
             bits = f"u{host.array.itemsize}"
             if shadow is None or not np.array_equal(shadow.view(bits), host.array.view(bits)):
                 self._shadow = None
-                self.version = next(_versions)
+                self._clock[0] = self.version = next(_versions)
                 self.current = (host,)
                 # Comparing costs less than packing, but only weights tend to stay as they were.
                 if held and (self.parameter or self.watched):

@@ -1,7 +1,6 @@
 """Net and Layer, with the methods and argument names of OpenCV 4's classes."""
 
 import numbers
-import operator
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from recaffe.dnn.model import Model
-from recaffe.dnn.passes import Passes
+from recaffe.dnn.passes import Passes, Top
 from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import NetDefinition
@@ -25,16 +24,16 @@ class Layer:
 
     __module__ = "caffe.dnn"
 
-    def __init__(self, model: Model, name: str, type: str) -> None:
-        self._model, self.name, self.type = model, name, type
+    def __init__(self, passes: Passes, name: str, type: str) -> None:
+        self._passes, self.name, self.type = passes, name, type
 
     @property
     def blobs(self) -> tuple[np.ndarray, ...]:
-        return tuple(self._model.arrays(self.name))
+        return tuple(self._passes.model.arrays(self.name))
 
     @blobs.setter
     def blobs(self, arrays: Sequence[np.ndarray]) -> None:
-        self._model.assign(self.name, arrays)
+        self._passes.assign(self.name, arrays)
 
     def __repr__(self) -> str:
         return f"<caffe.dnn.Layer {self.name!r} of type {self.type!r}>"
@@ -50,8 +49,8 @@ class Net:
         self._passes = Passes(self._model)
         self._names = [_INPUT_LAYER, *(layer.name for layer in self._model.layers)]
         self._ids = {name: number for number, name in enumerate(self._names)}
-        #: For the names that `forward` has been given, the layers and the index of a top of each.
-        self._found: dict[tuple[str, ...], tuple[tuple[str, ...], list[int]]] = {}
+        #: The tops that stand for the names which `forward` has been given.
+        self._tops: dict[tuple[str, ...], list[Top]] = {}
 
     def empty(self) -> bool:
         return not self._model.layers
@@ -90,11 +89,13 @@ class Net:
         """
         names = outputName if outBlobNames is None else outBlobNames
         if names is None or isinstance(names, str):
-            return self._outputs((names or "",))[0]
+            key: tuple[str, ...] = (names or "",)
+            return self._passes.outputs(self._tops.get(key) or self._find_tops(key))[0]
         if len(names) == 0 or not isinstance(names[0], str):
             # OpenCV's `forward(outputBlobs, outputName)`, which gives all the tops of one layer.
             return self.forwardAndRetrieve([outputBlobs if isinstance(outputBlobs, str) else ""])[0]
-        return tuple(self._outputs(tuple(names)))
+        key = tuple(names)
+        return tuple(self._passes.outputs(self._tops.get(key) or self._find_tops(key)))
 
     def forwardAndRetrieve(self, outBlobNames: Sequence[str]) -> tuple[tuple[np.ndarray, ...], ...]:
         """Run the net, and return all the tops of each of these layers."""
@@ -125,7 +126,7 @@ class Net:
                 f"there is no layer with the id {key}: ids go up to {len(self._names) - 1}."
             )
         kind = self._model.layers[number - 1].type if number else ""
-        return Layer(self._model, self._names[number], kind)
+        return Layer(self._passes, self._names[number], kind)
 
     def getParam(self, layer: int | str, numParam: int = 0) -> np.ndarray:
         """A copy of one of a layer's weight arrays."""
@@ -168,15 +169,10 @@ class Net:
     def enableWinograd(self, useWinograd: bool) -> None:
         """Accepted; the backend chooses its own algorithms."""
 
-    def _outputs(self, names: tuple[str, ...]) -> list[np.ndarray]:
-        if names not in self._found:
-            found = [self._find_output(name) for name in names]
-            self._found[names] = tuple(layer for layer, _ in found), [slot for _, slot in found]
-        layers, slots = self._found[names]
-        return list(map(operator.getitem, self._passes.run(layers), slots))
+    def _find_tops(self, names: tuple[str, ...]) -> list[Top]:
+        return self._tops.setdefault(names, [self._find_output(name) for name in names])
 
-    def _find_output(self, name: str) -> tuple[str, int]:
-        """A layer's name and the index of one of its tops."""
+    def _find_output(self, name: str) -> Top:
         if self.empty():
             raise Error("the net has no layers to run.")
         if not name or self._ids.get(name):

@@ -8,15 +8,17 @@ import numpy as np
 
 from recaffe.blob import Blob
 from recaffe.dnn.model import Model
+from recaffe.dnn.repeats import SMALL_RESULT, Repeat, repeat_of
 from recaffe.errors import Error
 from recaffe.locks import Lock
 from recaffe.net import Network
 from recaffe.net.runner import Timing
+from recaffe.settings import settings
 
 #: The last layer of each pass, and the blobs to copy after it for each position in the request.
 _Stops = list[tuple[int, list[tuple[int, list[Blob]]]]]
-#: Up to this many numbers, NumPy reorders a result sooner than a kernel can be set to it.
-_SMALL_RESULT = 1 << 16
+#: A layer's name, and the index of one of its tops.
+Top = tuple[str, int]
 
 
 class Passes:
@@ -34,19 +36,53 @@ class Passes:
         self._last_end: int | None = None
         #: The seconds of each layer in the last pass. Passes are timed once they are asked for.
         self._seconds: dict[str, float] | None = None
+        self._repeat: Repeat | None = None
+        #: What the last passes gave, and how many did so in a row at the same sizes.
+        self._streak: tuple[Sequence[Top], int] = (), 0
 
     def set_input(self, name: str, array: np.ndarray) -> None:
         with self._lock.held:
+            if (repeat := self._repeat) is not None:
+                memory = repeat.inputs[name]
+                if memory.shape == array.shape:
+                    memory[...] = array
+                    return
+                self._repeat = None
             if name in self._steady:
                 if self._waiting:
                     self._waiting.pop(name, None)
+                if array.shape != self._steady[name].dims:
+                    self._streak = (), 0
                 _put(self._steady[name], array)
             else:
                 self._waiting[name] = np.array(array, np.float32, order="C")
 
+    def assign(self, name: str, arrays: Sequence[np.ndarray]) -> None:
+        """Set a layer's weights."""
+        with self._lock.held:
+            self._repeat, self._streak = None, ((), 0)
+            self.model.assign(name, arrays)
+
+    def outputs(self, tops: Sequence[Top]) -> list[np.ndarray]:
+        """Copies of these tops. Passes that are given the very same sequence are the quickest."""
+        with self._lock.held:
+            if (repeat := self._repeat) is not None:
+                wanted, _, run, outputs, mode = repeat
+                if wanted is tops and mode is settings.backend:
+                    run()
+                    return list(map(np.ndarray.copy, outputs))
+            names, mode = tuple([name for name, _ in tops]), settings.backend
+            last, count = self._streak
+            results = self.run(names)
+            self._streak = tops, count + 1 if tops is last else 1
+            if tops is last and count == 1:
+                self._repeat = self._find_repeat(tops, self._stops[names], mode)
+            return [found[slot] for found, (_, slot) in zip(results, tops, strict=True)]
+
     def run(self, names: tuple[str, ...]) -> list[list[np.ndarray]]:
         """Copies of all the tops of each of these layers."""
         with self._lock.held:
+            self._repeat, self._streak = None, ((), 0)
             if names not in self._stops:
                 self._stops[names] = self._find_stops(self._network(), names)
             network = self.model.network
@@ -63,7 +99,7 @@ class Passes:
         with self._lock.held:
             network = self.model.network
             if self._seconds is None:
-                self._seconds = {}
+                self._repeat, self._seconds = None, {}
                 if network is not None and self._last_end is not None:
                     state = network.state_of_layers()
                     self._forward(network, self._last_end)
@@ -106,6 +142,13 @@ class Passes:
             self._seconds = seconds
         self._last_end = end
 
+    def _find_repeat(self, tops: Sequence[Top], stops: _Stops, mode: object) -> Repeat | None:
+        network = self.model.network
+        if network is None or len(stops) > 1 or self._waiting or self._seconds is not None:
+            return None
+        blobs = [found[slot] for (_, found), (_, slot) in zip(stops[0][1], tops, strict=True)]
+        return repeat_of(network, tops, mode, self._steady, blobs)
+
     def _find_stops(self, network: Network, names: Sequence[str]) -> _Stops:
         """One pass, and a shorter one for each top that a later layer overwrites in place."""
         indices = [self.model.indices[name] for name in names]
@@ -130,7 +173,7 @@ def _put(blob: Blob, array: np.ndarray) -> None:
 def _copy_of(blob: Blob) -> np.ndarray:
     backend, dims = blob.backend, blob.dims
     count = math.prod(dims)
-    if len(dims) >= 4 and count <= _SMALL_RESULT:
+    if len(dims) >= 4 and count <= SMALL_RESULT:
         array = backend.to_host(backend.read(blob.data_storage, dims))
     else:
         array = blob.data_storage.read(count).array[:count].reshape(dims)

@@ -1,7 +1,7 @@
 """Network: layers wired together by blobs. `caffe.Net` is its public face."""
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -190,6 +190,13 @@ class Network:
             last = len(self.nodes) - 1 if end is None else self._layer_index(end)
             layers = range(self._layer_index(start) if start else 0, last + 1)
         return self._run(layers, NO_LAYERS, "a forward pass", None, False, timings)
+
+    def repeater(self) -> Callable[[], None] | None:
+        """A quick way to repeat the last pass, for a caller that is the net's only user.
+
+        It writes new inputs, and finds the results, in the buffers that are now current.
+        """
+        return self._runner.repeater()
 
     def backward(self, start: int | None = None, end: int = 0) -> None:
         """Run backward from layer `start` down to `end`, both included."""

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from recaffe.backends import Backend
@@ -133,6 +133,14 @@ class Runner:
         if self._has_reshaped or self.budget.pinned:
             self._has_reshaped = False
             self._give_back_memory()
+
+    def repeater(self) -> Callable[[], None] | None:
+        """What does the last run again, if that was one call of compiled code. See `Executable`."""
+        parts = self._latest[1].parts if self._latest[0] else ()
+        if len(parts) != 1 or not isinstance(stage := parts[0], _Stage) or stage.segment.preludes:
+            return None
+        shapes, binding = stage.last
+        return stage.executable.repeater(binding) if shapes and stage.executable else None
 
     def _show_only(self, prepared: _Prepared) -> None:
         self._hidden = None
