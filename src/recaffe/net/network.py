@@ -8,7 +8,7 @@ import numpy as np
 
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
 from recaffe import graph, log
-from recaffe.backends import Backend
+from recaffe.backends import Backend, allocation
 from recaffe.blob import Blob
 from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
@@ -150,6 +150,7 @@ class Network:
                 raise out_of_memory(error, layer.place, "its fillers") from error.__cause__
             for loss in node.losses:
                 loss.fill_diff()
+        self._release_temporaries()
         log.info("Network initialization done.")
 
     @property
@@ -241,6 +242,7 @@ class Network:
         """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers."""
         with self.lock.held:
             weights.load_weights(self.layers, sources, quiet)
+            self._release_temporaries()
 
     def share_weights(self, other: "Network") -> None:
         with self.lock.held:
@@ -372,6 +374,10 @@ class Network:
         dataflow.share_values(node, ids, self._overwrites)
         building.set_up(node, shapes)
         return node
+
+    def _release_temporaries(self) -> None:
+        """Those that the parameters were filled from."""
+        allocation.release_freed(sum(parameter.blob.count for parameter in self.learnable))
 
     def _layer_index(self, index: int) -> int:
         if not 0 <= operator.index(index) < len(self.nodes):
