@@ -127,10 +127,11 @@ class BlobVec(list[Blob]):
 
 def checked_shape(dims: Any) -> Shape:
     """`dims` as a tuple of Python integers, or an error that says why no blob can have it."""
-    if type(dims) is tuple and len(dims) == 4:  # Images are the rule, and this is thrice as fast.
-        n, c, h, w = dims
-        is_positive = type(n) is type(c) is type(h) is type(w) is int and n > 0 < c and h > 0 < w
-        if is_positive and n * c * h * w <= MAX_ELEMENTS:
+    if type(dims) is tuple and len(dims) <= MAX_AXES:  # A short cut for what layers give.
+        count = 1
+        for size in dims:
+            count *= size if type(size) is int and size > 0 else 0
+        if 0 < count <= MAX_ELEMENTS:
             return dims
     try:
         shape = tuple(map(operator.index, dims))

@@ -75,3 +75,29 @@ def test_a_convolution_refuses_a_top_beyond_the_limit():
     net = net_of(L.Convolution, (1, 1, 4, 4), num_output=64, kernel_size=1)
     with pytest.raises(caffe.Error, match="would exceed the limit"):
         reshaped(net, (1, 1, 30000, 30000))
+
+
+def test_a_net_that_has_run_at_many_sizes_refuses_as_a_new_one_does():
+    def build():
+        n = caffe.NetSpec()
+        n.x = L.Input(shape={"dim": [1, 2, 6, 6]})
+        n.a = L.Convolution(n.x, num_output=2, kernel_size=3, weight_filler={"value": 1})
+        n.relu = L.ReLU(n.a, in_place=True)
+        n.pool = L.Pooling(n.relu, kernel_size=5, stride=2, pad=1, round_mode="FLOOR")
+        n.y = L.Eltwise(n.pool, L.TanH(n.pool))
+        return caffe.Net(n, caffe.TEST)
+
+    def run(net, shape, kernel=3):
+        net.blobs["x"].reshape(*shape)
+        net.params["a"][0].reshape(2, 2, kernel, kernel)
+        net.forward()
+        return net
+
+    net = build()
+    wrong = [((1, 2, 1, 9),), ((1, 2, 4, 9),), ((1, 3, 8, 8),), ((2, 8, 8),), ((1, 2, 8, 8), 2)]
+    for case in wrong:
+        for side in (7, 9, 11):
+            assert run(net, (1, 2, side, side)).blobs["y"].shape[2] == (side - 5) // 2 + 1
+        found = outcome(lambda case=case: run(net, *case))
+        assert isinstance(found[0], str)
+        assert found == outcome(lambda case=case: run(build(), *case))

@@ -15,7 +15,7 @@ from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.layer import Reads
-from recaffe.net.node import DIMS, Node
+from recaffe.net.node import Node
 from recaffe.schedule.program import Call, Schedule
 from recaffe.schedule.values import Shape
 
@@ -147,7 +147,7 @@ def _counts(node: Node) -> Iterator[tuple[Storage, int]]:
 
 
 def _bytes(blobs: Iterable[Blob]) -> int:
-    return sum(map(math.prod, map(DIMS, blobs))) * _BYTES_PER_NUMBER
+    return sum(map(math.prod, [blob.dims for blob in blobs])) * _BYTES_PER_NUMBER
 
 
 def _available() -> float:

@@ -1,14 +1,10 @@
 """Node: a layer in its place in a net."""
 
-import operator
-
 from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.layer import Layer, Reads
 from recaffe.schedule.values import Shape
-
-DIMS = operator.attrgetter("dims")
 
 
 class Loss:
@@ -57,9 +53,9 @@ class Node:
         #: The shapes of `blobs()` when the layer was last reshaped, if that went through.
         self.shapes: list[Shape] = []
         self._parameter_shapes: list[Shape] | None = None
-        self._is_in_place = not set(bottoms).isdisjoint(tops)
+        self.is_in_place = not set(bottoms).isdisjoint(tops)
         #: Whether all that the layer's `reshape` does is give every top its one bottom's shape.
-        self._passes_shape_on = len(bottoms) == 1 and (
+        self.passes_shape_on = len(bottoms) == 1 and (
             (type(layer).reshape is Layer.reshape and len(tops) == 1) or layer.keeps_shape
         )
 
@@ -71,25 +67,15 @@ class Node:
             self.reshape()
 
     def reshape(self) -> None:
-        """It runs for each layer at each new input size, hence the short cuts."""
         layer, bottoms, tops = self.layer, self.bottoms, self.tops
-        if self._passes_shape_on and not layer.blobs and self._parameter_shapes == []:
-            shapes = [dims := bottoms[0].dims]
-            for blob in tops:
-                blob.dims = dims
-                shapes.append(dims)
-            self.shapes = shapes
-            return
         self.shapes = []
         if not self.shapes_given:
             try:
-                shapes = []
-                for blob in layer.blobs:
-                    shapes.append(blob.dims)
+                shapes = [blob.dims for blob in layer.blobs]
                 if shapes != self._parameter_shapes:
                     self._check_parameters(shapes)
-                if self._is_in_place:
-                    self._reshape_in_place()
+                if self.is_in_place:
+                    self.reshape_in_place(bottoms, tops)
                 else:
                     layer.reshape(bottoms, tops)
             except Error as error:
@@ -97,10 +83,7 @@ class Node:
         self.shapes = self.present_shapes()
 
     def present_shapes(self) -> list[Shape]:
-        shapes = []  # Before Python 3.12 a comprehension costs a call.
-        for blob in self.bottoms + self.tops + self.layer.blobs:
-            shapes.append(blob.dims)
-        return shapes
+        return [blob.dims for blob in self.bottoms + self.tops + self.layer.blobs]
 
     def accept_shapes(self) -> None:
         """The layer is ready for the shapes that its blobs have now."""
@@ -125,12 +108,10 @@ class Node:
                 "new net."
             )
 
-    def _reshape_in_place(self) -> None:
-        bottoms = self.bottoms
-        before = list(map(DIMS, bottoms))
-        self.layer.reshape(bottoms, self.tops)
-        if list(map(DIMS, bottoms)) == before:
-            return
+    def reshape_in_place(self, bottoms: list[Blob], tops: list[Blob]) -> None:
+        """The layer's `reshape`, which must leave the blobs that it works on as they are."""
+        before = [blob.dims for blob in bottoms]
+        self.layer.reshape(bottoms, tops)
         for index, (blob, dims) in enumerate(zip(bottoms, before, strict=True)):
             if blob.dims != dims and blob in self.tops:
                 after = blob.dims

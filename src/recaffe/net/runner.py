@@ -12,6 +12,7 @@ from recaffe.net.deferral import Deferral
 from recaffe.net.memory import Budget, collector_paused
 from recaffe.net.node import Node
 from recaffe.net.replay import Replay
+from recaffe.net.reshaping import Reshaper
 from recaffe.net.scheduling import Request, Scheduler
 from recaffe.schedule.ops import Op
 from recaffe.schedule.passes import optimize
@@ -44,14 +45,15 @@ class _Stage:
     def __init__(self, segment: Segment, nodes: Sequence[Node], updates: bool) -> None:
         self.segment = segment
         own = [nodes[index] for index in segment.layers]
-        self.lowered = [node for node in own if node.layer.is_lowered]
+        lowered = [node for node in own if node.layer.is_lowered]
         others = [blob for node in nodes for blob in node.layer.blobs] if updates else []
         self.blobs = list(dict.fromkeys([blob for node in own for blob in node.blobs()] + others))
         #: The ranks that lowering saw; `None` if some layer had last been reshaped for others.
         self.ranks: list[int] | None = [len(blob.dims) for blob in self.blobs]
-        for node in self.lowered:
+        for node in lowered:
             if list(map(len, node.shapes)) != list(map(len, node.present_shapes())):
                 self.ranks = None
+        self.reshaper = Reshaper(lowered, self.blobs)
         self.executable: Executable | None = None
         self.bindings: dict[tuple[Shape, ...], Any] = {}
         self.last: tuple[list[Shape] | None, Any] = None, None
@@ -115,11 +117,9 @@ class Runner:
                 self._call(part, prepared.schedule, position, timings)
                 continue
             shapes, binding = part.last
-            if [blob.dims for blob in part.blobs] != shapes:
-                for node in part.lowered:
-                    node.reshape()
-                shapes = [blob.dims for blob in part.blobs]
-                if list(map(len, shapes)) != part.ranks:
+            if (present := [blob.dims for blob in part.blobs]) != shapes:
+                shapes, ranks = part.reshaper.run(present)
+                if ranks != part.ranks:
                     prepared = self._prepare(request)
                     part = prepared.parts[position]
                     assert isinstance(part, _Stage)
