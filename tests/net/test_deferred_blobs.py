@@ -6,9 +6,12 @@ The oracle is the same net with a hook, which makes it run layer by layer.
 import gc
 import threading
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import layers
+from support.configurations import GENERATORS, configuration
 from support.stateful.interrupts import interrupted
 
 import caffe
@@ -313,3 +316,23 @@ def test_threads_may_read_weights_and_blobs_while_nets_that_share_them_run():
         thread.join(60)
     assert not faults
     assert not any(thread.is_alive() for thread in threads)
+
+
+@pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
+def test_every_stock_layer_can_be_built_and_run_again(replays):
+    for name in GENERATORS:
+        case = replace(configuration(name, 0), phase=caffe.TEST, forced=False, force_backward=False)
+        plain = layers.build(case)
+        tops = [plain.blob_names[index] for index in plain.outputs]
+        ends = [
+            layers.layer_text(f"after {top}", "Power", [top], [f"{top} end"], "") for top in tops
+        ]
+        case = replace(case, layers="\n".join([case.layers, *ends]))
+        pair = [layers.build(case, defers=defers) for defers in (True, False)]
+        for net in pair:
+            net.forward()
+            for index in net.inputs:
+                net.blobs[index].data[...] = 0
+        for found, wanted in zip(*(net.blobs for net in pair), strict=True):
+            np.testing.assert_allclose(found.data, wanted.data, 1e-5, 1e-5, err_msg=name)
+    assert len(replays) > len(GENERATORS) / 2
