@@ -136,7 +136,7 @@ class Runner:
 
     def repeater(self) -> Callable[[], None] | None:
         """What does the last run again, if that was one call of compiled code. See `Executable`."""
-        parts = self._latest[1].parts if self._latest[0] else ()
+        parts = [] if self._latest[0] is None else self._latest[1].parts
         if len(parts) != 1 or not isinstance(stage := parts[0], _Stage) or stage.segment.preludes:
             return None
         shapes, binding = stage.last
