@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from recaffe.backends.cpu import operations
 from recaffe.backends.cpu.binding import Binding, Derived, Sizes
 from recaffe.backends.cpu.jit.arguments import picker
+from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.passes import buffers
 from recaffe.backends.cpu.passes.branches import last_conflicts
@@ -20,7 +21,10 @@ from recaffe.schedule.ops import Op
 from recaffe.schedule.values import Late, Shape, Value
 
 #: The ops' bindings are kept up to this size. Deep layers see the same shapes for many inputs.
-_KEPT_BYTES = 8 << 20
+_KEPT_BYTES = 16 << 20
+#: An op keeps this many, and as many more for each time that it has found one. Keeping what never
+#: comes back costs fresh memory and the garbage collector's time.
+_KEPT_ON_TRIAL = 16
 _NO_INSIDES: dict[Value, tuple[int, int]] = {}
 
 #: What to ask a storage for: which of the executable's buffers that is, the count and the layout.
@@ -50,15 +54,18 @@ class BoundSegment(Sizes):
         self.placement, self.machine, self.shapes = placement, machine, shapes
 
 
-class _Site(NamedTuple):
+class _Site:
     """An op, what its binding depends on, and its bindings by that."""
 
-    op: Op
-    values: tuple[Value, ...]
-    shapes_of: Callable[[Any], tuple]
-    parts: tuple[Value, ...]
-    late: tuple[str, ...]
-    known: dict[tuple, Binding]
+    def __init__(self, op: Op, placement: Placement) -> None:
+        self.op = op
+        self.values = tuple(dict.fromkeys(op.inputs + op.outputs))
+        self.shapes_of = picker(self.values)
+        self.parts = [value for value in self.values if value in placement.parts]
+        fields = op.fields().items() if op.is_late else ()
+        self.late = [name for name, held in fields if type(held) in (Late, Formula)]
+        self.known: dict[tuple | None, Binding] = {}
+        self.room, self.nbytes = _KEPT_ON_TRIAL, 0
 
 
 class Binder:
@@ -66,8 +73,8 @@ class Binder:
         self.placement, self.machine = placement, machine
         #: The buffers made from parameters, which are numbered on from the placement's own.
         self.derived_numbers: dict[tuple[int, Any], int] = {}
-        self._sites = [self._site(op) for op in placement.segment.ops]
-        self._kept_bytes = 0
+        self._sites = [_Site(op, placement) for op in placement.segment.ops]
+        self._kept_bytes, self._has_bound = 0, False
         self._conflicts = last_conflicts(placement)
         joining = set(placement.parts.values())
         #: Those with parts inside them. An outer one runs later, and so comes first here.
@@ -112,45 +119,49 @@ class Binder:
         bound.nbytes = sum([op.nbytes for op in bound.ops])
         return bound
 
-    def forget(self, above: int = 0) -> None:
-        """Drop the ops' bindings, if they take more than so many bytes."""
-        if self._kept_bytes > above:
-            for site in self._sites:
-                site.known.clear()
-            self._kept_bytes = 0
-
-    def _site(self, op: Op) -> _Site:
-        values = tuple(dict.fromkeys(op.inputs + op.outputs))
-        parts = tuple([value for value in values if value in self.placement.parts])
-        fields = op.fields().items() if op.is_late else ()
-        late = tuple([name for name, held in fields if type(held) in (Late, Formula)])
-        return _Site(op, values, picker(values), parts, late, {})
+    def trim(self, nbytes: int) -> None:
+        """Keep at most so much of the ops' bindings. Those with the most shapes lose theirs."""
+        if self._kept_bytes > nbytes:
+            kept = 0
+            for site in sorted(self._sites, key=lambda site: len(site.known)):
+                if kept + site.nbytes > nbytes:
+                    site.known, site.room, site.nbytes = {}, _KEPT_ON_TRIAL, 0
+                kept += site.nbytes
+            self._kept_bytes = kept
 
     def _bind_ops(self, bound: BoundSegment) -> list[Binding]:
-        self.forget(_KEPT_BYTES)
+        self.trim(_KEPT_BYTES)
+        # The first sizes are the net's own, which other nets and schedules are likely to share.
+        machine, numbers = self.machine, self.derived_numbers
+        make_program = _for_a_while(machine.build) if self._has_bound else machine.program
         result: list[Binding] = []
         try:
-            for op, values, shapes_of, parts, late, known in self._sites:
-                key: Any = shapes_of(bound.shapes)
-                shapes, insides = key, _NO_INSIDES
-                if parts:
-                    insides = {part: bound.insides[part] for part in parts}
+            for site in self._sites:
+                op, insides = site.op, _NO_INSIDES
+                key: Any = site.shapes_of(bound.shapes)
+                shapes = key
+                if site.parts:
+                    insides = {part: bound.insides[part] for part in site.parts}
                     key = key, *insides.values()
-                if late:
+                if site.late:
                     op = op.bound_unchecked()
-                    key = _if_hashable((key, *[getattr(op, name) for name in late]))
-                binding = known.get(key)
-                if binding is None:
-                    own = dict(zip(values, shapes))  # noqa: B905
+                    key = _if_hashable((key, *[getattr(op, name) for name in site.late]))
+                binding = site.known.get(key)
+                if binding is not None:
+                    site.room += _KEPT_ON_TRIAL
+                else:
+                    own = dict(zip(site.values, shapes, strict=True))
                     op.check(own)
-                    binding = Binding(bound, own, insides, len(result), self.derived_numbers)
+                    binding = Binding(bound, own, insides, len(result), numbers, make_program)
                     operations.add_op(op, binding)
-                    if key is not None:
+                    if key is not None and len(site.known) < site.room:
                         self._kept_bytes += binding.nbytes
-                        known[key] = binding
+                        site.nbytes += binding.nbytes
+                        site.known[key] = binding
                 result.append(binding)
         except Error as error:
             raise OpError(op, error) from None
+        self._has_bound = True
         return result
 
     def _insides(self, shapes: dict[Value, Shape]) -> dict[Value, tuple[int, int]]:
@@ -178,6 +189,12 @@ class Binder:
             else:
                 floats[number] = max(map(bound.size, self.placement.homes[number].values))
         return floats
+
+
+def _for_a_while(build: Callable[..., Program]) -> Callable[..., Program]:
+    """Blocks that are alike share their programs. `functools.cache` is too slow to set up."""
+    programs: dict[tuple, Program] = {}
+    return lambda *key: programs.get(key) or programs.setdefault(key, build(*key))
 
 
 def _if_hashable(key: tuple) -> tuple | None:

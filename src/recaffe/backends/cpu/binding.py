@@ -103,12 +103,14 @@ class Binding(Sizes):
         insides: Mapping[Value, tuple[int, int]],
         position: int,
         derived_numbers: dict[tuple[int, Any], int],
+        make_program: Callable[..., Program],
     ) -> None:
         self.placement, self.machine = whole.placement, whole.machine
         self.shapes, self.insides = shapes, insides
         #: The first words of each stage. Its operands are counted from this op's first.
         self.stages: list[tuple[int, int, int, int, int]] = []
         self._position, self._derived_numbers = position, derived_numbers
+        self._make_program = make_program
         self._kept: list[Any] = []
         self._words: list[int] = []
 
@@ -131,8 +133,8 @@ class Binding(Sizes):
 
     def launch(self, build: Callable[..., None], *key: Any, **operands: Value | At | None) -> None:
         """Add the stages of the program that `build(program, *key)` makes."""
-        program: Program = self.machine.program(build, *key)
-        self._kept.append(program)
+        program = self._make_program(build, *key)
+        self._kept += program.tables
         self.nbytes += program.nbytes
         self.work += program.work
         if program.scratch_floats > self.scratch_floats:
@@ -159,8 +161,8 @@ class Binding(Sizes):
 
     def finish_op(self, op: Op) -> None:
         self.op, self.operands = op, array.array("q", self._words).tobytes()
-        self.nbytes += 2000 + len(self.operands)
-        del self._words
+        self.nbytes += 1000 + len(self.operands)
+        del self._words, self._make_program, self.shapes, self.insides
 
     def scratch_operands(self) -> set[int]:
         """Which of its operands are the address of the scratch memory."""

@@ -44,7 +44,7 @@ class CpuExecutable:
         self.release()
 
     def release(self) -> None:
-        self._binder.forget(above=1 << 20)
+        self._binder.trim(1 << 20)
         #: The binding that the rest is for, and the parameters with their versions.
         self._binding: BoundSegment | None = None
         self._versions: list[int] = []

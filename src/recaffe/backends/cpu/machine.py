@@ -44,13 +44,18 @@ class Machine:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
 
-    def program(self, build: Callable[..., None], *key: Any) -> Program:
+    def build(self, build: Callable[..., None], *key: Any) -> Program:
         """The program that `build(program, *key)` makes."""
+        program = Program(self.target, self.threads)
+        build(program, *key)
+        program.seal()
+        return program
+
+    def program(self, build: Callable[..., None], *key: Any) -> Program:
+        """The same, kept for a while."""
         program = self._programs.get((build, key))
         if program is None:
-            program = Program(self.target, self.threads)
-            build(program, *key)
-            program.seal()
+            program = self.build(build, *key)
             size = program.nbytes + 1024
             if self._recent_bytes + size > _RECENT_BYTES:
                 self._programs, self._recent_bytes = {}, 0

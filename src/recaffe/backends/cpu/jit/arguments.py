@@ -83,8 +83,8 @@ class Packer:
             else:
                 words += 0, upload(self._pointer_kinds[len(words) // 3], value) >> 2, 0
         try:
-            return self._pack_plain(*numbers, *words)
-        except (struct.error, OverflowError):  # One is an operand, `None`, or needs rounding.
+            return self._pack_plain(*[0 if each is None else each for each in numbers], *words)
+        except (struct.error, OverflowError):  # One is an operand, or needs rounding.
             triples = map(_as_words, numbers, self._number_kinds)
             return self._pack_words(*[word for triple in triples for word in triple], *words)
 

@@ -64,12 +64,12 @@ class Program:
         #: The first four words of each.
         self.stages: list[tuple[int, int, int, int]] = []
         self.work = 0
-        #: The size of the tables that the program keeps alive.
+        #: What its stages point to, which must live as long as they are used; and its size.
+        self.tables: list[Any] = []
         self.nbytes = 0
         self._address = 0
         #: The most tasks that `task_count` has given since the last stage, and the most work.
         self._counted = 0, 0
-        self._tables: list[Any] = []
         self._uploaded: dict[tuple[int, type], tuple[Any, int]] = {}
 
     def operands(self, *names: str) -> list[Ref]:
@@ -82,7 +82,7 @@ class Program:
         """A run's operands in the order of their words. It must give those declared, no more."""
         if len(operands) != len(self.operand_names):
             raise TypeError(f"the operands are {self.operand_names}, not {list(operands)}")
-        return [operands[name] for name in self.operand_names]
+        return list(map(operands.__getitem__, self.operand_names))
 
     def scratch(self, count: int) -> Ref:
         """Room for `count` floats, with undefined contents, for the length of a run."""
@@ -148,30 +148,29 @@ class Program:
 
     def _keep_words(self, words: Sequence[int]) -> int:
         table = array.array("q", words)
-        self._tables.append(table)
+        self.tables.append(table)
         address, count = table.buffer_info()
         self.nbytes += 8 * count + 128
         return address
 
     def _upload(self, kind: type, value: Any) -> int:
-        key, code = (id(value), kind), _TABLE_TYPES[kind]
-        if key in self._uploaded:
-            return self._uploaded[key][1]
         table: Any
         if type(value) in (list, tuple) and value and type(value[0]) in (int, float):
             try:
-                table = array.array(code, value)
+                table = array.array(_TABLE_TYPES[kind], value)
             except OverflowError:
                 raise Error(_TOO_LARGE) from None
             address, count = table.buffer_info()
+        elif (key := (id(value), kind)) in self._uploaded:
+            return self._uploaded[key][1]
         else:
-            table = np.ascontiguousarray(value, code)
+            table = np.ascontiguousarray(value, _TABLE_TYPES[kind])
             if kind is Offsets and table is not value and np.count_nonzero(table != value):
                 raise Error(_TOO_LARGE)
             address, count = table.ctypes.data, table.size
-        self._tables.append(table)
+            self._uploaded[key] = value, address
+        self.tables.append(table)
         self.nbytes += count * table.itemsize + 128
-        self._uploaded[key] = value, address
         return address
 
 
