@@ -33,7 +33,7 @@ FAMILIES = {
     "Data": ("input", "data"),
     "Convolution and pooling": ("convolution", "pooling", "pyramid"),
     "Learned maps and lookups": ("inner_product", "scale", "lookups"),
-    "Recurrence": ("recurrent",),
+    "Recurrence": ("lstm", "recurrent"),
     "Normalisation and reduction": ("normalization", "softmax.", "reductions"),
     "Element by element": ("rectifiers", "activations", "dropout"),
     "Shapes, joins and cuts": ("shapes", "combine", "split"),

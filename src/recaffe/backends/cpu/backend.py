@@ -121,11 +121,13 @@ class CpuBackend(ReferenceBackend):
             or settings.boxes_per_prior not in (1, classes)
         ):
             raise Error(f"the shapes {offsets.shape}, {scores.shape} and {priors.shape} do not fit")
-        arrays = [np.ascontiguousarray(each, np.float32) for each in (offsets, scores, priors)]
+        arrays: list[np.ndarray] = [
+            np.ascontiguousarray(each, np.float32) for each in (offsets, scores, priors)
+        ]
         rows = np.empty((batch, settings.room(count)[1], 7), np.float32)
         counts = np.zeros(batch, np.int64)
         if rows.size:
-            addresses = [array.ctypes.data for array in (*arrays, rows, counts)]
+            addresses = [array.ctypes.data for array in [*arrays, rows, counts]]
             program = self.machine.program(boxes.detect, batch, count, settings)
             self.machine.run(program, **dict(zip(boxes.DETECT_OPERANDS, addresses, strict=True)))
         return [rows[image, :found] for image, found in enumerate(counts.tolist())]

@@ -49,7 +49,7 @@ class Axis(NamedTuple):
 
 class Images(NamedTuple):
     tasks: Int
-    count: Int
+    batch: Int
     channels: Int
     #: Room for two rows at the new width.
     scratch: Floats
@@ -71,7 +71,7 @@ def resize(
     channels, held = images.channels, local_array(Words, 2)
     length, is_dense = across.new * channels, stride == channels
     held[0] = held[1] = -1
-    for row in loop(*share(task, images.tasks, images.count * down.new)):
+    for row in loop(*share(task, images.tasks, images.batch * down.new)):
         above, below, downward = down.taps(row % down.new)
         first, last = (row // down.new * down.old + each for each in (above, below))
         for source in loop(first, (first if nearest else last) + 1):
@@ -102,7 +102,7 @@ def resize_gradient(
     """The transpose, from x at the new size to y at the old."""
     channels, wide = images.channels, images.scratch
     length = across.new * channels
-    for row in loop(*share(task, images.tasks, images.count * down.old)):
+    for row in loop(*share(task, images.tasks, images.batch * down.old)):
         zero_floats(wide, length)
         for index, low, high, weight in down.all_taps():
             for tap, factor in _weighted(low, high, weight, nearest):

@@ -43,10 +43,10 @@ def places(length: Int) -> Iterator[Any]:
 
 
 class Tiles(NamedTuple):
-    """Matrices of `rows` by `columns`, cut into `count` tiles of `tall` by `wide`."""
+    """Matrices of `rows` by `columns`, cut into `total` tiles of `tall` by `wide`."""
 
     tasks: Int
-    count: Int
+    total: Int
     #: For each of `rank` further axes, innermost first: its size, and its strides in x and y.
     outer: Words
     rank: Int
@@ -62,7 +62,7 @@ class Tiles(NamedTuple):
     def of(self, task: Int, x: Floats, y: Floats) -> Iterator[tuple[Floats, Floats, Int, Int]]:
         """For each tile of the task: its corners in x and y, and its rows and columns."""
         down, across = (self.rows - 1) // self.tall + 1, (self.columns - 1) // self.wide + 1
-        for tile in loop(*share(task, self.tasks, self.count)):
+        for tile in loop(*share(task, self.tasks, self.total)):
             column, row = tile % across * self.wide, tile // across % down * self.tall
             rest = Variable(tile // across // down)
             source = Variable(row * self.x_stride + column * self.x_step)

@@ -30,7 +30,8 @@ def numbered(stem: str, count: int) -> tuple[str, ...]:
 
 def copy(program: Program, shape: Shape, x_strides: Shape, y_strides: Shape) -> None:
     """y = x, for arrays of one shape with these strides in elements."""
-    _launch(program, *program.operands("x", "y"), shape, x_strides, y_strides)
+    x, y = program.operands("x", "y")
+    _launch(program, x, y, shape, x_strides, y_strides)
 
 
 def concat(program: Program, rows: int, whole: Rows, parts: tuple[Rows, ...], splits: bool) -> None:
@@ -148,7 +149,7 @@ def _part(program: Program, tasks: int, x: Ref, y: Ref, axes: list[_Axis]) -> Pa
         count *= axis[0]
     tiles = {
         "tasks": tasks,
-        "count": count,
+        "total": count,
         "outer": sum(axes[::-1], ()) or None,
         "rank": len(axes),
         "rows": rows,

@@ -30,7 +30,7 @@ def resize(
     length = new[1] * channels
     tasks = program.task_count(count * new[0] * length, count * (old if transposed else new)[0])
     scratch = program.worker_scratch(2 * length)
-    images = {"tasks": tasks, "count": count, "channels": channels, "scratch": scratch}
+    images = {"tasks": tasks, "batch": count, "channels": channels, "scratch": scratch}
     kernel = (kernels.resize_gradient if transposed else kernels.resize)(nearest)
     program.launch(kernel, tasks, images=images, down=down, across=across, x=x, y=y, stride=stride)
 
