@@ -65,6 +65,7 @@ class _Site:
         fields = op.fields().items() if op.is_late else ()
         self.late = [name for name, held in fields if type(held) in (Late, Formula)]
         self.known: dict[tuple | None, Binding] = {}
+        self.memo: dict[Any, Any] = {}
         self.room, self.nbytes = _KEPT_ON_TRIAL, 0
 
 
@@ -152,7 +153,9 @@ class Binder:
                 else:
                     own = dict(zip(site.values, shapes, strict=True))
                     op.check(own)
-                    binding = Binding(bound, own, insides, len(result), numbers, make_program)
+                    binding = Binding(
+                        bound, own, insides, len(result), numbers, make_program, site.memo
+                    )
                     operations.add_op(op, binding)
                     if key is not None and len(site.known) < site.room:
                         self._kept_bytes += binding.nbytes

@@ -3,7 +3,6 @@
 An operand is a buffer's number and an offset, so that it can follow the buffer when that moves.
 """
 
-import array
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -87,8 +86,6 @@ class Binding(Sizes):
     """
 
     op: Op
-    #: The operands, each as two words.
-    operands: bytes
     function: Function | None = None
     #: Whether a kernel of its may end the run.
     has_status = False
@@ -104,15 +101,19 @@ class Binding(Sizes):
         position: int,
         derived_numbers: dict[tuple[int, Any], int],
         make_program: Callable[..., Program],
+        memo: dict[Any, Any],
     ) -> None:
         self.placement, self.machine = whole.placement, whole.machine
         self.shapes, self.insides = shapes, insides
+        #: The operation's own, for what it would otherwise work out again for every size.
+        self.memo = memo
         #: The first words of each stage. Its operands are counted from this op's first.
         self.stages: list[tuple[int, int, int, int, int]] = []
         self._position, self._derived_numbers = position, derived_numbers
         self._make_program = make_program
         self._kept: list[Any] = []
-        self._words: list[int] = []
+        #: Each as two numbers.
+        self.operands: list[int] = []
 
     def array(self, array: np.ndarray) -> At:
         """An array of Python's, which the binding keeps alive."""
@@ -141,7 +142,7 @@ class Binding(Sizes):
             self.scratch_floats = program.scratch_floats
         if program.worker_floats > self.worker_floats:
             self.worker_floats = program.worker_floats
-        words, home_of, parts = self._words, self.placement.home_of, self.placement.parts
+        words, home_of, parts = self.operands, self.placement.home_of, self.placement.parts
         for tasks, threads, count, address in program.stages:
             self.stages.append((tasks, threads, count, address, len(words) // 2))
             if threads > self.threads:
@@ -160,9 +161,9 @@ class Binding(Sizes):
         self.function = function
 
     def finish_op(self, op: Op) -> None:
-        self.op, self.operands = op, array.array("q", self._words).tobytes()
-        self.nbytes += 1000 + len(self.operands)
-        del self._words, self._make_program, self.shapes, self.insides
+        self.op = op
+        self.nbytes += 1000 + 8 * len(self.operands)
+        del self._make_program, self.shapes, self.insides, self.memo
 
     def scratch_operands(self) -> set[int]:
         """Which of its operands are the address of the scratch memory."""

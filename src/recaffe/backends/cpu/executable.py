@@ -21,7 +21,7 @@ from recaffe.backends.cpu.operations.fallback import compute
 from recaffe.backends.cpu.passes.buffers import Placement
 from recaffe.backends.cpu.stages import Call
 from recaffe.backends.protocol import OpError, Timer, Workspace
-from recaffe.backends.storage import Buffer, Storage, publish
+from recaffe.backends.storage import Buffer, Storage, parameter_clock, publish
 from recaffe.errors import Error
 from recaffe.schedule import ops
 from recaffe.schedule.values import FLOAT, Value
@@ -45,6 +45,8 @@ class CpuExecutable:
 
     def release(self) -> None:
         self._binder.trim(1 << 20)
+        #: The clock of all parameters when ours were last found as they were loaded.
+        self._checked_at = -1
         #: The binding that the rest is for, and the parameters with their versions.
         self._binding: BoundSegment | None = None
         self._versions: list[int] = []
@@ -141,6 +143,7 @@ class CpuExecutable:
         self._views = views
 
     def _switch_loads(self, loads: list[Request]) -> None:
+        self._checked_at = -1
         versions, self._versions = self._versions, []
         if len(versions) == len(self._loads) == len(loads):
             same = zip(versions, self._loads, loads, strict=True)
@@ -152,8 +155,13 @@ class CpuExecutable:
         self._versions = versions
 
     def _has_new_parameters(self) -> bool:
-        storages = self._parameters
-        return list(map(_VERSION, storages)) != self._versions or any(map(_EXPOSED, storages))
+        now, storages = parameter_clock[0], self._parameters
+        if now == self._checked_at:
+            return False
+        if list(map(_VERSION, storages)) != self._versions or any(map(_EXPOSED, storages)):
+            return True
+        self._checked_at = now
+        return False
 
     def _load(self, binding: BoundSegment, is_new: bool) -> None:
         """Read the parameters that have changed, and renew what is made from them."""

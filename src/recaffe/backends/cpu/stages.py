@@ -6,12 +6,13 @@ if it needs only a few, threads of its own.
 """
 
 import array
+import operator
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from recaffe.backends.cpu.binding import NOTHING, Binding, Function
+from recaffe.backends.cpu.jit.arguments import picker
 from recaffe.backends.cpu.jit.program import (
     HEADER_WORDS,
     STAGE_WORDS,
@@ -23,7 +24,6 @@ from recaffe.backends.cpu.jit.program import (
 #: A wave has at most this many floats of scratch for each thread. Ops with more would push each
 #: other's out of the caches, and are long enough not to mind a barrier.
 _WAVE_SCRATCH = 32 << 10
-_HEADER = array.array("q", (NOTHING, 0) * HEADER_WORDS).tobytes()
 
 
 class Call(NamedTuple):
@@ -45,19 +45,18 @@ class StageList:
         self.calls: list[Call] = []
         self._ops, self._threads = ops, threads
         self._kept: list[array.array] = []
-        self._operands = array.array("q", b"".join([_HEADER, *[op.operands for op in ops]]))
+        self._operands = [NOTHING, 0] * HEADER_WORDS
         self._arrange(conflicts)
-        pairs = np.frombuffer(self._operands, np.int64)
-        self._buffers, self._offsets = pairs[::2], pairs[1::2]
         #: The operands as kernels read them. It starts with the status.
-        self.table = array.array("q", bytes(8 * len(self._buffers)))
+        self.table = array.array("q", bytes(4 * len(self._operands)))
         self.table_address = self.table.buffer_info()[0]
         self._calls_by_op: list[Call] = []
 
     def link(self, addresses: list[int], scratch: int, workers: int, stride: int) -> None:
         """Fill the table, given the addresses of the buffers and of both kinds of scratch."""
-        bases = np.array([*addresses, self.table_address, scratch, 0], np.int64)
-        np.add(bases[self._buffers], self._offsets, out=np.frombuffer(self.table, np.int64))
+        bases, operands = [*addresses, self.table_address, scratch, 0], self._operands
+        words = map(operator.add, picker(operands[::2])(bases), operands[1::2])
+        struct.Struct(f"{len(self.table)}q").pack_into(self.table, 0, *words)
         self.table[WORKER_SCRATCH], self.table[WORKER_STRIDE] = workers, 4 * stride
 
     def calls_by_op(self) -> list[Call]:
@@ -67,16 +66,18 @@ class StageList:
             for op in self._ops:
                 words = [word for *own, at in op.stages for word in (*own, first + at, 0, 1)]
                 calls.append(self._call(words, op.work)._replace(function=op.function))
-                first += len(op.operands) // 16
+                first += len(op.operands) // 2
             self._calls_by_op = calls
         return self._calls_by_op
 
     def _arrange(self, conflicts: Sequence[int]) -> None:
         words: list[int] = []
         wave: list[tuple[Binding, int]] = []
-        first, work, scratch, wave_start = HEADER_WORDS, 0, 0, 0
+        operands, work, scratch, wave_start = self._operands, 0, 0, 0
         room = _WAVE_SCRATCH * self._threads if self._threads > 1 else -1
         for position, op in enumerate(self._ops):
+            first = len(operands) // 2
+            operands += op.operands
             if op.stages:
                 is_apart = op.has_status or scratch + op.scratch_floats > room
                 if is_apart or conflicts[position] >= wave_start:
@@ -84,7 +85,7 @@ class StageList:
                     wave, scratch, wave_start = [], 0, position
                 if scratch and op.scratch_floats:
                     for operand in op.scratch_operands():
-                        self._operands[2 * (first + operand) + 1] = 4 * scratch
+                        operands[2 * (first + operand) + 1] = 4 * scratch
                 wave.append((op, first))
                 work += op.work
                 scratch += op.scratch_floats
@@ -96,7 +97,6 @@ class StageList:
                 self._add_wave(wave, words)
                 self.calls += [self._call(words, work)] * bool(words) + [Call(0, 0, 0, op.function)]
                 words, wave, work, scratch = [], [], 0, 0
-            first += len(op.operands) >> 4
         self._add_wave(wave, words)
         if words:
             self.calls.append(self._call(words, work))
