@@ -13,7 +13,7 @@ from recaffe.backends.cpu.kernels import filter_gradient as kernels
 from recaffe.backends.cpu.kernels.filter_tiles import SPARSE_VECTORS, sparse_depth, tile_rows
 from recaffe.backends.cpu.kernels.padding import pad_image
 from recaffe.backends.cpu.kernels.winograd import Scheme
-from recaffe.backends.cpu.programs import stencil, winograd
+from recaffe.backends.cpu.programs import stencil, winograd, winograd_training
 from recaffe.backends.cpu.programs.common import (
     LINE,
     add_shares,
@@ -48,7 +48,11 @@ class Image(NamedTuple):
 
 
 def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
-    winograd.filter_gradient(program, geometry, scheme, *program.operands("x", "dy", "y"), adds)
+    if winograd_training.suits(program.target, program.threads, geometry, scheme):
+        winograd_training.filter_gradient(program, geometry, scheme, adds)
+    else:
+        operands = program.operands("x", "dy", "y")
+        winograd.filter_gradient(program, geometry, scheme, *operands, adds)
 
 
 def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
