@@ -20,6 +20,7 @@ def test_all_three_directions(cpu, monkeypatch, scheme):
         window = Window((scheme.kernel,) * 2, (1, 1), (scheme.kernel // 2,) * 2, (1, 1))
         x, dx, y, dy = (side.random((3, n, *sizes)) for n in (channels, channels, outputs, outputs))
         weights = side.random((outputs, channels, *window.kernel), parameter=True)
+        weights.assign(weights.read() * (weights.count / outputs) ** -0.5)
         dweights = side.total(weights.shape)
         convolve, add_filter_gradient = side.convolution(x, weights, window, trains=True)
         convolve(x=x, y=y, epilogue=side.epilogue(y.shape))

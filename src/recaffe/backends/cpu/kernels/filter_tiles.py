@@ -60,9 +60,12 @@ class Lines:
         last = row(rows - 1).address() - row(0).address()
         is_dense = last == (rows - 1) * length * 4
         for index in loop(select(is_dense, as_int(1), rows)):
-            for line in loop(0, select(is_dense, rows * length, length), _LINE):
-                self.addresses[self.count.value] = (row(index) + line).address()
-                self.count.value += 1
+            self.add_run(row(index), select(is_dense, rows * length, length))
+
+    def add_run(self, first: Floats, length: Int) -> None:
+        for line in loop(0, length, _LINE):
+            self.addresses[self.count.value] = (first + line).address()
+            self.count.value += 1
 
     def spread_over(self, steps: Int) -> None:
         self.addresses[self.count.value] = self.addresses.address()

@@ -111,7 +111,7 @@ def max_pool_gradient(
             reached = maximum(maximum(minimum(top + down.kernel, end), finished), cleared.value)
             zero_floats(dx + (origin + cleared.value) * slab, (reached - cleared.value) * slab)
             with when((formula.function != 0) & (finished > done.value)):
-                ends = ((origin + each) * slab for each in (done.value, finished))
+                ends = (origin + done.value) * slab, (origin + finished) * slab
                 formula.apply(Block.dense(*ends, channels), task)
             done.value, cleared.value = finished, reached
             with when((position < last) & (reached > finished)):

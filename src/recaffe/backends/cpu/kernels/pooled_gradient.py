@@ -25,7 +25,6 @@ from recaffe.backends.cpu.jit.values import (
     Offsets,
     Trace,
     Words,
-    as_int,
     width,
 )
 from recaffe.backends.cpu.kernels.filter_gradient import Source
@@ -77,7 +76,7 @@ def pooled_filter_gradient(
 
             biases[lanes] += block.fill(lanes.start, load, depth)
         lines = Lines(addresses)
-        lines.add(lambda _, at=first: at + most * outputs, as_int(1), most * outputs)
+        lines.add_run(first + most * outputs, most * outputs)
         lines.spread_over(chunks * outputs)
         for chunk in loop(chunks):
             for piece in loop(chunk_cuts[chunk], chunk_cuts[chunk + 1]):

@@ -25,11 +25,9 @@ def launch_summing(
     if op.gradient is None:
         b.launch(programs.with_sums, channels, None, build, *key, sums=op.sums, **operands)
         return
-    *settings, names = op.gradient
+    settings, names = Settings(op.gradient.eps, op.gradient.ceiling), op.gradient.names
     operands |= dict.fromkeys(NORM_OPERANDS) | dict(zip(names, op.norm, strict=True))
-    b.launch(
-        programs.with_sums, channels, Settings(*settings), build, *key, sums=op.sums, **operands
-    )
+    b.launch(programs.with_sums, channels, settings, build, *key, sums=op.sums, **operands)
 
 
 def sums(op: Sums | SummingMap, b: Binding) -> None:

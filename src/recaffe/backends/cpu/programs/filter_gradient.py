@@ -51,8 +51,8 @@ def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool
     if winograd_training.suits(program.target, program.threads, geometry, scheme):
         winograd_training.filter_gradient(program, geometry, scheme, adds)
     else:
-        operands = program.operands("x", "dy", "y")
-        winograd.filter_gradient(program, geometry, scheme, *operands, adds)
+        x, dy, dw = program.operands("x", "dy", "y")
+        winograd.filter_gradient(program, geometry, scheme, x, dy, dw, adds)
 
 
 def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
