@@ -1,25 +1,27 @@
-"""Winograd's products for filters that change at every step, and are too many for the caches.
+"""Winograd's products for filters that change at every step, and for their gradients.
 
-Transformed, they would be four times as many again. So they exist only a block at a time: a few
-channels of a few panels, for every element of the square. The transformed tiles are in panels.
+Transformed filters are four times as large, and serve once. So they exist only a *block* at a time:
+a few channels of a few panels, for every element of the square. Transformed tiles are in panels.
 """
 
 from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.language import Variable, loop, minimum, select, when
+from recaffe.backends.cpu.jit.language import Variable, call, loop, minimum, select, when
 from recaffe.backends.cpu.jit.values import (
     Float,
     Floats,
     Int,
     Lanes,
     Offsets,
+    Row,
     Trace,
     Words,
     as_int,
     width,
 )
 from recaffe.backends.cpu.kernels.sweeps import (
+    ADDS,
     OVERWRITES,
     RESUMES,
     TABLE_SLACK,
@@ -145,16 +147,77 @@ def multiply_into_filters(
             )
             s.set(b=right, ahead=right + dy.element_stride)
             b.run(s, n1 - n)
-        for index in loop(0, rows * panel, width()):
+        _restore(scheme, b.data, b.stride, rows * panel, target, tap, accumulates)
 
-            def load(i: int, j: Int, source: Floats = b.data + index) -> Float:
-                return source[Lanes((j + i * scheme.side) * b.stride)]
 
-            for i, values in _both_sides(matrices(scheme)[1].T, load):
-                places = [Lanes(index + (i * scheme.kernel + j) * tap) for j in range(len(values))]
-                results = [Variable(value) for value in values]
-                with when(accumulates != 0):
-                    for result, place in zip(results, places, strict=True):
-                        result.value += target[place]
+def _restore(
+    scheme: Scheme, sums: Floats, stride: Int, count: Int, target: Floats, tap: Int, adds: Int
+) -> None:
+    """Gᵀ u G for `count` floats. `stride` and `tap` lead from one element to the next."""
+    for index in loop(0, count, width()):
+
+        def load(i: int, j: Int, source: Floats = sums + index) -> Float:
+            return source[Lanes((j + i * scheme.side) * stride)]
+
+        for i, values in _both_sides(matrices(scheme)[1].T, load):
+            places = [Lanes(index + (i * scheme.kernel + j) * tap) for j in range(len(values))]
+            results = [Variable(value) for value in values]
+            with when(adds != 0):
                 for result, place in zip(results, places, strict=True):
-                    target[place] = result.value
+                    result.value += target[place]
+            for result, place in zip(results, places, strict=True):
+                target[place] = result.value
+
+
+class Transforms(NamedTuple):
+    """The kernels that transform a run of tiles of x and of dy into the worker's scratch."""
+
+    x_function: Int
+    x_arguments: Int
+    dy_function: Int
+    dy_arguments: Int
+    operands: Row
+    worker: Floats
+
+    def run(self, number: Int) -> None:
+        for part in (self.x_function, self.x_arguments), (self.dy_function, self.dy_arguments):
+            call(*part, self.operands.address(), number, self.worker.address())
+
+
+@kernel(scheme=SCHEMES)
+def sum_into_filters(
+    task: Int,
+    cuts: Words,
+    runs: Words,
+    transforms: Transforms,
+    b: Blocks,
+    x: Spectrum,
+    dy: Spectrum,
+    columns: Int,
+    shares: Floats,
+    size: Int,
+    *,
+    scheme: Scheme,
+) -> None:
+    """A share of the gradient of filters so few that one block holds them all.
+
+    The cuts count `runs` of tiles, which are transformed and multiplied while in the cache.
+    """
+    panel, s = Trace.target.panel, b.sweep()
+    fill_table(b.table(0), 0, x.tile_stride, b.tiles)
+    fill_table(b.table(1), 0, panel, b.channels)
+    s.set(a_columns=b.table(0), c_rows=b.table(1), a_rows=b.channels_in(x), rows=b.channels)
+    for run in loop(cuts[task], cuts[task + 1]):
+        transforms.run(run)
+        s.set(
+            depth=runs[run + 1] - runs[run], mode=select(run > cuts[task], as_int(ADDS), OVERWRITES)
+        )
+        for element in loop(scheme.side**2):
+            s.set(a=x.data + element * x.element_stride)
+            for n in loop(0, columns, panel):
+                right = dy.place(as_int(0), n) + element * dy.element_stride
+                s.set(b=right, ahead=right, c=b.data + (element * b.stride + n * b.channels))
+                b.run(s, columns - n)
+    for n in loop(0, columns, panel):
+        target, tap = shares + (task * size + n * scheme.kernel**2 * b.channels), b.channels * panel
+        _restore(scheme, b.data + n * b.channels, b.stride, tap, target, tap, as_int(0))

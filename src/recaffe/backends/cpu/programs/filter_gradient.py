@@ -50,6 +50,8 @@ class Image(NamedTuple):
 def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
     if winograd_training.suits(program.target, program.threads, geometry, scheme):
         winograd_training.filter_gradient(program, geometry, scheme, adds)
+    elif winograd_training.has_few_filters(program.threads, geometry, scheme):
+        winograd_training.few_filters_gradient(program, geometry, scheme, adds)
     else:
         x, dy, dw = program.operands("x", "dy", "y")
         winograd.filter_gradient(program, geometry, scheme, x, dy, dw, adds)
