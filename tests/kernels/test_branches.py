@@ -1,6 +1,7 @@
 """Ops that run side by side, and ops whose bindings are used again for other input sizes."""
 
 import ctypes
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from support.random_graphs import wild_graph
 import caffe
 from recaffe.backends import get_backend
 from recaffe.backends.cpu import operations, scaling
+from recaffe.backends.cpu.executable import CpuExecutable
 from recaffe.backends.cpu.jit.program import STAGE_WORDS
 from recaffe.backends.cpu.machine import Machine
 from recaffe.formats import caffe_pb2 as pb
@@ -138,3 +140,21 @@ def test_ops_whose_shapes_recur_are_not_bound_again(lean, monkeypatch):
         counts.append(len(bound))
         assert_close(named_blobs(net)["pool"].data, one_by_one(case)["pool"])
     assert counts[0] > counts[2] > counts[1] == counts[3] > counts[4] == 0
+
+
+def test_a_repeat_follows_the_input_and_survives_the_release_of_memory(monkeypatch):
+    ran, run = [], CpuExecutable.run
+    monkeypatch.setattr(CpuExecutable, "run", lambda *a: ran.append(a[:2]) or run(*a))
+    case = net_case(TOWERS, {"data": (1, 3, 9, 9)}, forced=False)
+    net = build(case, get_backend("cpu"))
+    net.forward()
+    ((executable, binding),) = ran
+    x, y, repeat = net.blobs[0].data, named_blobs(net)["pool"], executable.repeater(binding)
+    for factor, releases in (2, False), (-3, True):
+        x[...] = case.inputs["data"] * factor
+        if releases:
+            executable.release()
+            executable.workspace.release()
+        repeat()
+        assert_close(y.data, one_by_one(replace(case, inputs={"data": x.copy()}))["pool"])
+        assert len(ran) == 1 + releases
