@@ -50,6 +50,8 @@ TILE_ROWS = 6
 #: A sparse sweep's k are the bits of one word.
 SPARSE_DEPTH = 64
 _ROWS_AHEAD = 6
+#: In an `adjacent` sweep, the columns of A come in runs of this many neighbours.
+ADJACENT_COLUMNS = 4
 #: What a sweep does with the numbers in C: nothing; goes on summing from them; or adds its own sum.
 OVERWRITES, RESUMES, ADDS = range(3)
 #: Each table has this much room behind it, so that it can be filled with whole vectors.
@@ -93,6 +95,8 @@ class Sweep(Record):
     c: Floats
     c_offset: Int
     c_rows: Offsets
+    #: Whether C may have left the caches.
+    is_distant: Int
     rows: Int
     depth: Int
     #: How many columns there are, and which channel the first is.
@@ -134,8 +138,8 @@ def _cells(sums: list[list[Variable[Float]]], places: list[list[Lanes]]) -> list
     return [cell for pair in zip(sums, places, strict=True) for cell in zip(*pair, strict=True)]
 
 
-@kernel(count=(1, 2, 3, 4), masked=(False, True))
-def dense_sweep(address: Int, *, count: int, masked: bool) -> None:
+@kernel(count=(1, 2, 3, 4), masked=(False, True), adjacent=(False, True))
+def dense_sweep(address: Int, *, count: int, masked: bool, adjacent: bool) -> None:
     """For `count` vectors of one panel, of which a `masked` last one is not whole.
 
     A *tile* of C stays in registers. For each k, a row of the panel is loaded, and multiplied by
@@ -159,11 +163,13 @@ def dense_sweep(address: Int, *, count: int, masked: bool) -> None:
                 rows = [
                     m + (row if row <= below else minimum(height - 1, row)) for row in range(size)
                 ]
-                _tile(s, rows, count, masked, ahead, pace)
+                _tile(s, rows, count, masked, adjacent, ahead, pace)
         first.value = m + height
 
 
-def _tile(s: Sweep, rows: list[Int], count: int, masked: bool, ahead: Floats, pace: Int) -> None:
+def _tile(
+    s: Sweep, rows: list[Int], count: int, masked: bool, adjacent: bool, ahead: Floats, pace: Int
+) -> None:
     panel = Trace.target.panel
 
     def lanes_from(start: Int) -> list[Lanes]:
@@ -175,27 +181,32 @@ def _tile(s: Sweep, rows: list[Int], count: int, masked: bool, ahead: Floats, pa
         offset, table = s.c_offset, s.c_rows
         return [lanes_from(offset + table[row]) for row in rows]
 
-    lines = [row[0].start + line for row in places() for line in range(0, count * width(), 16)]
-    c, upcoming = s.c, s.epilogue.upcoming
-    for line in lines:
-        c.prefetch(line, write=True)
-    with when(upcoming != 0):
-        for line in lines:
-            upcoming.prefetch(line)
+    def prefetch(array: Floats, write: bool) -> None:
+        for row in places():
+            for line in range(0, count * width(), 16):
+                array.prefetch(row[0].start + line, write=write)
+
+    with when(s.is_distant != 0):
+        prefetch(s.c, True)
+        with when(s.epilogue.upcoming != 0):
+            prefetch(s.epilogue.upcoming, False)
 
     sums = s.start(places())
     a, a_rows, a_columns, b = s.a, s.a_rows, s.a_columns, s.b
     sources = [a + a_rows[row] for row in rows]
-    # A wide tile has enough to do in one step, and unrolled it would spill registers.
-    unroll = 4 if Trace.target.tile_vectors == 2 else 1
+    unroll = ADJACENT_COLUMNS if Trace.target.tile_vectors == 2 else 2
     requests = max(unroll * panel // 32, 1)
+    asked, stride = Variable(ahead), pace * unroll // requests
     for start, steps in blocks(0, s.depth, unroll):
         if steps == unroll and count > 1:
-            for request in range(requests):
-                ahead.prefetch(start * pace + request * unroll * pace // requests, nearest=False)
-        for k in (start + step for step in range(steps)):
+            for _ in range(requests):
+                asked.value.prefetch(nearest=False)
+                asked.value += stride
+        first = a_columns[start]
+        for step in range(steps):
+            k = start + step
             right = [b[Lanes(k * panel + index * width())] for index in range(count)]
-            column = a_columns[k]
+            column = first + step if adjacent or not step else a_columns[k]
             for source, row_sums in zip(sources, sums, strict=True):
                 left = source[column].splat()
                 for vector, total in zip(right, row_sums, strict=True):

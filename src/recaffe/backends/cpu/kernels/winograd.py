@@ -101,7 +101,7 @@ def _times(matrix: np.ndarray, values: Sequence[Float]) -> list[Float]:
     return [results[i] if i in results else _combine(row, values) for i, row in enumerate(matrix)]
 
 
-def _both_sides(
+def both_sides(
     matrix: np.ndarray, load: Callable[[int, Int], Float], rows: Int | None = None
 ) -> Iterator[tuple[Int, list[Float]]]:
     """Yields the rows of L X Lᵀ, or the first `rows` of them. `load(i, j)` gives X[i, j]."""
@@ -198,7 +198,7 @@ def transform_tiles(
             def load(i: int, j: Int, lanes: Lanes = lanes) -> Float:
                 return Floats.at(pixels[j + i * side])[lanes]
 
-            for i, values in _both_sides(matrix, load):
+            for i, values in both_sides(matrix, load):
                 for j, value in enumerate(values):
                     target[Lanes((i * scheme.side + j) * y.element_stride)] = value
 
@@ -229,7 +229,7 @@ def restore_tiles(
             def load(i: int, j: Int, source: Floats = source) -> Float:
                 return source[Lanes((j + i * scheme.side) * x.element_stride)]
 
-            for i, values in _both_sides(matrices(scheme)[0].T, load, rows):
+            for i, values in both_sides(matrices(scheme)[0].T, load, rows):
                 start = corner + i * y.width * step + channel + lanes.start
                 results = [[Variable(value)] for value in values]
                 places = [[Lanes(start + column, lanes.mask)] for column in columns]
@@ -278,7 +278,7 @@ def transform_filters(
         def load(i: int, j: Int, index: Int = index) -> Float:
             return x[Lanes(x_offset + index + (j + i * inputs) * x_stride)]
 
-        for i, values in _both_sides(matrix, load):
+        for i, values in both_sides(matrix, load):
             places = [
                 Lanes(y_offset + index + (i * outputs + j) * y_stride) for j in range(outputs)
             ]

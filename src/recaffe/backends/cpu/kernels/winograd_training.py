@@ -30,7 +30,7 @@ from recaffe.backends.cpu.kernels.sweeps import (
     Sweep,
     fill_table,
 )
-from recaffe.backends.cpu.kernels.winograd import SCHEMES, Scheme, Spectrum, _both_sides, matrices
+from recaffe.backends.cpu.kernels.winograd import SCHEMES, Scheme, Spectrum, both_sides, matrices
 
 _LINE = 16
 
@@ -53,7 +53,8 @@ class Blocks(NamedTuple):
 
     def sweep(self) -> Sweep:
         s = Sweep.local()
-        s.set(finishes=0, pace=0, mode=OVERWRITES, c_offset=0, epilogue=StoredEpilogue.local())
+        s.set(finishes=0, pace=0, is_distant=1, mode=OVERWRITES, c_offset=0)
+        s.epilogue = StoredEpilogue.local()
         s.epilogue.set(upcoming=0)
         return s
 
@@ -97,7 +98,7 @@ def multiply_by_filters(
                 def load(i: int, j: Int, source: Floats = source + index) -> Float:
                     return source[Lanes((j + i * scheme.kernel) * tap)]
 
-                for i, values in _both_sides(matrices(scheme)[1], load):
+                for i, values in both_sides(matrices(scheme)[1], load):
                     for j, value in enumerate(values):
                         target[Lanes((i * scheme.side + j) * b.stride)] = value
         s.set(depth=depth, mode=select(k > 0, as_int(RESUMES), OVERWRITES))
@@ -159,7 +160,7 @@ def _restore(
         def load(i: int, j: Int, source: Floats = sums + index) -> Float:
             return source[Lanes((j + i * scheme.side) * stride)]
 
-        for i, values in _both_sides(matrices(scheme)[1].T, load):
+        for i, values in both_sides(matrices(scheme)[1].T, load):
             places = [Lanes(index + (i * scheme.kernel + j) * tap) for j in range(len(values))]
             results = [Variable(value) for value in values]
             with when(adds != 0):

@@ -15,7 +15,15 @@ from recaffe.backends.cpu.operations.batch_norm import launch_summing
 from recaffe.backends.cpu.operations.maps import apply, epilogue_of
 from recaffe.backends.cpu.passes.buffers import LOADED
 from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
-from recaffe.backends.cpu.programs import bands, flipping, stencil, volumes, winograd, winograd_cost
+from recaffe.backends.cpu.programs import (
+    bands,
+    flipping,
+    stencil,
+    volumes,
+    winograd,
+    winograd_cost,
+    winograd_training,
+)
 from recaffe.backends.cpu.programs.band_plans import Sized, runs_of
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX, Work, link_of
@@ -139,8 +147,13 @@ def _launch(steps: Sequence[_Step], b: Binding) -> None:
             sizes = geometry.channels, geometry.outputs, op.groups, scheme
             floats = winograd.filter_floats(b.machine.target, *sizes)
             filters = _derived(filters, b, floats, winograd.prepare_filters, *sizes)
-        key = geometry, scheme, prepared, link if flips else None, strides
-        launch_summing(op, b, winograd.forward, *key, form, filters=filters, **operands)
+        operands["filters"], tail = filters, (link if flips else None, strides, form)
+        if prepared or not winograd_training.suits(
+            b.machine.target, b.machine.threads, geometry, scheme
+        ):
+            launch_summing(op, b, winograd.forward, geometry, scheme, prepared, *tail, **operands)
+        else:
+            launch_summing(op, b, winograd_training.forward, geometry, scheme, *tail, **operands)
     else:
         if flips and _is_steady(op, b):
             floats, flips = flipping.flipped_floats(link), False

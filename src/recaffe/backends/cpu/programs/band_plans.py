@@ -4,16 +4,17 @@ import functools
 from typing import NamedTuple
 
 from recaffe.backends.cpu.kernels.sweeps import sparse_columns
+from recaffe.backends.cpu.programs.geometry import roughly
 from recaffe.backends.cpu.programs.links import COPY, POINT, Link, Work, link_of
 
 #: To bring one float of weights, which are asked for ahead, and one of an image from another cache.
-WEIGHT_CYCLES, IMAGE_CYCLES = 0.15, 0.3
+WEIGHT_CYCLES, IMAGE_CYCLES = 0.15, 0.2
 #: To start a task, for each link; and for the threads to meet between stages.
 TASK_CYCLES, STAGE_CYCLES = 300, 2500
 #: What a band may touch, and the weights that stay cached beside it. In floats.
 BAND_FLOATS, CACHED_WEIGHTS = 48 << 10, 48 << 10
 #: More tasks than threads even out their speeds, which is worth this share of the time.
-SLACK = 1.02
+SLACK = 1.01
 
 
 class Sized(NamedTuple):
@@ -124,12 +125,6 @@ def runs_of(
     """The ranges of links that are best run together. `joinable` is for each pair of neighbours."""
     links, first = tuple([each.link for each in chain]), chain[0]
     return _runs_of(links, joinable, roughly(first.height), roughly(first.width), batch, threads)
-
-
-def roughly(size: int) -> int:
-    """Near sizes share a decision, so that a new one seldom needs its own."""
-    shift = max(size.bit_length() - 2, 0) if size > 32 else 0
-    return (size >> shift << shift) + (1 << shift >> 1)
 
 
 @functools.lru_cache(4096)

@@ -91,3 +91,9 @@ def transposed_taps(kernel: int, stride: int, pad: int, dilation: int) -> list[T
             numbers = range(first, -1, -(stride // math.gcd(stride, dilation)))
             phases.append(Taps(numbers, (start + pad - first * dilation) // stride))
     return phases
+
+
+def roughly(size: int) -> int:
+    """Near sizes share a decision, so that a new one seldom needs its own."""
+    shift = max(size.bit_length() - 2, 0) if size > 32 else 0
+    return (size >> shift << shift) + (1 << shift >> 1)

@@ -44,11 +44,11 @@ def function_of(kernel: Kernel, target: Target) -> int:
     return address_of(kernel.name, kernel.trace, target)
 
 
-def dense_sweeps(columns: int, target: Target) -> dict[str, int]:
+def dense_sweeps(columns: int, adjacent: bool, target: Target) -> dict[str, int]:
     """The sweeps that so many columns need: for whole panels, and for what is left."""
     whole, rest = divmod(columns, target.panel)
-    full = sweeps.dense_sweep(target.tile_vectors, False)
-    last = sweeps.dense_sweep(-(-rest // target.width) or 1, rest % target.width != 0)
+    full = sweeps.dense_sweep(target.tile_vectors, False, adjacent)
+    last = sweeps.dense_sweep(-(-rest // target.width) or 1, rest % target.width != 0, adjacent)
     return {
         "whole_sweep": function_of(full, target) if whole else 0,
         "last_sweep": function_of(last, target) if rest else 0,
@@ -181,10 +181,12 @@ class Link:
             depth = even_blocks(self.depth, NARROW_DEPTH, target.width)
             return {"last_sweep": sweep, "dense_depth": depth, "sweep_rows": 1024}
         depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, DEEPEST), 4)
-        fields = dense_sweeps(self.outputs // self.groups, target)
+        channels = self.channels // self.groups
+        in_runs = channels % sweeps.ADJACENT_COLUMNS == 0 or channels == self.depth
+        fields = dense_sweeps(self.outputs // self.groups, in_runs and not self.work.planar, target)
         fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
         if self.may_be_sparse:
-            channels, depth = self.channels // self.groups, self.sparse_depth
+            depth = self.sparse_depth
             # In cycles for a row of a block: 5 for each element that is there and 33 besides,
             # against 4.4 for every element. It must win by a margin, as it leans on the cache.
             share = (0.85 * 4.4 - 33 * -(-channels // depth) / channels) / 5

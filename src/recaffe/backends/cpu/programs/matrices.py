@@ -75,7 +75,16 @@ def matrix_product(
         launch_product(
             program,
             Product(
-                b, rows * k, np.arange(k), panels, k * panel, flipped, rows * stride, panel, stride
+                b,
+                rows * k,
+                np.arange(k),
+                panels,
+                k * panel,
+                flipped,
+                rows * stride,
+                panel,
+                stride,
+                a_is_dense=True,
             ),
         )
         transpose(program, flipped, stride, c, 1, n, m)
@@ -93,6 +102,7 @@ def matrix_product(
             n,
             b_is_plain=not b_transposed,
             a_is_transposed=a_transposed and m > 64,
+            a_is_dense=not a_transposed,
             accumulates=accumulates,
             c_size=m * n,
         )

@@ -42,6 +42,8 @@ class Product:
     b_is_plain: bool = False
     #: Whether A's rows are adjacent in memory and its columns far apart.
     a_is_transposed: bool = False
+    #: Whether its columns are adjacent.
+    a_is_dense: bool = False
     accumulates: bool = False
     epilogue: dict[str, Any] = field(default_factory=lambda: NO_EPILOGUE)
     #: One row for each independent product: offsets in A, B and C, and the first channel.
@@ -118,7 +120,7 @@ def product_part(program: Program, product: Product, tasks: np.ndarray, repeats:
         block_depth=depth,
         sweep_rows=sweep,
         epilogue=product.epilogue,
-        **dense_sweeps(product.n, program.target),
+        **dense_sweeps(product.n, product.a_is_dense, program.target),
     )
 
 

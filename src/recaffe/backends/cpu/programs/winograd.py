@@ -52,7 +52,7 @@ def prepare_filters(
     filters, spectra = program.operands("filters", "transformed")
     window = Window((scheme.kernel,) * 2, (1, 1), (0, 0), (1, 1))
     geometry = Geometry((1, channels * groups, 1, 1), (1, outputs * groups, 1, 1), window, groups)
-    _Launcher(program, geometry, scheme).transform_filters(filters, spectra)
+    Launcher(program, geometry, scheme).transform_filters(filters, spectra)
 
 
 def forward(
@@ -69,7 +69,7 @@ def forward(
     The `strides` are those of the pixels of x and of y.
     """
     x, filters, y = program.operands("x", "filters", "y")
-    w, epilogue = _Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
+    w, epilogue = Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
     if flips is not None:
         filters = flipping.flipped_here(program, flips, filters)
     if not prepared:
@@ -111,7 +111,7 @@ def forward(
 def filter_gradient(
     program: Program, geometry: Geometry, scheme: Scheme, x: Ref, dy: Ref, gradient: Ref, adds: bool
 ) -> None:
-    w, panel = _Launcher(program, geometry, scheme), program.target.panel
+    w, panel = Launcher(program, geometry, scheme), program.target.panel
     rows = -(-w.tiles // len(w.chunks))
     inputs, stride = w.spectrum(rows, w.channels, False), skewed(w.panels * panel * rows)
     room = program.scratch(w.elements * stride)
@@ -155,7 +155,7 @@ def _filter_stride(target: Target, geometry: Geometry) -> int:
     return skewed(round_up(geometry.outputs, target.panel) * geometry.channels)
 
 
-class _Launcher:
+class Launcher:
     """The sizes of one convolution under one scheme, and the arguments of its kernels."""
 
     def __init__(self, program: Program, geometry: Geometry, scheme: Scheme) -> None:
@@ -237,8 +237,9 @@ class _Launcher:
             filter_stride=self.filter_stride,
             channels=self.channels,
             block_depth=even_blocks(self.channels, DEEPEST, 4),
+            is_distant=not y["data"].per_worker,
             tables=program.worker_scratch(2 * max(tasks[::5]) + self.channels + 3 * LINE),
-            **dense_sweeps(self.columns, target),
+            **dense_sweeps(self.columns, True, target),
         )
 
     def transform_filters(

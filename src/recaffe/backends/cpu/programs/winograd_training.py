@@ -15,7 +15,7 @@ from recaffe.backends.cpu.programs.common import add_shares, round_up, skewed
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import Link, dense_sweeps
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
-from recaffe.backends.cpu.programs.winograd import CACHED_FILTER_FLOATS, _Launcher
+from recaffe.backends.cpu.programs.winograd import CACHED_FILTER_FLOATS, Launcher
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
 
 #: A block's channels and, forward, its outputs. It then takes about half a second-level cache.
@@ -56,7 +56,7 @@ def forward(
 ) -> None:
     """As `winograd.forward` with filters that are not prepared, for one group."""
     x, filters, y = program.operands("x", "filters", "y")
-    w, epilogue = _Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
+    w, epilogue = Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
     if flips is not None:
         filters = flipping.flipped_here(program, flips, filters)
     inputs = _transformed(w, w.image(x, geometry.x, strides[0]), w.channels, False)
@@ -77,7 +77,7 @@ def forward(
 
 def filter_gradient(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
     x, dy, gradient = program.operands("x", "dy", "y")
-    w, panel = _Launcher(program, geometry, scheme), program.target.panel
+    w, panel = Launcher(program, geometry, scheme), program.target.panel
     inputs = _transformed(w, w.image(x, geometry.x, w.channels), w.channels, False)
     results = _transformed(w, w.image(dy, geometry.y, w.outputs), w.outputs, True)
     firsts = range(0, w.channels, _DEPTH)
@@ -97,7 +97,7 @@ def filter_gradient(program: Program, geometry: Geometry, scheme: Scheme, adds: 
 
 def few_filters_gradient(program: Program, geometry: Geometry, scheme: Scheme, adds: bool) -> None:
     x, dy, gradient = program.operands("x", "dy", "y")
-    w, wide = _Launcher(program, geometry, scheme), round_up(geometry.outputs, program.target.panel)
+    w, wide = Launcher(program, geometry, scheme), round_up(geometry.outputs, program.target.panel)
     wanted = max(
         program.task_count(w.tiles * w.cycles, 2 * program.threads), w.tiles // _SHARE_TILES
     )
@@ -127,7 +127,7 @@ def few_filters_gradient(program: Program, geometry: Geometry, scheme: Scheme, a
 
 
 def _in_panels(
-    w: _Launcher, channels: int, tiles: int, room: Callable[[int], Ref]
+    w: Launcher, channels: int, tiles: int, room: Callable[[int], Ref]
 ) -> dict[str, Any]:
     panel = w.program.target.panel
     stride = skewed(round_up(channels, panel) * tiles)
@@ -135,14 +135,14 @@ def _in_panels(
     return {"data": room(w.elements * stride), **strides}
 
 
-def _transformed(w: _Launcher, image: dict, channels: int, gradient: bool) -> dict[str, Any]:
+def _transformed(w: Launcher, image: dict, channels: int, gradient: bool) -> dict[str, Any]:
     spectrum = _in_panels(w, channels, w.tiles, w.program.scratch)
     words = w.tile_tasks(0, w.tiles, channels)
     w.program.launch_together(len(words) // 5, [w.transform(words, image, spectrum, gradient)])
     return spectrum
 
 
-def _blocks(w: _Launcher, channels: int, columns: int, tiles: int) -> dict[str, Any]:
+def _blocks(w: Launcher, channels: int, columns: int, tiles: int) -> dict[str, Any]:
     """The arguments of `Blocks` of this size."""
     stride, length = (
         skewed(channels * columns),
@@ -156,5 +156,5 @@ def _blocks(w: _Launcher, channels: int, columns: int, tiles: int) -> dict[str, 
         "stride": stride,
         "tables": w.program.worker_scratch(3 * (length + TABLE_SLACK)),
         "length": length,
-        **dense_sweeps(w.columns, w.program.target),
+        **dense_sweeps(w.columns, False, w.program.target),
     }
