@@ -11,6 +11,7 @@ from recaffe.backends.storage import Storage
 from recaffe.net.deferral import Deferral
 from recaffe.net.memory import Budget, collector_paused
 from recaffe.net.node import Node
+from recaffe.net.normalized import Normalized, drop_normalized
 from recaffe.net.replay import Replay
 from recaffe.net.reshaping import Reshaper
 from recaffe.net.scheduling import Request, Scheduler
@@ -74,6 +75,8 @@ class _Prepared(NamedTuple):
     shown: Sequence[Storage]
     #: What can compute the blobs that the first segment does not store, in a net that is not lean.
     replay: Replay | None
+    #: The blobs that a step leaves pointing at saved values.
+    normalized: Sequence[Normalized]
 
 
 class Runner:
@@ -130,6 +133,8 @@ class Runner:
             else:
                 run = functools.partial(self._run_stage, part, binding, timings)
                 self.deferral.run(prepared.replay, shapes, run)
+        for each in prepared.normalized:
+            each.point()
         if self._has_reshaped or self.budget.pinned:
             self._has_reshaped = False
             self._give_back_memory()
@@ -177,6 +182,7 @@ class Runner:
         with collector_paused():
             lowered, skipped = self.scheduler.lower(request), request.skipped
             replay = self.deferral.plan(lowered, skipped) if skipped else None
+            lowered, normalized = self._drop_normalized(request, lowered)
             schedule = optimize(lowered, skipped if replay else self.scheduler.unobserved(request))
             updates = request.update is not None
             parts: list[_Stage | Call] = [
@@ -188,9 +194,19 @@ class Runner:
         hidden, shown = (
             (set(), set()) if self.scheduler.kept is None else self.scheduler.visibility(request)
         )
-        prepared = _Prepared(schedule, parts, list(hidden), list(shown), replay)
+        prepared = _Prepared(schedule, parts, list(hidden), list(shown), replay, normalized)
         self._prepared[request] = prepared
         return prepared
+
+    def _drop_normalized(
+        self, request: Request, lowered: Schedule
+    ) -> tuple[Schedule, list[Normalized]]:
+        is_step = lowered and request.forward and request.backward and self.scheduler.kept is None
+        # In the last segment, since nothing may look at the blobs before the run is over.
+        if is_step and self.backend.name == "cpu" and isinstance(lowered[-1], Segment):
+            last, normalized = drop_normalized(lowered[-1], self.nodes)
+            return (*lowered[:-1], last), normalized
+        return lowered, []
 
     def _bind(self, stage: _Stage, shapes: list[Shape], so_far: Schedule) -> Any:
         key, self._has_reshaped = tuple(shapes), True

@@ -103,7 +103,8 @@ def residual(draft):
     x = _picture(draft)
     if x:
         window = draft.rng.choice([(1, 1, 0), (3, 1, 1)])
-        y = _epilogue(draft, _convolve(draft, x, window, x.shape[1]))
+        y = _convolve(draft, x, window, x.shape[1])
+        y = batch_norm(draft, y) if draft.chance(0.4) else _epilogue(draft, y)
         bottoms = draft.rng.sample([x, y], 2)
         _epilogue(draft, draft.add("Eltwise", bottoms, {"operation": Word("SUM")}))
 
