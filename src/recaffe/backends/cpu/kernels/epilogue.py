@@ -35,7 +35,8 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
 )
 
-NO_RECTIFIER, PLAIN_RECTIFIER, GENERAL_RECTIFIER = range(3)
+#: A clipped one has a ceiling and no slope. A leaky one has no ceiling, and one slope in (0, 1].
+NO_RECTIFIER, PLAIN_RECTIFIER, CLIPPED_RECTIFIER, LEAKY_RECTIFIER, GENERAL_RECTIFIER = range(5)
 
 
 class Block(NamedTuple):
@@ -144,12 +145,23 @@ class Epilogue(NamedTuple):
         with when(self.residual != 0):
             for value, _, place in cells:
                 value.value += self.residual[place]
-        with when(self.rectifier == PLAIN_RECTIFIER):
-            for value, _, _ in cells:
+        with when(self.rectifier != NO_RECTIFIER):
+            self._rectify([(value, column) for value, column, _ in cells], channels)
+
+    def _rectify(self, cells: list[tuple[Variable[Float], int]], channels: Sequence[Lanes]) -> None:
+        """Only the general one needs a blend, which some CPUs take three steps for."""
+        with when(self.rectifier <= CLIPPED_RECTIFIER):
+            for value, _ in cells:
                 value.value = maximum(value.value, 0)
+            with when(self.rectifier == CLIPPED_RECTIFIER):
+                for value, _ in cells:
+                    value.value = minimum(value.value, self.ceiling)
+        with when(self.rectifier == LEAKY_RECTIFIER):
+            for value, _ in cells:
+                value.value = maximum(value.value, value.value * self.slope)
         with when(self.rectifier == GENERAL_RECTIFIER):
             slopes = [self._slope_of(lanes) for lanes in channels]
-            for value, column, _ in cells:
+            for value, column in cells:
                 x = value.value
                 value.value = select(x < 0, x * slopes[column], minimum(x, self.ceiling))
 

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
-from recaffe.backends.cpu.kernels.epilogue import GENERAL_RECTIFIER, PLAIN_RECTIFIER
+from recaffe.backends.cpu.kernels import epilogue
 from recaffe.backends.cpu.kernels.maps import INTEGERS
 from recaffe.backends.cpu.programs import maps
 from recaffe.backends.cpu.programs.maps import USUAL_OPERANDS, EpilogueForm, Form, operand_names
@@ -80,8 +80,11 @@ def epilogue_of(
         return EpilogueForm(), operands, None
     slope = formula.numbers[found["slope"]] if "slope" in found else 0.0
     ceiling = formula.numbers[found["ceiling"]]
-    is_plain = "slope" not in found and "slopes" not in found and ceiling == math.inf
-    rectifier = PLAIN_RECTIFIER if is_plain else GENERAL_RECTIFIER
+    if "slope" not in found and "slopes" not in found:
+        rectifier = epilogue.PLAIN_RECTIFIER if ceiling == math.inf else epilogue.CLIPPED_RECTIFIER
+    else:
+        is_leaky = 0 < slope <= 1 and ceiling == math.inf
+        rectifier = epilogue.LEAKY_RECTIFIER if is_leaky else epilogue.GENERAL_RECTIFIER
     return EpilogueForm(rectifier, slope, ceiling), operands, None
 
 
