@@ -8,7 +8,7 @@ from support.kernels import Side, assert_agrees
 
 from recaffe.backends.cpu.operations import windows
 from recaffe.backends.cpu.passes import chains
-from recaffe.backends.cpu.programs import band_plans, bands
+from recaffe.backends.cpu.programs import band_plans, bands, links
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import RESULT, Formula, rectify
@@ -20,10 +20,10 @@ def some(rng, *choices):
 
 
 def random_chain(side):
-    rng, links = side.rng, int(side.rng.integers(2, 6))
+    rng, count = side.rng, int(side.rng.integers(2, 6))
     shape = some(rng, 1, 1, 3), some(rng, 1, 3, 8, 20, 64), *map(int, rng.integers(1, 30, 2))
     x = side.value(side.random(shape))
-    for left in reversed(range(links)):
+    for left in reversed(range(count)):
         kind = some(rng, "dense", "dense", "depthwise", "depthwise", ops.MaxPool, ops.AveragePool)
         kernel = some(rng, (1, 1), (3, 3), (3, 3), (2, 2), (5, 5), (1, 3), (4, 1))
         stride = some(rng, (1, 1), (1, 1), (2, 2), (3, 1))
@@ -68,7 +68,7 @@ def longest_runs(chain, joinable, batch, threads):
 
 
 @pytest.mark.parametrize("planned", [True, False])
-def test_chains_of_odd_links(cpu, monkeypatch, planned):
+def test_chains_of_odd_links(cpu, any_zeros_pay, monkeypatch, planned):
     rng = np.random.default_rng(0)
 
     def any_plan(chain, batch, threads, most_tasks):
@@ -85,9 +85,18 @@ def test_chains_of_odd_links(cpu, monkeypatch, planned):
         assert_agrees(cpu, random_chain, seed + 100 * planned)
 
 
+@pytest.fixture
+def any_zeros_pay(monkeypatch):
+    """Whatever the timing says, and even for a vector width that this CPU has to emulate."""
+    monkeypatch.setattr(links, "sparse_share", lambda depth, target: 0.7)
+    monkeypatch.setattr(windows, "link_of", links.Link)
+
+
 @pytest.mark.parametrize("kernel", [1, 3])
 @pytest.mark.parametrize(("channels", "outputs"), [(32, 128), (75, 200), (200, 260)])
-def test_leaving_out_zeros_gives_the_bits_of_the_whole_sum(cpu, kernel, channels, outputs):
+def test_leaving_out_zeros_gives_the_bits_of_the_whole_sum(
+    cpu, any_zeros_pay, kernel, channels, outputs
+):
     """The last image shares its tasks with nearly empty ones, and then with full ones."""
     window = Window((kernel,) * 2, (2, 2), (kernel // 2,) * 2, (1, 1))
 

@@ -11,6 +11,7 @@ from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import band_stencils, bands, sweeps
 from recaffe.backends.cpu.kernels.band_products import convolve_band
 from recaffe.backends.cpu.kernels.narrow_sweep import NARROW_COLUMNS, NARROW_DEPTH, narrow_sweep
+from recaffe.backends.cpu.programs.break_even import deepest_block, sparse_share
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
 from recaffe.schedule.attributes import Window
@@ -22,7 +23,7 @@ POINT = Window((1, 1), (1, 1), (0, 0), (1, 1))
 PANEL_FLOATS = 8192
 SWEEP_FLOATS = 32768
 DEEPEST = 256
-SPARSE_BLOCK_FLOATS, SPARSE_SWEEP_FLOATS = 6144, 49152
+SPARSE_SWEEP_FLOATS = 49152
 
 
 class Work(NamedTuple):
@@ -93,8 +94,7 @@ class Link:
         self.weights = self.outputs * each * taps if work.kind in (DENSE, DEPTHWISE) else 0
         wide = sweeps.sparse_columns(target)
         self.may_be_sparse = not work.planar and each >= 32 and self.outputs >= wide * self.groups
-        most = min(SPARSE_BLOCK_FLOATS // wide, sweeps.SPARSE_DEPTH)
-        self.sparse_depth = even_blocks(each, most, target.width)
+        self.sparse_depth = even_blocks(each, deepest_block(target), target.width)
         self.sparse_rows = min(max(SPARSE_SWEEP_FLOATS // each, 64), 512)
         #: For the pixels of one window, on a core that does two multiply-adds in each.
         self.cycles = self.groups * lanes * (each * taps * 0.55 + 2 * len(self.phases))
@@ -187,9 +187,7 @@ class Link:
         fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
         if self.may_be_sparse:
             depth = self.sparse_depth
-            # In cycles for a row of a block: 5 for each element that is there and 33 besides,
-            # against 4.4 for every element. It must win by a margin, as it leans on the cache.
-            share = (0.85 * 4.4 - 33 * -(-channels // depth) / channels) / 5
+            share = sparse_share(channels / -(-channels // depth), target)
             fields["sparse_sweep"] = function_of(sweeps.sparse_sweep(), target)
             fields |= {"sparse_depth": depth, "sparse_limit": int(256 * share)}
             fields["sparse_rows"] = self.sparse_rows
