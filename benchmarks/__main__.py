@@ -7,6 +7,7 @@ Published nets are taken from CAFFE_ZOO, which has a folder for each.
 
 import argparse
 import json
+import math
 import os
 import platform
 import re
@@ -54,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         help="avx2 holds all that allow it to AVX2; both repeats the main sections so, quickly "
         "(default here: %(default)s)",
     )
+    add("--heaviest", type=float, default=math.inf, metavar="GFLOP", help="skip heavier inference")
     add("--rounds", type=int, help="how many turns each contestant has")
     add("--batch", type=int, help="the training batch, in place of each net's own")
     add("--threads", type=int, default=cores, help="default: every core (%(default)s)")
@@ -116,6 +118,7 @@ def make_bench(arguments: argparse.Namespace) -> Bench:
     bench = Bench(
         {}, arguments.threads, arguments.rounds, arguments.quick, arguments.gpu, arguments.baseline
     )
+    bench.heaviest = 1e9 * arguments.heaviest
     for name in arguments.peers:
         try:
             bench.peers[name] = peers.find_peer(name, install=not arguments.no_install)

@@ -34,6 +34,8 @@ class Bench:
     baseline: Path | None = None
     #: Whether every contestant that allows it is held to AVX2.
     avx2: bool = False
+    #: Inference that takes more operations than this for one call is left out.
+    heaviest: float = math.inf
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:

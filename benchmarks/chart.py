@@ -9,8 +9,6 @@ from benchmarks.nets import title
 from benchmarks.ratios import HEADLINES, Figures, Headline, best
 
 _AHEAD, _BEHIND, _GREY = "#c2571a", "#5b7fa6", "#666666"
-#: Longer bars are cut off here, so that the others can be told apart.
-_LONGEST = 4
 #: The room for a panel's heading and axis, in bars.
 _MARGIN = 3
 
@@ -41,15 +39,13 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
 
 def _draw_panel(axes: Any, headline: Headline, rows: dict[str, Figures]) -> None:
     speeds = dict(sorted(headline.column.values(rows).items(), key=lambda item: -item[1]))
-    lengths = [min(speed, _LONGEST) for speed in speeds.values()]
     colours = [_AHEAD if speed >= 1 else _BEHIND for speed in speeds.values()]
-    bars = axes.barh(range(len(speeds)), lengths, 0.7, color=colours)
+    bars = axes.barh(range(len(speeds)), list(speeds.values()), 0.7, color=colours)
     labels = [f"{speed:.2f}  {_fastest(headline, rows[net])}" for net, speed in speeds.items()]
     axes.bar_label(bars, labels, padding=3, fontsize=7)
-    axes.axvline(1, color=_GREY, linewidth=0.8)
+    axes.axvline(1, color=_GREY, linewidth=0.8, zorder=0)
     axes.set_yticks(range(len(speeds)), map(title, speeds))
-    axes.set_xticks(range(_LONGEST + 1))
-    axes.set(xlim=(0, _LONGEST + 1.3), ylim=(len(speeds) - 0.4, -0.6))
+    axes.set(xlim=(0, 1.4 * max(1, *speeds.values())), ylim=(len(speeds) - 0.4, -0.6))
     axes.tick_params(labelsize=8)
     mean = statistics.geometric_mean(speeds.values())
     axes.set_title(f"{headline.work}: mean {mean:.2f}", loc="left", fontsize=10)

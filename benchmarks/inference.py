@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks.bench import Bench, Field
 from benchmarks.deployed import DeployFiles
 from benchmarks.files import NetFiles
+from benchmarks.nets import title
 from benchmarks.peers import Unavailable
 from benchmarks.race import Entry, race
 from benchmarks.ratios import ENGINES, Figures
@@ -24,6 +25,8 @@ _SIDES = {"mtcnn_pnet": (24, 224)}
 
 
 def deployed(bench: Bench, files: DeployFiles) -> Figures:
+    if _too_heavy(bench, files, 1):
+        return {}
     job = files.infer_job()
     contestants: Field = {
         "recaffe": partial(bench.ours, "together", program="with_engines", engine="recaffe", **job),
@@ -50,13 +53,15 @@ def one_image(bench: Bench, files: NetFiles) -> Figures:
 
 
 def batches(bench: Bench, files: NetFiles) -> Figures:
+    if _too_heavy(bench, files, BATCH):
+        return {}
     batch = files.in_batches(BATCH)
     contestants: Field = {"lean": partial(bench.ours, "infer", lean=True, **batch.infer_job())}
     for name in ENGINES:
-        singly = partial(engine, bench, files, name, inputs=batch.inputs)
-        whole = partial(engine, bench, batch, name)
-        contestants[name] = partial(singly, "in_turn") if name == "ncnn" else whole
-        contestants[f"{name}: an image a core"] = partial(singly, "side_by_side")
+        if name != "ncnn":  # it has no batches
+            contestants[name] = partial(engine, bench, batch, name)
+        singly = partial(engine, bench, files, name, "side_by_side", inputs=batch.inputs)
+        contestants[f"{name}: an image a core"] = singly
     seconds = bench.race(files, contestants, bench.pace(5, 0.2, budget=2.5)).seconds
     return seconds | {"operations": BATCH * sum(files.products)}
 
@@ -113,6 +118,15 @@ def _model(bench: Bench, files: DeployFiles, name: str, form: str) -> dict[str, 
     body, decoder = files.ssd or (files, None)
     model = {"model": body.for_ncnn(bench.peers[name])} if name == "ncnn" else {"onnx": body.onnx}
     return model | {"decoder": decoder}
+
+
+def _too_heavy(bench: Bench, files: DeployFiles, images: int) -> bool:
+    operations = images * sum(files.products)
+    if operations > bench.heaviest:
+        bench.note(
+            f"{title(files.name)} is left out where a call takes {operations / 1e9:.0f} GFLOP"
+        )
+    return operations > bench.heaviest
 
 
 def _for_latency(bench: Bench, files: DeployFiles) -> Field:

@@ -21,7 +21,7 @@ _SERVE = Path(__file__).parent / "contestants" / "serve.py"
 _THREAD_VARIABLES = ["CAFFE_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"]
 #: A peer that takes this many times as long as another has only its first turn.
 _HOPELESS = 1.4
-#: A call of this many seconds is long enough for the first turn to count as a round.
+#: A call this long is steady enough for the first turn to count, and to choose two peers by.
 _LONG_CALL = 0.4
 
 
@@ -103,14 +103,13 @@ def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
     outcome = Outcome()
     with ExitStack() as stack:
         running, first = _start(entries, pace, stack, outcome)
-        peers = [first[name] for name in running if not entries[name].is_ours]
-        limit = _HOPELESS * min(map(statistics.median, peers), default=0)
-        for name in list(running):
-            if not entries[name].is_ours and min(first[name]) > limit:
-                running.pop(name).close()
-                outcome.seconds[name] = pace.summary(first[name])
-        call = min((min(first[name]) for name in running), default=0)
-        rounds = max(1, round(min(pace.rounds, pace.budget / max(call, 1e-9))))
+        call = min(map(min, first.values()), default=0)
+        peers = {name: first[name] for name in running if not entries[name].is_ours}
+        for name in _hopeless(peers, call):
+            running.pop(name).close()
+            outcome.seconds[name] = pace.summary(first[name])
+        rounds = round(min(pace.rounds, pace.budget / max(call, 1e-9)))
+        rounds = max(rounds, 0 if call > _LONG_CALL else 1)
         turns = {name: first[name][:1] if call > _LONG_CALL else [] for name in running}
         for _ in range(rounds):
             for name in list(turns):
@@ -124,6 +123,14 @@ def race(entries: Mapping[str, Entry], pace: Pace) -> Outcome:
                 outcome.memory[name] = reply["memory"]
     outcome.seconds |= {name: statistics.median(times) for name, times in turns.items()}
     return outcome
+
+
+def _hopeless(times: Mapping[str, list[float]], call: float) -> list[str]:
+    """The peers whose first turn shows that they are not the fastest."""
+    ranked = sorted(times, key=lambda name: min(times[name]))
+    limit = _HOPELESS * min(map(statistics.median, times.values()), default=0)
+    places = 2 if call > _LONG_CALL else len(ranked)
+    return [name for i, name in enumerate(ranked) if i >= places or min(times[name]) > limit]
 
 
 def _start(

@@ -26,7 +26,7 @@ def training(bench: Bench, files: NetFiles) -> Figures:
     contestants["caffe"] = partial(bench.peer, "caffe", "with_pycaffe", "train", job.copy)
     if bench.threads > 1 and not bench.quick:
         contestants["one thread"] = partial(bench.ours, "train", threads=1, **job)
-    seconds = bench.race(files, contestants, bench.pace(5, 0.4, budget=4)).seconds
+    seconds = bench.race(files, contestants, bench.pace(5, 0.4, budget=6)).seconds
     return seconds | {"batch": files.batch_size, "operations": files.step_operations}
 
 
@@ -62,7 +62,7 @@ def torch_backend(bench: Bench, files: NetFiles) -> Figures:
         "torch backend": partial(bench.ours, "train", {"CAFFE_BACKEND": "torch"}, **job),
         **_both_formats(bench, files, gpu=bench.gpu),
     }
-    return bench.race(files, contestants, bench.pace(5, 0.4, budget=4)).seconds
+    return bench.race(files, contestants, bench.pace(5, 0.4, budget=6)).seconds
 
 
 def warm_start(bench: Bench, files: NetFiles) -> Figures:

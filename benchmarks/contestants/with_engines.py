@@ -202,25 +202,10 @@ def together(job):
     return _entry(job, partial(_LOADERS[job["engine"]](job, job["threads"], inputs), inputs))
 
 
-def _images(job):
-    ((name, batch),) = np.load(job["inputs"]).items()
-    return [{name: image} for image in np.split(batch, len(batch))]
-
-
-def _one_by_one(forward, images):
-    return np.concatenate([np.array(forward(image)[0]).ravel() for image in images])
-
-
-def in_turn(job):
-    """All threads work on one image of the batch after another."""
-    images = _images(job)
-    forward = _LOADERS[job["engine"]](job, job["threads"], images[0])
-    return _entry(job, lambda: [_one_by_one(forward, images)])
-
-
 def side_by_side(job):
     """Each core has a copy of the net and a share of the batch, so none waits for another."""
-    images = _images(job)
+    ((name, batch),) = np.load(job["inputs"]).items()
+    images = [{name: image} for image in np.split(batch, len(batch))]
     if job["engine"] == "openvino":
         return _entry(job, _openvino_streams(job, images))
     pipes = []
@@ -247,7 +232,7 @@ def _serve_share(job, images, pipe, inherited):
     forward = _LOADERS[job["engine"]](job, 1, images[0])
     while True:
         pipe.recv()
-        pipe.send(_one_by_one(forward, images))
+        pipe.send(np.concatenate([np.array(forward(image)[0]).ravel() for image in images]))
 
 
 def _openvino_streams(job, images):

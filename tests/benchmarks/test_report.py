@@ -60,3 +60,13 @@ def test_pytorch_has_the_tuned_allocator_where_it_is_timed(tmp_path, monkeypatch
         assert timed[name].environment["ONEDNN_MAX_CPU_ISA"] == "AVX2"
     assert timed["recaffe"].environment["CAFFE_MAX_ISA"] == "avx2"
     assert "MALLOC_TOP_PAD_" not in timed["recaffe"].environment
+
+
+def test_work_above_the_limit_is_left_out_with_a_note(tmp_path):
+    from benchmarks import inference
+    from benchmarks.bench import Bench
+    from benchmarks.files import NetFiles
+
+    bench = Bench({}, threads=1, heaviest=1e11)
+    assert inference.batches(bench, NetFiles("vgg16", tmp_path)) == {}
+    assert bench.notes == ["VGG-16 is left out where a call takes 990 GFLOP"]
