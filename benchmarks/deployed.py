@@ -84,14 +84,7 @@ class DeployFiles:
 
     @cached_property
     def onnx(self) -> str:
-        path = self.folder / "model.onnx"
-        if not path.exists():
-            flags = ["-model", self.deploy, "-weights", self.weights, "-output", path, "-static"]
-            command = [sys.executable, "-m", "caffe", "export", *flags]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            if done.returncode:
-                raise Unavailable(f"the export failed: {last_words(done.stderr)}")
-        return str(path)
+        return self._exported("model.onnx")
 
     def for_mnn(self, peer: Peer, source: str) -> str:
         """The result of MNN's converter on the files of "caffe" or of "onnx"."""
@@ -114,7 +107,10 @@ class DeployFiles:
             options = onnxruntime.SessionOptions()
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
             options.optimized_model_filepath = str(folded)
-            session = onnxruntime.InferenceSession(self.onnx, options, ["CPUExecutionProvider"])
+            # From opset 13 on, pnnx loses the axes of Normalize's sum.
+            sums = any(layer.type == "Normalize" for layer in self.deploy_net.layer)
+            model = self._exported("opset12.onnx", "-opset", "12") if sums else self.onnx
+            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             ports = {"inputs": session.get_inputs(), "outputs": session.get_outputs()}
             return {"onnx": str(folded)} | {k: [port.name for port in ports[k]] for k in ports}
 
@@ -162,6 +158,16 @@ class DeployFiles:
             "keep_top_k": param.keep_top_k,
         }
         return _Variant(self, pb.NetParameter(layer=kept), "undecoded"), decoder
+
+    def _exported(self, name: str, *options: str) -> str:
+        path = self.folder / name
+        if not path.exists():
+            flags = ["-model", self.deploy, "-weights", self.weights, "-output", path, "-static"]
+            command = [sys.executable, "-m", "caffe", "export", *flags, *options]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode:
+                raise Unavailable(f"the export failed: {last_words(done.stderr)}")
+        return str(path)
 
     def _converted(self, name: str, peer: Peer, task: str, job: Callable[[], dict]) -> str:
         """The folder that a peer's converter has filled. Its refusals are remembered too."""
