@@ -3,6 +3,7 @@
 import itertools
 import warnings
 
+import numpy as np
 import pytest
 
 import caffe
@@ -101,3 +102,13 @@ def test_a_net_that_has_run_at_many_sizes_refuses_as_a_new_one_does():
         found = outcome(lambda case=case: run(net, *case))
         assert isinstance(found[0], str)
         assert found == outcome(lambda case=case: run(build(), *case))
+
+
+def test_a_pooling_may_go_from_images_to_volumes_and_back():
+    net = net_of(L.Pooling, (1, 2, 4, 4), kernel_size=2, stride=2)
+    for shape in [(1, 2, 4, 4), (1, 2, 6, 4), (1, 2, 4, 2, 6), (1, 2, 2, 2, 2), (1, 2, 8, 6)]:
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        net.blobs["x"].reshape(*shape)
+        windows = x.reshape(1, 2, *(n for size in shape[2:] for n in (size // 2, 2)))
+        wanted = windows.max(axis=tuple(range(3, windows.ndim, 2)))
+        np.testing.assert_array_equal(net.forward(x=x)["y"], wanted)

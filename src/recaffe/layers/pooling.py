@@ -84,7 +84,7 @@ class Pooling(Layer):
             x = g.map(x / g.draw(f"{name}noise", x, self._noise))
         needed = wants_winners or g.needs_backward or self.method == STOCHASTIC
         winners = like.alike(INDEX) if needed else None
-        y = g.op(ops.MaxPool, like, x=x, window=late(lambda: self.window), winners=winners)
+        y = g.op(ops.MaxPool, like, x=x, window=self._window(), winners=winners)
         if winners is not None:
             g.save(f"{name}winners", winners)
         if self.method == STOCHASTIC:
@@ -93,7 +93,7 @@ class Pooling(Layer):
 
     def gradient(self, g: Lowering, dy: Value, name: str) -> Value:
         if self.picks:
-            winners, window = g.saved(f"{name}winners", dy.alike(INDEX)), late(lambda: self.window)
+            winners, window = g.saved(f"{name}winners", dy.alike(INDEX)), self._window()
             return g.op(ops.MaxPoolGradient, g.like_bottom(), dy=dy, winners=winners, window=window)
         if self.method == AVE:
             return self._mean(g, dy, g.like_bottom(), transposed=True)
@@ -104,6 +104,10 @@ class Pooling(Layer):
             for term in (dy * inverse, dy * inverse * y)
         )
         return g.map(2 * x * direct - through_sum)
+
+    def _window(self) -> Window:
+        """For an op. One that is `late` makes a new op at each size."""
+        return self.window if self._is_fixed else late(lambda: self.window)
 
     def _usual_top(self, batch: int, channels: int, height: int, width: int) -> Shape | None:
         """The top's shape, unless the definition must be read or something needs checking."""
@@ -145,7 +149,7 @@ class Pooling(Layer):
         return self.rng.standard_exponential(shape) + 1e-30
 
     def _mean(self, g: Lowering, x: Value, like: Value, transposed: bool = False) -> Value:
-        window = late(lambda: self.window)
+        window = self._window()
         return g.op(ops.AveragePool, like, x=x, window=window, transposed=transposed)
 
     def _ratio(self, g: Lowering, x: Value, like: Value) -> tuple[Value, Value]:
