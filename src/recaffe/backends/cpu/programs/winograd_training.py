@@ -66,7 +66,7 @@ def forward(
     cuts = boundaries(
         w.columns, max(-(-w.columns // strip), min(wanted, 4 * program.threads)), panel
     )
-    tasks, blocks = len(cuts) - 1, _blocks(w, _DEPTH, strip, w.tiles)
+    tasks, blocks = len(cuts) - 1, _blocks(w, _DEPTH, strip, w.tiles, sums_channels=True)
     kernel = kernels.multiply_by_filters(scheme)
     program.launch(kernel, tasks, cuts=cuts, b=blocks, x=inputs, filters=filters, y=sums)
     result = w.image(y, geometry.y, strides[1])
@@ -142,12 +142,12 @@ def _transformed(w: Launcher, image: dict, channels: int, gradient: bool) -> dic
     return spectrum
 
 
-def _blocks(w: Launcher, channels: int, columns: int, tiles: int) -> dict[str, Any]:
-    """The arguments of `Blocks` of this size."""
-    stride, length = (
-        skewed(channels * columns),
-        max(tiles, round_up(channels, w.program.target.panel)),
-    )
+def _blocks(
+    w: Launcher, channels: int, columns: int, tiles: int, sums_channels: bool = False
+) -> dict[str, Any]:
+    """The arguments of `Blocks` of this size. The products sum over the tiles, or the channels."""
+    stride = skewed(channels * columns)
+    length = max(tiles, round_up(channels, w.program.target.panel))
     return {
         "tiles": tiles,
         "channels": w.channels,
@@ -156,5 +156,5 @@ def _blocks(w: Launcher, channels: int, columns: int, tiles: int) -> dict[str, A
         "stride": stride,
         "tables": w.program.worker_scratch(3 * (length + TABLE_SLACK)),
         "length": length,
-        **dense_sweeps(w.columns, False, w.program.target),
+        **dense_sweeps(w.columns, sums_channels, w.program.target),
     }
