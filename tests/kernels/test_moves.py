@@ -218,3 +218,27 @@ def test_nets_of_moves_at_changing_sizes(cpu, lean, seeds):
             net.forward()
             for name in [net.blob_names[i] for i in net.outputs] if lean else net.blob_names:
                 assert_close(blobs[name].data, expected[name], what=f"{name} of\n{case.text}")
+
+
+@pytest.mark.parametrize("lean", [False, True])
+def test_parts_stay_inside_a_concat_when_backward_follows(cpu, lean):
+    lines = [
+        "one Convolution: x -> a; convolution_param { num_output: 9 kernel_size: 1 }",
+        "a_relu ReLU: a -> a",
+        "two Convolution: x -> b; convolution_param { num_output: 20 kernel_size: 3 pad: 1 }",
+        "b_relu ReLU: b -> b",
+        "join Concat: a b -> c",
+        "last Convolution: c -> d; convolution_param { num_output: 3 kernel_size: 1 }",
+        "loss Reduction: d -> loss; reduction_param { operation: SUMSQ } loss_weight: 1",
+    ]
+    case = net_case(lines, {"x": (2, 6, 4, 5)}, forced=False)
+    net, expected = build(case, cpu, lean=lean), one_by_one(case)
+    (segment,) = net.schedule(Request(net.all_layers, net.all_layers))
+    assert sum("inside" in words for words in cpu.place(segment)[1].values()) == 2
+    blobs = named_blobs(net)
+    for passes, run in enumerate([net.step, net.step, net.backward], 1):
+        run()
+        for name in ("one/0", "one/1", "two/0", "last/0"):
+            assert_close(blobs[name].diff, passes * expected[f"{name}.diff"], what=name)
+    for name in () if lean else "abc":
+        assert_close(blobs[name].data, expected[name], what=name)

@@ -10,6 +10,9 @@ from recaffe.backends.cpu.kernels.maps import Code, Leaves
 from recaffe.backends.cpu.kernels.strided import overlapping, share
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, evaluate
 
+#: The hardware fetches too little ahead where a pixel is only part of a run of memory.
+_PIXELS_AHEAD = 8
+
 
 def _opened(leaves: Leaves, code: Code) -> tuple[list[tuple[Floats, str]], Callable[..., Float]]:
     """Each operand's array and span, and the formula as a function of the operands."""
@@ -72,5 +75,8 @@ def map_pixels(
                 for (x, span), (a, b, c) in zip(arrays, steps, strict=True)
             )
             for lanes in overlapping(image.channels):
+                for (x, span), (*_, step) in zip((*sources, (target, FULL)), steps, strict=True):
+                    if span == FULL:
+                        x.prefetch(_PIXELS_AHEAD * step + lanes.start)
                 operands = [x[0].splat() if span == SCALAR else x[lanes] for x, span in sources]
                 target[lanes] = formula(operands)

@@ -41,7 +41,7 @@ class Placement(NamedTuple):
     #: Each value's index in `homes`.
     home_of: Mapping[Value, int]
     #: The values that lie inside a Concat's output, which may itself be one of them and then
-    #: comes first. Any other op that reads one of them comes before that Concat.
+    #: comes first.
     parts: Mapping[Value, ops.Concat]
 
 
@@ -192,18 +192,24 @@ class _Groups:
     def _fits_inside(self, part: Value, concat: ops.Concat) -> bool:
         """Whether all that touch the part can do so with the whole's distance between pixels."""
         writer, position = self.uses.writer.get(part), self.uses.position
-        whole = self.outermost.get(concat.y, concat.y)
+        others = [op for op in self.uses.readers[part] if op is not concat]
+        later = [op for op in others if position[op] > position[concat]]
+        is_stored, whole = part in self.uses.stored, self.outermost.get(concat.y, concat.y)
         return (
             concat.axis == 1
             and self.orders[concat.y] is CHANNELS_LAST
+            and part not in self.parts
             and writer is not None
             and _writes_strided(writer, self.orders)
-            and all(
-                op is concat or (position[op] < position[concat] and _reads_strided(op, part))
-                for op in self.uses.readers[part]
-            )
+            and all(_reads_strided(op, part) for op in others)
             and concat.parts.count(part) == 1
-            and (part not in self.uses.stored or (concat.holds_parts and self._stays(whole)))
+            and (not (is_stored or later) or self._stays(whole))
+            # A backward pass in another segment would have to make a dense copy.
+            and (
+                not is_stored
+                or concat.holds_parts
+                or any(op.direction == "backward" for op in later)
+            )
         )
 
     def _stays(self, value: Value) -> bool:
