@@ -146,6 +146,17 @@ class Image(NamedTuple):
     def offset(self, image: Int, row: Int, column: Int) -> Int:
         return ((image * self.height + row) * self.width + column) * self.pixel_stride
 
+    def prefetch(
+        self, image: Int, top: Int, left: Int, channel: Int, rows: int, columns: int, write: bool
+    ) -> None:
+        """Ask for one cache line of each of some pixels, if it starts at this channel."""
+        with when(channel % 16 < width()):
+            corner = self.data + (self.offset(image, top, left) + channel)
+            step = self.dilation * self.pixel_stride
+            for i in loop(rows):
+                for j in range(columns):
+                    corner.prefetch((i * self.width + j) * step, write=write)
+
 
 class Spectrum(NamedTuple):
     """Transformed tiles: for each element of the square, a matrix of tiles by channels."""
@@ -194,6 +205,8 @@ def transform_tiles(
                 pixels[i * side + j] = pixel.address()
         for lanes in vectors(c0, c1):
             target = y.place(first_row + tile - first, lanes.start)
+            beyond = left - pad_left + side * x.dilation
+            x.prefetch(image, top - pad_top, beyond, lanes.start, side, scheme.tile, False)
 
             def load(i: int, j: Int, lanes: Lanes = lanes) -> Float:
                 return Floats.at(pixels[j + i * side])[lanes]
@@ -225,6 +238,8 @@ def restore_tiles(
         rows = minimum(y.pixels_left(top, y.height), scheme.tile)
         for lanes in vectors(c0, c1):
             source = x.place(first_row + tile - first, lanes.start)
+            following = left + scheme.tile * y.dilation
+            y.prefetch(image, top, following, channel + lanes.start, scheme.tile, scheme.tile, True)
 
             def load(i: int, j: Int, source: Floats = source) -> Float:
                 return source[Lanes((j + i * scheme.side) * x.element_stride)]
