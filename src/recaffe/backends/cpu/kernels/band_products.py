@@ -40,7 +40,8 @@ def convolve_band(address: Int) -> None:
     present = Words((columns + (depth + TABLE_SLACK) // 2 * 2).raw)
     _fill_tables(band, a_rows, c_rows, columns)
     s.set(c=band.y, epilogue=band.epilogue, panel_stride=depth * panel)
-    s.is_distant = select(link[1].phase_count == 0, as_int(1), 0)
+    ends_chain = link[1].phase_count == 0
+    s.is_distant = select(ends_chain, band.y_step * (3 * TILE_ROWS), 0)
 
     def sweeps(most: Int) -> Iterator[None]:
         count = (pixels + most - 1) // most

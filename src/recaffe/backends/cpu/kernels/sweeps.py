@@ -95,7 +95,7 @@ class Sweep(Record):
     c: Floats
     c_offset: Int
     c_rows: Offsets
-    #: Whether C may have left the caches.
+    #: If C may have left the caches, how many floats beyond its own results a tile asks for it.
     is_distant: Int
     rows: Int
     depth: Int
@@ -187,9 +187,9 @@ def _tile(
                 array.prefetch(row[0].start + line, write=write)
 
     with when(s.is_distant != 0):
-        prefetch(s.c, True)
+        prefetch(s.c + s.is_distant, True)
         with when(s.epilogue.upcoming != 0):
-            prefetch(s.epilogue.upcoming, False)
+            prefetch(s.epilogue.upcoming + s.is_distant, False)
 
     sums = s.start(places())
     a, a_rows, a_columns, b = s.a, s.a_rows, s.a_columns, s.b
