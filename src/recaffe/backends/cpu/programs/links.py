@@ -184,7 +184,7 @@ class Link:
         channels = self.channels // self.groups
         in_runs = channels % sweeps.ADJACENT_COLUMNS == 0 or channels == self.depth
         fields = dense_sweeps(self.outputs // self.groups, in_runs and not self.work.planar, target)
-        fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 96)}
+        fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 144)}
         if self.may_be_sparse:
             depth = self.sparse_depth
             share = sparse_share(channels / -(-channels // depth), target)
