@@ -149,21 +149,21 @@ class Epilogue(NamedTuple):
             self._rectify([(value, column) for value, column, _ in cells], channels)
 
     def _rectify(self, cells: list[tuple[Variable[Float], int]], channels: Sequence[Lanes]) -> None:
-        """Only the general one needs a blend, which some CPUs take three steps for."""
-        with when(self.rectifier <= CLIPPED_RECTIFIER):
-            for value, _ in cells:
-                value.value = maximum(value.value, 0)
-            with when(self.rectifier == CLIPPED_RECTIFIER):
-                for value, _ in cells:
-                    value.value = minimum(value.value, self.ceiling)
-        with when(self.rectifier == LEAKY_RECTIFIER):
-            for value, _ in cells:
-                value.value = maximum(value.value, value.value * self.slope)
-        with when(self.rectifier == GENERAL_RECTIFIER):
-            slopes = [self._slope_of(lanes) for lanes in channels]
-            for value, column in cells:
-                x = value.value
-                value.value = select(x < 0, x * slopes[column], minimum(x, self.ceiling))
+        """Only the general one needs a blend, which some CPUs take three steps for.
+
+        The four branches exclude each other, which compiles sooner than one test after another.
+        """
+        is_bounded = (self.rectifier == CLIPPED_RECTIFIER) | (self.rectifier == GENERAL_RECTIFIER)
+        for sloped in either(self.rectifier >= LEAKY_RECTIFIER):
+            for bounded in either(is_bounded):
+                slopes = [self._slope_of(lanes) for lanes in channels] if sloped and bounded else []
+                for value, column in cells:
+                    x = value.value
+                    if slopes:
+                        value.value = select(x < 0, x * slopes[column], minimum(x, self.ceiling))
+                    else:
+                        x = maximum(x, x * self.slope if sloped else 0)
+                        value.value = minimum(x, self.ceiling) if bounded else x
 
     def _slope_of(self, channels: Lanes) -> Float:
         slope = Variable(self.slope.splat())

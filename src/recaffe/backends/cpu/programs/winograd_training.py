@@ -11,7 +11,7 @@ from recaffe.backends.cpu.kernels import winograd_training as kernels
 from recaffe.backends.cpu.kernels.sweeps import TABLE_SLACK
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.programs import flipping
-from recaffe.backends.cpu.programs.common import add_shares, round_up, skewed
+from recaffe.backends.cpu.programs.common import LINE, add_shares, round_up, skewed
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import Link, dense_sweeps
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
@@ -109,6 +109,8 @@ def few_filters_gradient(program: Program, geometry: Geometry, scheme: Scheme, a
         words = [n for ends in itertools.pairwise(runs) for n in (*ends, 0, 0, shape[1])]
         part = w.transform(words, w.image(data, shape, shape[1]), spectra[name], name == "dy")
         transforms |= {f"{name}_function": part.function, f"{name}_arguments": part.arguments}
+    # Columns beyond the outputs mean nothing, and whole lines of them need fewer kinds of sweep.
+    w.columns = round_up(w.outputs, LINE)
     tasks, size = len(cuts) - 1, wide * geometry.taps * w.channels
     shares = program.scratch(tasks * size)
     program.launch(
