@@ -15,6 +15,7 @@ from recaffe.backends.cpu.passes.chains import form_chains
 from recaffe.backends.cpu.passes.crops import fuse_crops
 from recaffe.backends.cpu.passes.few_rows import transpose_weights
 from recaffe.backends.cpu.passes.orders import choose_orders
+from recaffe.backends.cpu.passes.strides import hoist_strides
 from recaffe.backends.cpu.passes.sums import fuse_sums
 from recaffe.backends.cpu.programs import boxes
 from recaffe.backends.cpu.programs.matrices import matrix_product
@@ -29,7 +30,7 @@ from recaffe.schedule.values import Shape, Value
 
 def placement_of(segment: Segment, threads: int) -> Placement:
     """Two threads are kept busy by one branch at a time, which needs less memory."""
-    segment, orders = fuse_crops(*fuse_sums(*choose_orders(segment)))
+    segment, orders = fuse_crops(*fuse_sums(*choose_orders(hoist_strides(segment))))
     segment, orders = form_chains(*transpose_weights(segment, orders))
     if threads <= 2:
         return assign_buffers(segment, orders)

@@ -107,8 +107,8 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
                         value = (x + offset)[start]
                         value = value if mask is None else (value.as_int() & mask).as_float()
                         for index, total in enumerate(sums):
-                            if 0 <= (j := column - index * stride) < taps:
-                                total.value = fma(value, weights[j], total.value)
+                            if 0 <= (number := column - index * stride) < taps:
+                                total.value = fma(value, weights[number], total.value)
                 _store(band, sums, y_offset + first * band.y_step, lanes)
 
 

@@ -236,7 +236,7 @@ def _set_inner_operands(band: Band, link: Link, operands: Row) -> None:
     stored.set(scale=0, shift=0, slopes=0, residual=0, upcoming=0)
     stored.set(rectifier=link.rectifier, slope=link.slope, ceiling=link.ceiling)
     with when(link.operands >= 0):
-        band.filters = operands[link.operands]
+        band.filters = Floats.at(operands[link.operands])
         for index, name in enumerate(LINK_OPERANDS[1:], 1):
             setattr(stored, name, operands[link.operands + index])
 

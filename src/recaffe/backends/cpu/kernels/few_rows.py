@@ -80,11 +80,11 @@ def multiply_present(
                 for factor, weight in zip(own, weights, strict=True):
                     total = fma(factor, weight, total)
                 sums[place] = total
-    for row in loop(count):
+    for item in loop(count):
         for lanes in vectors(columns):
-            result = Variable(sums[Lanes(lanes.start + row * widest)])
+            result = Variable(sums[Lanes(lanes.start + item * widest)])
             channels = Lanes(first + lanes.start, lanes.mask)
-            place = Lanes(channels.start + row * outputs, lanes.mask)
+            place = Lanes(channels.start + item * outputs, lanes.mask)
             epilogue.apply([[result]], [channels], [[place]])
             y[place] = result.value
     with when(formula.function != 0):

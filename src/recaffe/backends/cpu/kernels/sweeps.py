@@ -254,9 +254,9 @@ def sparse_sweep(address: Int) -> None:
         later = select(s.is_known == 0, minimum(row + _ROWS_AHEAD, s.rows - 1), following)
         for line in range(0, SPARSE_DEPTH, 16):
             a.prefetch(s.a_rows[later] + line)
-        for line in loop(row * pace, minimum((row + 1) * pace, s.depth * panel), 16):
+        for asked in loop(row * pace, minimum((row + 1) * pace, s.depth * panel), 16):
             for index in range(len(panels)):
-                (s.ahead + stride * index).prefetch(line, nearest=False)
+                (s.ahead + stride * index).prefetch(asked, nearest=False)
         for line in starts[:: 16 // width()]:
             s.c.prefetch(s.c_offset + s.c_rows[following] + line, write=True)
         with when((s.finishes != 0) & (s.epilogue.upcoming != 0)):

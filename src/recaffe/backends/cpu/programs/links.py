@@ -15,6 +15,7 @@ from recaffe.backends.cpu.programs.break_even import deepest_block, sparse_share
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
 from recaffe.schedule.attributes import Window
+from recaffe.schedule.values import Shape
 
 DENSE, DEPTHWISE, MAX, AVERAGE, COPY = "dense", "depthwise", "max", "average", "copy"
 POINT = Window((1, 1), (1, 1), (0, 0), (1, 1))
@@ -70,6 +71,8 @@ class Link:
         kernel, stride, pad, dilation = work.window
         self.channelwise = work.kind != DENSE
         self.groups = 1 if self.channelwise else work.groups
+        self.stride: Shape
+        self.step: Shape
         if work.transposed:
             axes = [transposed_taps(*axis) for axis in zip(*work.window, strict=True)]
             self.stride, self.step = (1, 1), stride
