@@ -71,7 +71,7 @@ def test_zeros_are_left_out_where_there_are_many(cpu, kernel):
 
 def test_under_a_max_pooling(cpu, monkeypatch):
     launched = calls_of(pooled_gradient, "filter_gradient", monkeypatch)
-    monkeypatch.setattr(pooled_gradient, "suits", lambda _: True)
+    monkeypatch.setattr(pooled_gradient, "pays", lambda *_: True)
 
     def operation(side):
         rng, pooling = side.rng, Window((2, 2), (2, 2), (0, 0), (1, 1))

@@ -209,7 +209,7 @@ def _pieces(count: Int, unit: int) -> Int:
     return (count + (unit - 1)) // unit
 
 
-@kernel(vectors=(1, 2, 3, 4), skips_zeros=(False, True))
+@kernel(vectors=(1, 2, 3, 4, None))
 def filter_gradient(
     number: Int,
     tasks: Words,
@@ -221,10 +221,13 @@ def filter_gradient(
     addresses: Words,
     sparse: Sparse,
     *,
-    vectors: int,
-    skips_zeros: bool,
+    vectors: int | None,
 ) -> None:
-    """`db` may be null. If it `skips_zeros`, the rows come in whole vectors that are adjacent."""
+    """`db` may be null. `vectors` is the width of a dense tile.
+
+    With `None` that is the usual one, and zeros may be left out. The rows must then come in whole
+    vectors, each of which is adjacent in x.
+    """
     task = _Task(tasks.row(number, 8), x, dy, dw, db)
     tables, turn = local_array(Offsets, 2 * (DEPTH + width())), Variable(as_int(0))
     x.find_windows(task.p0, minimum(task.p1 - task.p0, block_depth), tables)
@@ -236,10 +239,12 @@ def filter_gradient(
             x.find_windows(p + depth, coming, tables + turn.value)
             task.list_lines(lines, p + depth, coming, tables + turn.value)
         done = Variable(task.n0)
-        if skips_zeros:
+        if vectors is None:
             last = task.n1 - (task.n1 - task.n0) % (SPARSE_VECTORS * width())
             with when((last > task.n0) & task.has_zeros(depth, windows, sparse.least_zeros)):
                 task.add_sparse(p, depth, windows, last, sparse, lines)
                 done.value, lines.count.value = last, 0
         with when(done.value < task.n1):
-            task.add_dense(p, depth, windows, done.value, vectors, lines)
+            task.add_dense(
+                p, depth, windows, done.value, vectors or Trace.target.tile_vectors, lines
+            )

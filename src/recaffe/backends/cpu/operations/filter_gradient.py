@@ -22,7 +22,7 @@ def filter_gradient(op: ParameterGradients, b: Binding) -> None:
     elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False)):
         b.launch(programs.by_winograd, geometry, scheme, adds, **operands)
     else:
-        is_pooled = op.is_pooled and pooled_gradient.suits(geometry)
+        is_pooled = op.is_pooled and pooled_gradient.pays(b.machine.target, geometry, planar)
         build = pooled_gradient.filter_gradient if is_pooled else programs.directly
         adds_to_bias = None if bias is None else bias.total is not None
         b.launch(build, geometry, planar, adds, adds_to_bias, dbias=op.dbias, **operands)

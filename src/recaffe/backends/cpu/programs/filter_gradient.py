@@ -118,7 +118,7 @@ def directly(
     packed = program.worker_scratch(depth * units[2])
     lines = depth * (-(-band // LINE) + -(-strip // LINE)) + 1
     program.launch(
-        kernels.filter_gradient(vectors, skips_zeros),
+        kernels.filter_gradient(None if skips_zeros else vectors),
         len(tasks),
         tasks=tasks,
         x=source,

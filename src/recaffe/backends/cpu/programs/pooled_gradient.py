@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from recaffe.backends.cpu.jit.program import Program, boundaries
+from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import pooled_gradient as kernels
 from recaffe.backends.cpu.kernels.filter_tiles import sparse_depth
 from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for, round_up
@@ -13,14 +14,23 @@ from recaffe.backends.cpu.programs.geometry import Geometry
 
 #: Every task has sums for all the weights, which must stay in the second-level cache.
 _MOST_WEIGHTS = 1 << 16
-#: With fewer, packing the windows and finding dy's zeros cost more than the zeros save.
-_LEAST_ROWS, _LEAST_OUTPUTS = 48, 16
 
 
-def suits(geometry: Geometry) -> bool:
-    rows, outputs = geometry.taps * geometry.channels, geometry.outputs
-    is_small = geometry.groups == 1 and rows * outputs <= _MOST_WEIGHTS
-    return is_small and rows >= _LEAST_ROWS and outputs >= _LEAST_OUTPUTS
+def pays(target: Target, geometry: Geometry, planar: bool) -> bool:
+    """By a model of the cycles for one pixel, fitted with AVX2, where a fifth of dy is not zero."""
+    rows, outputs, width = geometry.taps * geometry.channels, geometry.outputs, target.width
+    if geometry.groups > 1 or rows * outputs > _MOST_WEIGHTS or not geometry.window.kernel:
+        return False
+    run = geometry.window.kernel[-1] * (1 if planar else geometry.channels)
+    count, vectors = _chunk_vectors(rows, width), math.ceil(outputs / width)
+    packing = 2.5 * rows / run * math.ceil(run / width) + 3 * vectors
+    each_chunk = outputs * (0.12 * max(count, 8) + 50 / sparse_depth(target))
+    return packing + math.ceil(rows / (count * width)) * each_chunk < 0.5 * rows * vectors
+
+
+def _chunk_vectors(rows: int, width: int) -> int:
+    """Under 8 a step waits for the one before, and each chunk has a cost of its own."""
+    return min(kernels.CHUNKS, key=lambda n: math.ceil(rows / (n * width)) * (max(n, 8) + 6))
 
 
 def filter_gradient(
@@ -31,8 +41,7 @@ def filter_gradient(
     source = source_of(geometry, padded(program, x, geometry, planar))
     order = np.argsort(source["rows"], kind="stable")
     rows, pixels = len(order), math.prod(geometry.y) // outputs
-    # Under 8 vectors a step waits for the one before, and each chunk has a cost of its own.
-    count = min(kernels.CHUNKS, key=lambda n: (-(-rows // (n * width)) * (max(n, 8) + 6), n))
+    count = _chunk_vectors(rows, width)
     size = count * width
     pieces, chunk_cuts = _pieces(source["rows"][order].tolist(), size, width)
     chunks = len(chunk_cuts) - 1

@@ -102,7 +102,8 @@ def few_filters_gradient(program: Program, geometry: Geometry, scheme: Scheme, a
         program.task_count(w.tiles * w.cycles, 2 * program.threads), w.tiles // _SHARE_TILES
     )
     runs = boundaries(w.tiles, round_up(-(-w.tiles // _RUN_TILES), wanted))
-    cuts, transforms = boundaries(len(runs) - 1, wanted), {"operands": None, "worker": Ref(0, 0, 1)}
+    cuts = boundaries(len(runs) - 1, wanted)
+    transforms: dict[str, Any] = {"operands": None, "worker": Ref(0, 0, per_worker=1)}
     spectra = {}
     for name, data, shape in ("x", x, geometry.x), ("dy", dy, geometry.y):
         spectra[name] = _in_panels(w, shape[1], _RUN_TILES, program.worker_scratch)
