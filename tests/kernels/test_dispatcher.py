@@ -78,7 +78,11 @@ def test_one_image_makes_tasks_for_64_threads(channels, outputs, size, kernel):
     geometry = Geometry((1, channels, size, size), (1, outputs, size, size), window, 1)
     program = Program(target, threads=64)
     if scheme := winograd_cost.choose(target, geometry, True):
-        winograd.forward(program, geometry, scheme, True, None, (channels, outputs), EpilogueForm())
+        key = geometry, scheme, True, None, (channels, outputs), EpilogueForm()
+        if blocks := winograd.measure_blocks(target, 64, geometry, scheme):
+            winograd.forward_in_blocks(program, *blocks.key, *key)
+        else:
+            winograd.forward(program, *key)
     else:
         run_alone(program, Work(DENSE, channels, outputs, 1, window), size)
     counts = [tasks for tasks, *_ in program.stages]
@@ -95,7 +99,8 @@ def test_one_small_image_makes_depthwise_tasks_for_64_threads():
 def run_alone(program, work, size):
     link = Sized(Link(work, program.target), size, size, size, size)
     ends = bands.Ends(1, work.channels, work.outputs, size, size)
-    bands.run_chain(program, (link,), ends, False, (), EpilogueForm())
+    measures = bands.measure((link,), ends, bands.inner_words(()), program.threads)
+    bands.run_chain(program, *measures.key, 0, None, EpilogueForm())
 
 
 @pytest.mark.parametrize(

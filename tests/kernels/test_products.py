@@ -4,7 +4,7 @@ import pytest
 from support.kernels import assert_agrees, random_sizes, random_window
 
 from recaffe.backends.cpu.kernels.winograd import SCHEMES
-from recaffe.backends.cpu.programs import winograd, winograd_cost
+from recaffe.backends.cpu.programs import winograd, winograd_cost, winograd_launcher
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 
@@ -70,7 +70,7 @@ def test_depthwise_convolution(cpu):
 def test_winograd_in_all_three_directions(cpu, monkeypatch, scheme, fused):
     monkeypatch.setattr(winograd_cost, "choose", lambda *_, **__: scheme)
     monkeypatch.setattr(winograd, "CACHED_FILTER_FLOATS", 2**30 * fused)
-    monkeypatch.setattr(winograd, "CHUNK_FLOATS", 0)
+    monkeypatch.setattr(winograd_launcher, "CHUNK_FLOATS", 0)
 
     def operation(side):
         rng = side.rng

@@ -7,7 +7,8 @@ import pytest
 from support import layers
 from support.layers import assert_as_one_by_one, both_passes, build, layer_case, net_case
 
-from recaffe.backends.cpu.programs import winograd, winograd_cost
+from recaffe.backends.cpu.operations import windows
+from recaffe.backends.cpu.programs import winograd_cost
 from recaffe.net.scheduling import Request, Scheduler
 from recaffe.schedule import ops
 from recaffe.schedule.passes import fusion
@@ -81,7 +82,7 @@ def fused_layers(net, request):
 @pytest.fixture
 def winograd_runs(monkeypatch):
     """Winograd's method is used wherever it applies."""
-    runs, forward = [], winograd.forward
+    runs, launch = [], windows._launch_winograd
     monkeypatch.setattr(
         winograd_cost,
         "choose",
@@ -89,7 +90,7 @@ def winograd_runs(monkeypatch):
             iter(winograd_cost.fitting_schemes(geometry.window)), None
         ),
     )
-    monkeypatch.setattr(winograd, "forward", lambda *a: runs.append(1) or forward(*a))
+    monkeypatch.setattr(windows, "_launch_winograd", lambda *a: runs.append(1) or launch(*a))
     return runs
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from recaffe.backends import allocation, get_backend
-from recaffe.backends.cpu.jit.program import Program
+from recaffe.backends.cpu import machine
+from recaffe.backends.cpu.jit import program
 from recaffe.backends.protocol import Workspace
 from recaffe.backends.storage import Storage
 from recaffe.schedule import ops
@@ -30,10 +31,10 @@ def cpu(request, monkeypatch):
     if sys.platform != "win32":
         monkeypatch.setattr(allocation, "allocate", guarded(at_end=threads != 1))
         monkeypatch.setattr(Workspace, "carve", guarded_carve(at_end=threads != 1))
-    count = Program.task_count
-    monkeypatch.setattr(
-        Program, "task_count", lambda self, work, most: count(self, work * 64, most)
-    )
+    monkeypatch.setattr(program, "WORK_PER_TASK", 32)
+    monkeypatch.setattr(program, "WORK_PER_THREAD", 32)
+    monkeypatch.setattr(machine, "SHARED_WORK", 256)
+    monkeypatch.setattr(program, "_WORK_TO_JOIN", 4)
     return get_backend("cpu", threads=threads, width=width, registers=registers)
 
 

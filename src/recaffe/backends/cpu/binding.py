@@ -3,8 +3,9 @@
 An operand is a buffer's number and an offset, so that it can follow the buffer when that moves.
 """
 
+import array
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ NOTHING, SCRATCH, TABLE = -1, -2, -3
 #: Every program's first two operands.
 _CONSTANTS = (NOTHING, 0, SCRATCH, 0)
 _ABSENT = (NOTHING, 0)
+#: Stands for the buffer of a size that is yet to be filled in.
+_BLANK = -4
+_MOST_MEMOS = 256
 
 #: Does an op in Python. It is given a way to find values' buffers.
 Function = Callable[[Callable[[Value], Buffer]], None]
@@ -140,8 +144,7 @@ class Binding(Sizes):
         self.work += program.work
         if program.scratch_floats > self.scratch_floats:
             self.scratch_floats = program.scratch_floats
-        if program.worker_floats > self.worker_floats:
-            self.worker_floats = program.worker_floats
+        self.need_worker_scratch(program.worker_floats)
         words, home_of, parts = self.operands, self.placement.home_of, self.placement.parts
         for tasks, threads, count, address in program.stages:
             self.stages.append((tasks, threads, count, address, len(words) // 2))
@@ -156,6 +159,49 @@ class Binding(Sizes):
             else:
                 words += home_of[operand], 0
 
+    def launch_sized(
+        self,
+        sizes: Sequence[int],
+        launch: Callable[..., None],
+        key: tuple[Hashable, ...],
+    ) -> None:
+        """Launch a program whose sizes are operands, and which so serves many of them.
+
+        `launch(binding, *key)` is called only the first time that the op meets this key, so it must
+        use no size that is not in there. For the sizes it gives `blanks`, which the program must
+        declare together, in the order of `sizes`.
+        """
+        whole_key = launch, key, *self.insides.values()
+        template, blank = self.memo.get(whole_key) or self._record(whole_key, launch, key)
+        first = len(self.operands)
+        self.operands += template.operands
+        self.operands[first + blank : first + blank + 2 * len(sizes) : 2] = sizes
+        for tasks, threads, count, address, operand in template.stages:
+            self.stages.append((tasks, threads, count, address, first // 2 + operand))
+        self._kept.append(template)
+        self.work += template.work
+        if template.derived:
+            self.derived = {**self.derived, **template.derived}
+        if template.threads > self.threads:
+            self.threads = template.threads
+        if template.scratch_floats > self.scratch_floats:
+            self.scratch_floats = template.scratch_floats
+        self.need_worker_scratch(template.worker_floats)
+
+    def blanks(self, names: Sequence[str]) -> dict[str, At]:
+        return dict.fromkeys(names, At(_BLANK))
+
+    def table(self, words: Sequence[int]) -> int:
+        """The address of these words, for a size. The binding keeps them alive."""
+        self._kept.append(table := array.array("q", words))
+        self.nbytes += 8 * len(words) + 128
+        return table.buffer_info()[0]
+
+    def need_worker_scratch(self, floats: int) -> None:
+        """For a program that is told, in its sizes, where things lie in each thread's scratch."""
+        if floats > self.worker_floats:
+            self.worker_floats = floats
+
     def in_python(self, function: Function) -> None:
         """The op has no kernel."""
         self.function = function
@@ -168,3 +214,17 @@ class Binding(Sizes):
     def scratch_operands(self) -> set[int]:
         """Which of its operands are the address of the scratch memory."""
         return {stage[-1] + 1 for stage in self.stages}
+
+    def _record(
+        self, whole_key: tuple, launch: Callable[..., None], key: tuple
+    ) -> tuple["Binding", int]:
+        """What `launch` adds to an empty binding, and where in its operands the first size goes."""
+        context = self._position, self._derived_numbers, self.machine.program
+        template = Binding(self, self.shapes, self.insides, *context, memo={})
+        launch(template, *key)
+        buffers = template.operands[::2]
+        template.operands[::2] = [NOTHING if each == _BLANK else each for each in buffers]
+        if len(self.memo) >= _MOST_MEMOS:
+            self.memo.clear()
+        self.memo[whole_key] = found = template, 2 * buffers.index(_BLANK) + 1
+        return found

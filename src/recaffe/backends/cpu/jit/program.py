@@ -37,6 +37,7 @@ PART_WORDS = 3
 #: Work is counted in units of about one float moved. A thread is worth this much of a stage, and
 #: the workers are worth calling for a run that has this much.
 WORK_PER_THREAD, SHARED_WORK = 2048, 16384
+WORK_PER_TASK = 2048
 #: Each thread adds about this much to the time of a stage, as they count its tasks in turn.
 _WORK_TO_JOIN = 256
 #: What a task is taken to be if `task_count` did not make it.
@@ -133,13 +134,13 @@ class Program:
         Several for each thread even out their speeds; tiny ones cost more than they save. The
         work also decides how many threads share the next stage.
         """
-        work, threads = int(work), self.threads
-        wanted = min(work // 2048, 8 * threads) if threads > 1 else 1
-        if wanted > threads:
-            wanted -= wanted % threads
-        wanted = min(wanted or 1, most)
-        self._counted = max(self._counted, (wanted, work))
+        wanted = min(task_count(work, self.threads), most)
+        self._counted = max(self._counted, (wanted, int(work)))
         return wanted
+
+    def count_work(self, tasks: int, work: int) -> None:
+        """For a next stage that has been cut into tasks already."""
+        self._counted = tasks, work
 
     def _part(self, kernel: Kernel, repeats: int, arguments: Mapping[str, Any]) -> Part:
         words = self._keep_words(kernel.packer.pack(arguments, self._upload))
@@ -172,6 +173,21 @@ class Program:
         self.tables.append(table)
         self.nbytes += count * table.itemsize + 128
         return address
+
+
+def task_count(work: float, threads: int) -> int:
+    """See `Program.task_count`."""
+    wanted = int(work) // WORK_PER_TASK
+    if threads == 1 or wanted == 0:
+        return 1
+    if wanted >= 8 * threads:
+        return 8 * threads
+    return wanted - wanted % threads if wanted > threads else wanted
+
+
+def rough_work(work: float) -> int:
+    """Near enough for `count_work`, so that many sizes can share a program."""
+    return 1 << int(work).bit_length() >> 1
 
 
 @functools.lru_cache(256)

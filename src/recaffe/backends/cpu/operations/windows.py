@@ -27,25 +27,50 @@ from recaffe.backends.cpu.programs import (
 from recaffe.backends.cpu.programs.band_plans import Sized, runs_of
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX, Work, link_of
-from recaffe.backends.cpu.programs.maps import EpilogueForm
 from recaffe.backends.storage import Buffer
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
-from recaffe.schedule.formula import Formula
 from recaffe.schedule.values import Value
 
 
-class _Step(NamedTuple):
-    """An op as a link, with the sizes of its output and what `epilogue_of` says."""
+class _Form:
+    """All that is known of an op without the sizes of its images. It is kept from size to size."""
 
-    op: Any
+    def __init__(self, op: Any, b: Binding, channels: int, outputs: int, has_pixels: bool) -> None:
+        self.op, self.filters = op, getattr(op, "weights", None)
+        window = _with_two_axes(op.window) if op.x.rank < 4 else op.window
+        planar = channels > 1 and has_pixels and not b.is_channels_last(op.x)
+        if not isinstance(op, ops.Convolve):
+            kind = MAX if isinstance(op, ops.MaxPool) else AVERAGE
+            work = Work(kind, channels, channels, 1, window)
+        else:
+            kind = DEPTHWISE if is_depthwise(b.shapes[op.weights], op.groups) else DENSE
+            work = Work(kind, channels, outputs, op.groups, window, op.transposed, planar)
+        self.link = link_of(work, b.machine.target)
+        self.epilogue, self.operands, self.rest = epilogue_of(op.epilogue)
+        #: Whether another link may follow it in the same run.
+        self.goes_on = (
+            self.rest is None
+            and self.epilogue.formula is None
+            and self.operands["residual"] is None
+        )
+        #: Whether its filters must be flipped; and whether what is made of them is worth keeping.
+        self.flips = kind == DENSE and op.transposed
+        self.is_steady = kind == DENSE and _is_steady(op, b)
+        fits = kind == DENSE and not planar and winograd_cost.fitting_schemes(window)
+        #: If Winograd's method may suit it, its window as that of a forward convolution.
+        self.window = _as_forward(op) if fits else None
+
+
+class _Step(NamedTuple):
+    """An op as a link, with the sizes of its output. With a scheme comes its geometry."""
+
+    form: _Form
     sized: Sized
     height: int
     width: int
     scheme: Scheme | None
-    form: EpilogueForm
-    operands: dict[str, Any]
-    rest: Formula | None
+    geometry: Any
 
 
 def convolve(op: ops.Convolve, b: Binding) -> None:
@@ -75,7 +100,8 @@ def chain(op: Chain, b: Binding) -> None:
     if not b.count(op.y):
         return
     steps = [_step(link, b) for link in op.bound_links()]
-    joinable = tuple([_may_join(*pair) for pair in itertools.pairwise(steps)])
+    pairs = itertools.pairwise(steps)
+    joinable = tuple([one.form.goes_on and one.scheme is two.scheme is None for one, two in pairs])
     sized = [step.sized for step in steps]
     for first, last in runs_of(sized, joinable, b.shapes[op.y][0], b.machine.threads):
         _launch(steps[first:last], b)
@@ -86,47 +112,35 @@ def is_planar(x: Value, b: Binding) -> bool:
     return shape[1] == 1 or (is_image(shape) and not b.is_channels_last(x))
 
 
-def _may_join(step: _Step, following: _Step) -> bool:
-    has_usual_epilogue = step.rest is None and step.form.formula is None
-    return (
-        has_usual_epilogue
-        and step.operands["residual"] is None
-        and step.scheme is following.scheme is None
-    )
-
-
 def _step(op: Any, b: Binding) -> _Step:
-    x, y, window, scheme = b.shapes[op.x], b.shapes[op.y], op.window, None
+    x, y = b.shapes[op.x], b.shapes[op.y]
     if len(x) < 4:  # One axis runs downwards, so that it can be cut into bands.
-        x, y, window = (*x, 1, 1)[:4], (*y, 1, 1)[:4], _with_two_axes(window)
-    planar = x[1] > 1 and x[2] * x[3] > 1 and not b.is_channels_last(op.x)
-    if not isinstance(op, ops.Convolve):
-        work = Work(MAX if isinstance(op, ops.MaxPool) else AVERAGE, x[1], x[1], 1, window)
-    else:
-        kind = DEPTHWISE if is_depthwise(b.shapes[op.weights], op.groups) else DENSE
-        work = Work(kind, x[1], y[1], op.groups, window, op.transposed, planar)
-    link = link_of(work, b.machine.target)
-    if link.kind == DENSE and not planar and winograd_cost.fitting_schemes(window):
-        steady = _is_steady(op, b) and not op.transposed
-        scheme = winograd_cost.choose(b.machine.target, _as_forward(op, b), steady)
+        x, y = (*x, 1, 1)[:4], (*y, 1, 1)[:4]
+    key = x[1], y[1], x[2] * x[3] > 1, op.window, op.epilogue
+    known, form = b.memo.get(op.y, (None, None))
+    if known != key:
+        b.memo[op.y] = _, form = key, _Form(op, b, *key[:3])
+    link, scheme, geometry = form.link, None, None
+    if form.window is not None:
+        geometry = Geometry(x, y, form.window, op.groups)
+        scheme = winograd_cost.choose(b.machine.target, geometry, form.is_steady and not form.flips)
     rows, columns = -(-y[2] // link.step[0]), -(-y[3] // link.step[1])
-    if link.overhangs(x[3], columns):
-        link = link_of(work._replace(overhangs=True), b.machine.target)
-    sized = Sized(link, x[2], x[3], rows, columns)
-    return _Step(op, sized, y[2], y[3], scheme, *epilogue_of(op.epilogue))
+    if link.slides and link.overhangs(x[3], columns):
+        link = link_of(link.work._replace(overhangs=True), b.machine.target)
+    return _Step(form, Sized(link, x[2], x[3], rows, columns), y[2], y[3], scheme, geometry)
 
 
 def _with_two_axes(window: Window) -> Window:
     return Window(*((*own, n, n)[:2] for own, n in zip(window, (1, 1, 0, 1), strict=True)))
 
 
-def _as_forward(op: ops.Convolve, b: Binding) -> Geometry:
+def _as_forward(op: ops.Convolve) -> Window:
     """With a stride of 1, the transpose is a convolution with the flipped filters."""
     window = op.window
     if op.transposed:
         axes = zip(window.kernel, window.dilation, window.pad, strict=True)
         window = window._replace(pad=tuple((k - 1) * d - p for k, d, p in axes))
-    return Geometry(b.shapes[op.x], b.shapes[op.y], window, op.groups)
+    return window
 
 
 def _is_steady(op: ops.Convolve, b: Binding) -> bool:
@@ -136,36 +150,84 @@ def _is_steady(op: ops.Convolve, b: Binding) -> bool:
 
 
 def _launch(steps: Sequence[_Step], b: Binding) -> None:
-    *inner, (op, sized, height, width, scheme, form, operands, rest) = steps
-    x, link, filters = steps[0].op.x, sized.link, getattr(op, "weights", None)
-    strides = b.pixel_stride(x), b.pixel_stride(op.y)
-    flips = link.kind == DENSE and op.transposed
-    operands = {"x": x, "y": op.y, **operands}
+    form, _, height, width, scheme, geometry = steps[-1]
+    x, y = steps[0].form.op.x, form.op.y
+    strides = b.pixel_stride(x), b.pixel_stride(y)
     if scheme is not None:
-        geometry = _as_forward(op, b)
-        if prepared := _is_steady(op, b) and not flips:
-            sizes = geometry.channels, geometry.outputs, op.groups, scheme
-            floats = winograd.filter_floats(b.machine.target, *sizes)
-            filters = _derived(filters, b, floats, winograd.prepare_filters, *sizes)
-        operands["filters"], tail = filters, (link if flips else None, strides, form)
-        if prepared or not winograd_training.suits(
-            b.machine.target, b.machine.threads, geometry, scheme
-        ):
-            launch_summing(op, b, winograd.forward, geometry, scheme, prepared, *tail, **operands)
-        else:
-            launch_summing(op, b, winograd_training.forward, geometry, scheme, *tail, **operands)
+        _launch_winograd(form, geometry, scheme, strides, b)
     else:
-        if flips and _is_steady(op, b):
-            floats, flips = flipping.flipped_floats(link), False
-            filters = _derived(filters, b, floats, flipping.prepare_filters, link.work)
-        for index, step in enumerate(inner):
-            own = step.operands | {"filters": getattr(step.op, "weights", None)}
-            names = zip(bands.inner_operands(index), LINK_OPERANDS, strict=True)
-            operands.update([(name, own[role]) for name, role in names])
+        forms = tuple([step.form for step in steps])
+        own = b.memo.get(forms)
+        if own is None:
+            own = b.memo[forms] = bands.inner_words([each.epilogue for each in forms[:-1]])
         ends = bands.Ends(b.shapes[x][0], *strides, height, width)
-        key = tuple([s.sized for s in steps]), ends, flips, tuple([s.form for s in inner])
-        launch_summing(op, b, bands.run_chain, *key, form, filters=filters, **operands)
-    apply(rest, op.y, b)
+        chain = tuple([step.sized for step in steps])
+        table, sizes, floats, key = bands.measure(chain, ends, own, b.machine.threads)
+        b.need_worker_scratch(floats)
+        b.launch_sized((b.table(table), *sizes), _run_chain, (forms, key))
+    if form.rest is not None:
+        apply(form.rest, y, b)
+
+
+def _run_chain(b: Binding, forms: tuple[_Form, ...], measures: tuple[int, ...]) -> None:
+    *inner, last = forms
+    operands = {"x": forms[0].op.x, "y": last.op.y, "filters": last.filters, **last.operands}
+    flips = last.link if last.flips else None
+    if last.flips and last.is_steady:
+        floats, work, flips = flipping.flipped_floats(last.link), last.link.work, None
+        operands["filters"] = _derived(last.filters, b, floats, flipping.prepare_filters, work)
+    for index, form in enumerate(inner):
+        own = form.operands | {"filters": form.filters}
+        names = zip(bands.inner_operands(index), LINK_OPERANDS, strict=True)
+        operands.update([(name, own[role]) for name, role in names])
+    key = *measures, len(inner), flips, last.epilogue
+    launch_summing(last.op, b, bands.run_chain, *key, **operands, **b.blanks(bands.SIZES))
+
+
+def _launch_winograd(
+    form: _Form, geometry: Geometry, scheme: Scheme, strides: tuple[int, int], b: Binding
+) -> None:
+    target, threads, prepared = (
+        b.machine.target,
+        b.machine.threads,
+        form.is_steady and not form.flips,
+    )
+    if not prepared and winograd_training.suits(target, threads, geometry, scheme):
+        _winograd(b, form, scheme, strides, winograd_training.forward, geometry, scheme)
+    elif blocks := winograd.measure_blocks(target, threads, geometry, scheme):
+        sizes = *map(b.table, blocks.tables), *blocks.sizes
+        b.launch_sized(sizes, _winograd_in_blocks, (form, scheme, strides, blocks.key))
+    else:
+        _winograd(b, form, scheme, strides, winograd.forward, geometry, scheme, prepared)
+
+
+def _winograd_in_blocks(
+    b: Binding, form: _Form, scheme: Scheme, strides: tuple[int, int], measures: tuple[int, ...]
+) -> None:
+    link, prepared = form.link, form.is_steady and not form.flips
+    shapes = (1, link.channels, 1, 1), (1, link.outputs, 1, 1)
+    key = *measures, Geometry(*shapes, _as_forward(form.op), link.groups), scheme, prepared
+    blanks = b.blanks(winograd.BLOCK_SIZES)
+    _winograd(b, form, scheme, strides, winograd.forward_in_blocks, *key, **blanks)
+
+
+def _winograd(
+    b: Binding,
+    form: _Form,
+    scheme: Scheme,
+    strides: tuple[int, int],
+    build: Callable[..., None],
+    *key: Any,
+    **operands: Any,
+) -> None:
+    op, link = form.op, form.link
+    operands |= {"x": op.x, "filters": op.weights, "y": op.y, **form.operands}
+    if form.is_steady and not form.flips:
+        sizes = link.channels // link.groups, link.outputs // link.groups, link.groups, scheme
+        floats = winograd.filter_floats(b.machine.target, *sizes)
+        operands["filters"] = _derived(op.weights, b, floats, winograd.prepare_filters, *sizes)
+    flips = link if form.flips else None
+    launch_summing(op, b, build, *key, flips, strides, form.epilogue, **operands)
 
 
 def _derived(weights: Any, b: Binding, floats: int, build: Callable[..., None], *key: Any) -> At:

@@ -15,6 +15,8 @@ TASK_CYCLES, STAGE_CYCLES = 300, 2500
 BAND_FLOATS, CACHED_WEIGHTS = 48 << 10, 48 << 10
 #: More tasks than threads even out their speeds, which is worth this share of the time.
 SLACK = 1.01
+#: Larger outputs share a plan with those of about their size.
+_EXACT_ROWS, _EXACT_COLUMNS = 20, 8
 
 
 class Sized(NamedTuple):
@@ -50,7 +52,7 @@ class Plan(NamedTuple):
 def with_copy(chain: tuple[Sized, ...]) -> tuple[Sized, ...]:
     """Only a buffer can have a border, so a first link that needs one gets a copy before it."""
     link, height, width, _, _ = chain[0]
-    if chain[0].padded() == (height, width):
+    if not link.has_border or chain[0].padded() == (height, width):
         return chain
     return (Sized(_copy_for(link), height, width, height, width), *chain)
 
@@ -61,16 +63,41 @@ def _copy_for(link: Link) -> Link:
     return link_of(work, link.target)
 
 
-@functools.lru_cache(4096)
 def plan(chain: tuple[Sized, ...], batch: int, threads: int, most_tasks: int) -> Plan:
+    """That of a chain of about this size, made to fit."""
+    links, total = tuple([each.link for each in chain]), batch * chain[-1].rows
+    rows, columns = roughly(chain[-1].rows, _EXACT_ROWS), roughly(chain[-1].columns, _EXACT_COLUMNS)
+    shares, strips, band, *rest = _plan_for(links, rows, columns, batch, threads, most_tasks)
+    shares = min(shares, total)
+    return Plan._make((shares, strips, min(band, -(-total // shares)), *rest))
+
+
+@functools.lru_cache(4096)
+def _plan_for(
+    links: tuple[Link, ...], rows: int, columns: int, batch: int, threads: int, most_tasks: int
+) -> Plan:
+    chain: list[Sized] = []
+    for link in reversed(links):
+        height, width = (
+            max((count - 1) * stride + span - 2 * pad, 1)
+            for count, pad, span, stride in zip(
+                (rows, columns), link.pad, link.span, link.stride, strict=True
+            )
+        )
+        chain.insert(0, Sized(link, height, width, rows, columns))
+        rows, columns = height, width
+    return _best_plan(tuple(chain), batch, threads, most_tasks)
+
+
+def _best_plan(chain: tuple[Sized, ...], batch: int, threads: int, most_tasks: int) -> Plan:
     last = chain[-1]
     total, link = batch * last.rows, last.link
     unit, units = _strip_units(chain, threads)
     pieces = units * link.groups
 
     # Back from the last link: each one's rows are `ratio` times the last one's, and `halo` more.
-    ratio, halo, weights, touched, fixed = 1.0, 0.0, 0, last.columns * link.outputs, 0.0
-    touched *= len(link.phases)
+    ratio, halo, weights, fixed = 1.0, 0.0, 0, 0.0
+    touched: float = last.columns * link.outputs * len(link.phases)
     # Cycles for each row and for each task, of the links that strips share out and of the others.
     each_row, each_task, packed = [touched * IMAGE_CYCLES, 0.0], [0.0, 0.0], [0, 0]
     for position, (own, _, width, _, columns) in enumerate(reversed(chain)):
@@ -116,7 +143,7 @@ def plan(chain: tuple[Sized, ...], batch: int, threads: int, most_tasks: int) ->
         if split is None or cost > SLACK * least:
             break
         least, (shares, strips) = min(least, cost), split
-    return Plan(shares, strips, min(band, -(-total // shares)), unit, units, least)
+    return Plan(shares, strips, band, unit, units, least)
 
 
 def runs_of(
@@ -155,7 +182,7 @@ def _runs_of(
             run = with_copy(tuple(chain[first:last]))
             cycles, runs = best[first]
             ways.append(
-                (cycles + plan(run, batch, threads, threads).cycles, [*runs, (first, last)])
+                (cycles + _best_plan(run, batch, threads, threads).cycles, [*runs, (first, last)])
             )
             if not (first and joinable[first - 1]):
                 break

@@ -1,16 +1,17 @@
 """The program of a chain of convolutions and poolings over two axes. See `kernels.bands`."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.arguments import float_bits
-from recaffe.backends.cpu.jit.program import Program, Ref
+from recaffe.backends.cpu.jit.program import Program, Ref, rough_work, task_count
 from recaffe.backends.cpu.kernels import bands as kernels
 from recaffe.backends.cpu.kernels.sweeps import TABLE_SLACK
 from recaffe.backends.cpu.programs import flipping
 from recaffe.backends.cpu.programs.band_plans import Sized, plan, with_copy
 from recaffe.backends.cpu.programs.common import LINE, round_up
-from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX
+from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX, Link
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.errors import Error
 
@@ -19,6 +20,21 @@ FAR_FOR_PRODUCTS, FAR_FLOATS = 1 << 17, 3 << 19
 _LINK_WORDS = len(kernels.Link.names)
 _NO_OPERATION = kernels.Operation.table_row()
 _NO_OPERANDS = [-1, 0, 0, 0]
+
+
+#: The operands that `measure` fills. The first is the address of its table, and the last two are
+#: bytes into a thread's scratch.
+SIZES = (
+    "table",
+    "total_rows",
+    "shares",
+    "strips",
+    "band_rows",
+    "unit",
+    "units",
+    "scratch",
+    "buffers",
+)
 
 
 class Ends(NamedTuple):
@@ -31,50 +47,72 @@ class Ends(NamedTuple):
     width: int
 
 
+class Measures(NamedTuple):
+    table: list[int]
+    #: The other `SIZES`.
+    sizes: tuple[int, ...]
+    worker_floats: int
+    #: The arguments of `run_chain`: links with the copy before them if any, tasks, and their work.
+    key: tuple[int, int, int]
+
+
 def inner_operands(index: int) -> list[str]:
     """The names of the operands of a link that is not the last."""
     return [f"{name}{index}" for name in kernels.LINK_OPERANDS]
 
 
-def run_chain(
-    program: Program,
-    chain: tuple[Sized, ...],
-    ends: Ends,
-    flips: bool,
-    inner: tuple[EpilogueForm, ...],
-    form: EpilogueForm,
-) -> None:
-    """The `inner` links have the usual epilogue, without a residual.
-
-    If it `flips`, the last link is transposed, and its filters have not been made ready for that.
-    """
-    x, filters, y = program.operands("x", "filters", "y")
-    if flips:
-        filters = flipping.flipped_here(program, chain[-1].link, filters)
-    names = [name for index in range(len(inner)) for name in inner_operands(index)]
-    operands = program.operands(*names)[0] if names else None
-    own = [
+def inner_words(inner: Sequence[EpilogueForm]) -> list[list[int]]:
+    """For each link, its last words. All but the last have the usual epilogue, with no residual."""
+    words = [
         [4 * index, each.rectifier, float_bits(each.slope), float_bits(each.ceiling)]
         for index, each in enumerate(inner)
     ]
-    launch(program, chain, ends, x, filters, y, epilogue_arguments(program, form, y), operands, own)
+    return [*words, _NO_OPERANDS]
 
 
-def launch(
+def run_chain(
     program: Program,
-    chain: tuple[Sized, ...],
-    ends: Ends,
-    x: Ref,
-    filters: Ref,
-    y: Ref,
-    epilogue: dict[str, Any],
-    operands: Ref | None,
-    own: list[list[int]],
+    count: int,
+    tasks: int,
+    work: int,
+    inner: int,
+    flips: Link | None,
+    form: EpilogueForm,
 ) -> None:
-    batch, given, chain = ends.batch, len(chain), with_copy(chain)
-    own = [_NO_OPERANDS] * (len(chain) - given) + own + [_NO_OPERANDS]
-    work = batch * sum([each.link.cycles * each.rows * each.columns for each in chain])
-    cut = plan(chain, batch, program.threads, program.task_count(work, 2**30))
+    """So many `inner` links have operands. It `flips` the filters of a last, transposed link."""
+    x, filters, y = program.operands("x", "filters", "y")
+    sizes = dict(zip(SIZES, program.operands(*SIZES), strict=True))
+    for name in SIZES[-2:]:
+        sizes[name] = sizes[name]._replace(per_worker=1)
+    if flips is not None:
+        filters = flipping.flipped_here(program, flips, filters)
+    names = [name for index in range(inner) for name in inner_operands(index)]
+    operands = program.operands(*names)[0] if names else None
+    epilogue = epilogue_arguments(program, form, y)
+    program.count_work(tasks, work)
+    program.launch(
+        kernels.run_chain(),
+        tasks,
+        count=count,
+        x=x,
+        y=y,
+        filters=filters,
+        operands=operands,
+        rows=Ref(0, 0, per_worker=1),
+        epilogue=epilogue,
+        formula=epilogue,
+        **sizes,
+    )
+
+
+def measure(chain: tuple[Sized, ...], ends: Ends, own: list[list[int]], threads: int) -> Measures:
+    """All that `run_chain` needs to know of the sizes. `own` is from `inner_words`."""
+    batch, chain, work = ends.batch, with_copy(chain), 0.0
+    if len(chain) > len(own):
+        own = [_NO_OPERANDS, *own]
+    for link, _, _, rows, columns in chain:
+        work += batch * link.cycles * rows * columns
+    cut = plan(chain, batch, threads, task_count(work, threads))
 
     # Back from the last link, with the most rows that it makes at once.
     rows = most_rows = cut.band_rows
@@ -98,34 +136,20 @@ def launch(
 
     table: list[int] = []
     phases: list[int] = []
-    for position, (each, source) in enumerate(zip(chain, reversed(sources), strict=True)):
+    for position, each in enumerate(chain):
         distance = (len(chain) + 1 - position) * _LINK_WORDS + len(phases)
-        table += *each.link.words, *source, each.rows, distance, *own[position]
+        table += each.link.words
+        table += *sources.pop(), each.rows, distance, *own[position]
         phases += each.link.phase_words
     is_far = batch * ends.height * ends.width * ends.y_stride > FAR_FLOATS
     output = _whole(is_far, ends.height, ends.width, 0, ends.y_stride, False)
     table += *_NO_OPERATION, *output, 0, 0, *_NO_OPERANDS, *phases
-    program.launch(
-        kernels.run_chain(),
-        cut.shares * cut.strips,
-        table=table,
-        count=len(chain),
-        total_rows=batch * chain[-1].rows,
-        shares=cut.shares,
-        strips=cut.strips,
-        band_rows=cut.band_rows,
-        unit=cut.unit,
-        units=cut.units,
-        x=x,
-        y=y,
-        filters=filters,
-        operands=operands,
-        rows=program.worker_scratch(6 * most_rows),
-        scratch=program.worker_scratch(scratch),
-        buffers=program.worker_scratch(buffers),
-        epilogue=epilogue,
-        formula=epilogue,
-    )
+    # A thread's scratch holds the rows of a band, the links' scratch, and their buffers.
+    first = round_up(6 * most_rows, LINE)
+    second = first + round_up(scratch, LINE)
+    sizes = batch * chain[-1].rows, *cut[:5], 4 * first, 4 * second
+    key = len(chain), cut.shares * cut.strips, rough_work(work)
+    return Measures(table, sizes, second + buffers, key)
 
 
 def _whole(

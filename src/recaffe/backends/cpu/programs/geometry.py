@@ -93,7 +93,7 @@ def transposed_taps(kernel: int, stride: int, pad: int, dilation: int) -> list[T
     return phases
 
 
-def roughly(size: int) -> int:
+def roughly(size: int, exact: int = 32) -> int:
     """Near sizes share a decision, so that a new one seldom needs its own."""
-    shift = max(size.bit_length() - 2, 0) if size > 32 else 0
+    shift = max(size.bit_length() - 2, 0) if size > exact else 0
     return (size >> shift << shift) + (1 << shift >> 1)

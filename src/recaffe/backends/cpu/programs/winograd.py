@@ -4,42 +4,55 @@ Transformed filters are (group, element of the square, panel of outputs, channel
 """
 
 import functools
-import math
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Part, Program, Ref, even_cuts, even_ranges
+from recaffe.backends.cpu.jit.program import (
+    Program,
+    Ref,
+    boundaries,
+    rough_work,
+)
 from recaffe.backends.cpu.jit.target import Target
-from recaffe.backends.cpu.kernels import winograd as kernels
 from recaffe.backends.cpu.kernels.sweeps import TILE_ROWS
 from recaffe.backends.cpu.kernels.winograd import Scheme
-from recaffe.backends.cpu.kernels.winograd_products import multiply_spectra
 from recaffe.backends.cpu.programs import flipping
 from recaffe.backends.cpu.programs.common import (
-    LINE,
-    grid,
     round_up,
     skewed,
     table,
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
-from recaffe.backends.cpu.programs.links import DEEPEST, Link, dense_sweeps, even_blocks
-from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments, formula_parts
+from recaffe.backends.cpu.programs.links import Link
+from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
+from recaffe.backends.cpu.programs.winograd_launcher import Launcher
 from recaffe.schedule.attributes import Window
-from recaffe.schedule.values import Shape
 
 # Sizes in floats.
 #: Transformed filters up to this size stay in the caches. One task then takes a block of tiles of
 #: about `BLOCK_FLOATS` through all three steps. With larger ones, all threads take each step
-#: together, on a chunk of about `CHUNK_FLOATS`.
+#: together, on a chunk of the tiles.
 CACHED_FILTER_FLOATS = 1 << 20
 BLOCK_FLOATS = 1 << 17
-CHUNK_FLOATS = 1 << 21
 #: If a thread would have fewer than half as many tiles, they share out the filters instead.
 FEWEST_TILES = 32
+#: The operands of `forward_in_blocks` that `measure_blocks` fills. The first three are tables.
+BLOCK_SIZES = (
+    *("input_tasks", "product_tasks", "output_tasks"),
+    *("x_height", "x_width", "y_height", "y_width", "tiles_down", "tiles_across"),
+)
+
+
+class Blocks(NamedTuple):
+    tables: tuple[list[int], ...]
+    #: The other `BLOCK_SIZES`.
+    sizes: tuple[int, ...]
+    #: The first arguments of `forward_in_blocks`: the most tiles in a task, tasks, and their work.
+    key: tuple[int, int, int]
 
 
 def filter_floats(target: Target, channels: int, outputs: int, groups: int, scheme: Scheme) -> int:
@@ -70,42 +83,105 @@ def forward(
     """
     x, filters, y = program.operands("x", "filters", "y")
     w, epilogue = Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
-    if flips is not None:
-        filters = flipping.flipped_here(program, flips, filters)
-    if not prepared:
-        spectra = program.scratch(geometry.groups * w.elements * w.filter_stride)
-        w.transform_filters(filters, spectra)
-        filters = spectra
-    block = min(max(BLOCK_FLOATS // w.floats_per_tile // TILE_ROWS, 4), 16) * TILE_ROWS
-    small = w.elements * w.filter_stride <= CACHED_FILTER_FLOATS
-    fused = small and w.tiles * 2 > min(block, FEWEST_TILES) * program.threads
-    pieces = round_up(-(-w.tiles // block), program.threads)
-    ranges = even_ranges(w.tiles, pieces) if fused else w.chunks
-    rows = -(-w.tiles // len(ranges))
-    inputs, sums = w.spectrum(rows, w.channels, fused), w.spectrum(rows, w.outputs, fused)
+    filters = _ready_filters(w, filters, prepared, flips)
+    rows = -(-w.tiles // len(w.chunks))
+    inputs, sums = w.spectrum(rows, w.channels, False), w.spectrum(rows, w.outputs, False)
     result = w.image(y, geometry.y, strides[1])
 
     for group in range(geometry.groups):
         source = w.image(x.at(group * w.channels), geometry.x, strides[0])
         restoring = {"x": sums, "y": result, "channel": group * w.outputs, "epilogue": epilogue}
         own = filters.at(group * w.elements * w.filter_stride)
-        if fused:
-            program.task_count(w.tiles * w.cycles, len(ranges))
-            tasks = [
-                [word for first, last in ranges for word in (first, last, 0, 0, channels)]
-                for channels in (w.channels, w.outputs)
-            ]
-            products = [n for a, b in ranges for n in (b - a, 0, w.elements, 0, w.columns)]
-            parts = w.transform(tasks[0], source, inputs), w.multiply(products, inputs, own, sums)
-            program.launch_together(len(ranges), [*parts, *w.restore(tasks[1], restoring)])
-            continue
-        for first, last in ranges:
+        for first, last in w.chunks:
             words = w.tile_tasks(first, last, w.channels)
             program.launch_together(len(words) // 5, [w.transform(words, source, inputs)])
             words = w.product_tasks(last - first)
             program.launch_together(len(words) // 5, [w.multiply(words, inputs, own, sums)])
             words = w.tile_tasks(first, last, w.outputs)
             program.launch_together(len(words) // 5, w.restore(words, restoring))
+
+
+def measure_blocks(
+    target: Target, threads: int, geometry: Geometry, scheme: Scheme
+) -> Blocks | None:
+    """What `forward_in_blocks` needs to know of the sizes; or `None` if `forward` suits them."""
+    channels, outputs, elements = geometry.channels, geometry.outputs, scheme.side**2
+    batch, down, across = tile_grid(geometry, scheme)
+    block, columns, cycles = _block(target, channels, outputs, elements, CACHED_FILTER_FLOATS)
+    tiles = batch * down * across
+    if not block or tiles * 2 <= min(block, FEWEST_TILES) * threads:
+        return None
+    cuts = boundaries(tiles, round_up(-(-tiles // block), threads))
+    tables: tuple[list[int], ...] = [], [], []
+    inputs, products, results = tables
+    for first, last in itertools.pairwise(cuts):
+        inputs += first, last, 0, 0, channels
+        products += last - first, 0, elements, 0, columns
+        results += first, last, 0, 0, outputs
+    sizes = *geometry.x[2:], *geometry.y[2:], down, across
+    return Blocks(tables, sizes, (block, len(cuts) - 1, rough_work(tiles * cycles)))
+
+
+@functools.lru_cache(1024)
+def _block(
+    target: Target, channels: int, outputs: int, elements: int, cached: int
+) -> tuple[int, int, int]:
+    """A block's tiles, or 0 if the filters are too many; its columns; and the cycles of a tile."""
+    block = min(max(BLOCK_FLOATS // (elements * (channels + outputs)) // TILE_ROWS, 4), 16)
+    is_small = elements * skewed(round_up(outputs, target.panel) * channels) <= cached
+    columns = round_up(outputs, target.width)
+    cycles = elements * channels * columns // (2 * target.width)
+    return block * TILE_ROWS * is_small, columns, cycles
+
+
+def forward_in_blocks(
+    program: Program,
+    block: int,
+    tasks: int,
+    work: int,
+    geometry: Geometry,
+    scheme: Scheme,
+    prepared: bool,
+    flips: Link | None,
+    strides: tuple[int, int],
+    form: EpilogueForm,
+) -> None:
+    """As `forward`, with each task taking a block of tiles through all three steps.
+
+    Of the geometry's shapes only the channels count: the sizes are operands.
+    """
+    x, filters, y = program.operands("x", "filters", "y")
+    input_tasks, product_tasks, output_tasks, *sizes, down, across = program.operands(*BLOCK_SIZES)
+    w, epilogue = Launcher(program, geometry, scheme), epilogue_arguments(program, form, y)
+    filters = _ready_filters(w, filters, prepared, flips)
+    inputs, sums = w.spectrum(block, w.channels, True), w.spectrum(block, w.outputs, True)
+
+    def image(data: Ref, height: Ref, width: Ref, stride: int) -> dict[str, Any]:
+        own = {"height": height, "width": width, "tiles_down": down, "tiles_across": across}
+        return w.image(data, geometry.x, stride) | own
+
+    result = image(y, sizes[2], sizes[3], strides[1])
+    for group in range(geometry.groups):
+        source = image(x.at(group * w.channels), sizes[0], sizes[1], strides[0])
+        restoring = {"x": sums, "y": result, "channel": group * w.outputs, "epilogue": epilogue}
+        own = filters.at(group * w.elements * w.filter_stride)
+        parts = [
+            w.transform(input_tasks, source, inputs),
+            w.multiply(product_tasks, inputs, own, sums, block),
+            *w.restore(output_tasks, restoring),
+        ]
+        program.count_work(tasks, work)
+        program.launch_together(tasks, parts)
+
+
+def _ready_filters(w: Launcher, filters: Ref, prepared: bool, flips: Link | None) -> Ref:
+    if flips is not None:
+        filters = flipping.flipped_here(w.program, flips, filters)
+    if prepared:
+        return filters
+    spectra = w.program.scratch(w.geometry.groups * w.elements * w.filter_stride)
+    w.transform_filters(filters, spectra)
+    return spectra
 
 
 def filter_gradient(
@@ -144,126 +220,3 @@ def filter_gradient(
             )
             launch_product(program, product)
     w.transform_filters(gradient, spectra, gradient=True, adds=adds)
-
-
-@functools.lru_cache(64)
-def _zeros(count: int) -> np.ndarray:
-    return np.zeros(count, np.float32)
-
-
-def _filter_stride(target: Target, geometry: Geometry) -> int:
-    return skewed(round_up(geometry.outputs, target.panel) * geometry.channels)
-
-
-class Launcher:
-    """The sizes of one convolution under one scheme, and the arguments of its kernels."""
-
-    def __init__(self, program: Program, geometry: Geometry, scheme: Scheme) -> None:
-        self.program, self.geometry, self.scheme = program, geometry, scheme
-        self.channels, self.outputs = geometry.channels, geometry.outputs
-        self.elements = scheme.side**2
-        self.panels = -(-self.outputs // program.target.panel)
-        self.filter_stride = _filter_stride(program.target, geometry)
-        self.tiles = math.prod(tile_grid(geometry, scheme))
-        self.floats_per_tile = self.elements * (self.channels + self.outputs)
-        chunk = max(CHUNK_FLOATS // self.floats_per_tile, 128)
-        self.chunks = even_ranges(self.tiles, -(-self.tiles // chunk))
-        self.columns = round_up(self.outputs, program.target.width)
-        #: For the products of one tile.
-        self.cycles = self.elements * self.channels * self.columns // (2 * program.target.width)
-        _, down, across = tile_grid(geometry, scheme)
-        self.tiling = {"tiles_down": down, "tiles_across": across}
-        self.tiling["dilation"] = geometry.window.dilation[0]
-
-    def image(self, data: Ref, shape: Shape, stride: int) -> dict[str, Any]:
-        sizes = {"height": shape[2], "width": shape[3], "pixel_stride": stride}
-        return {"data": data, **sizes, **self.tiling}
-
-    def spectrum(self, rows: int, channels: int, per_worker: bool) -> dict[str, Any]:
-        tile_stride = skewed(channels) if channels % 64 == 0 else round_up(channels, LINE)
-        stride = skewed(rows * tile_stride)
-        reserve = self.program.worker_scratch if per_worker else self.program.scratch
-        return {
-            "data": reserve(self.elements * stride),
-            "element_stride": stride,
-            "tile_stride": tile_stride,
-            "panel_stride": self.program.target.panel,
-        }
-
-    def tile_tasks(self, first: int, last: int, channels: int) -> list[int]:
-        """Cut a chunk's transform by tiles, and if those are too few, by channels as well."""
-        wanted = self.program.task_count((last - first) * channels * self.elements, 2**30)
-        rows = even_ranges(last - first, wanted)
-        columns = even_ranges(channels, -(-wanted // len(rows)), 2 * LINE)
-        return [n for a, b in rows for c in columns for n in (first + a, first + b, a, *c)]
-
-    def product_tasks(self, rows: int) -> list[int]:
-        """The same for its products: by elements of the square, and then by outputs."""
-        wanted = self.program.task_count(rows * self.cycles, 2**30)
-        threads = self.program.threads
-        elements = even_ranges(
-            self.elements, min(wanted, self.elements // threads * threads or wanted)
-        )
-        strips = -(-min(wanted, 4 * threads) // len(elements))
-        columns = even_ranges(self.columns, strips, self.program.target.panel)
-        return [n for e in elements for c in columns for n in (rows, *e, *c)]
-
-    def transform(self, tasks: list[int], x: dict, y: dict, gradient: bool = False) -> Part:
-        top, left = (0, 0) if gradient else self.geometry.window.pad
-        kernel, zeros = (
-            kernels.transform_tiles(self.scheme, gradient),
-            _zeros(max(self.channels, self.outputs)),
-        )
-        return self.program.part(
-            kernel, 1, tasks=tasks, x=x, pad_top=top, pad_left=left, nothing=zeros, y=y
-        )
-
-    def restore(self, tasks: list[int], arguments: dict[str, Any]) -> list[Part]:
-        program, after = self.program, kernels.after_restoring(self.scheme)
-        return [
-            program.part(kernels.restore_tiles(self.scheme), 1, tasks=tasks, **arguments),
-            *formula_parts(program, after, arguments["epilogue"], tasks=tasks, **arguments),
-        ]
-
-    def multiply(self, tasks: list[int], x: dict, filters: Ref, y: dict) -> Part:
-        program, target = self.program, self.program.target
-        return program.part(
-            multiply_spectra(),
-            1,
-            tasks=tasks,
-            x=x,
-            y=y,
-            filters=filters,
-            filter_stride=self.filter_stride,
-            channels=self.channels,
-            block_depth=even_blocks(self.channels, DEEPEST, 4),
-            is_distant=not y["data"].per_worker,
-            tables=program.worker_scratch(2 * max(tasks[::5]) + self.channels + 3 * LINE),
-            **dense_sweeps(self.columns, True, target),
-        )
-
-    def transform_filters(
-        self, filters: Ref, spectra: Ref, gradient: bool = False, adds: bool = False
-    ) -> None:
-        """From `filters` to `spectra`; or, for a `gradient`, the other way."""
-        panel, groups, stride = self.program.target.panel, self.geometry.groups, self.filter_stride
-        size = self.channels * panel
-        wanted = self.program.task_count(groups * self.elements * stride, 2**30)
-        cuts = even_cuts(size, -(-wanted // (self.panels * groups)), panel)
-        g, p, piece = grid(groups, self.panels, len(cuts) - 1)
-        sides = [
-            (filters, size, (g * self.panels + p) * self.geometry.taps * size + cuts[piece]),
-            (spectra, stride, g * self.elements * stride + p * size + cuts[piece]),
-        ]
-        (x, x_stride, x_offsets), (y, y_stride, y_offsets) = sides[::-1] if gradient else sides
-        tasks = table(x_offsets, y_offsets, np.diff(cuts))
-        self.program.launch(
-            kernels.transform_filters(self.scheme, gradient),
-            len(tasks),
-            tasks=tasks,
-            x=x,
-            x_stride=x_stride,
-            y=y,
-            y_stride=y_stride,
-            accumulates=adds,
-        )

@@ -20,6 +20,9 @@ START_CYCLES = 20_000
 #: Winograd must win by this much, since it costs memory and some precision.
 MARGIN = 0.9
 
+#: The cycles of a product: to compute each row, and to fetch the filters.
+_Product = tuple[float, float]
+
 
 @functools.lru_cache(256)
 def fitting_schemes(window: Window) -> list[Scheme]:
@@ -31,38 +34,51 @@ def fitting_schemes(window: Window) -> list[Scheme]:
 
 def tile_grid(geometry: Geometry, scheme: Scheme) -> tuple[int, int, int]:
     """The images, and the tiles down and across each."""
-    dilation = geometry.window.dilation[0]
-    blocks = (divmod(size, scheme.tile * dilation) for size in geometry.y[2:])
-    down, across = (whole * dilation + min(rest, dilation) for whole, rest in blocks)
-    return geometry.y[0], down, across
+    (batch, _, height, width), dilation = geometry.y, geometry.window.dilation[0]
+    return batch, _tiles(height, scheme.tile, dilation), _tiles(width, scheme.tile, dilation)
+
+
+def _tiles(size: int, tile: int, dilation: int) -> int:
+    whole, rest = divmod(size, tile * dilation)
+    return whole * dilation + (rest if rest < dilation else dilation)
 
 
 def choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
     """The cheapest scheme, if it beats the direct sum. `steady` filters are transformed once."""
     x, y, window, groups = geometry
-    rough = Geometry(x[:2], (*y[:2], *map(roughly, y[2:])), window, groups)
-    return _choose(target, rough, steady)
+    if not fitting_schemes(window):
+        return None
+    direct, schemes = _costs(target, x[1] // groups, y[1] // groups, window, steady)
+    batch, height, width, dilation = y[0], roughly(y[2]), roughly(y[3]), window.dilation[0]
+    best, least = None, MARGIN * _product_cycles(batch * height * width, *direct)
+    for scheme, product, each_tile, fixed in schemes:
+        tiles = batch * _tiles(height, scheme[0], dilation) * _tiles(width, scheme[0], dilation)
+        cycles = _product_cycles(tiles, *product) + tiles * each_tile + fixed
+        if cycles < least:
+            best, least = scheme, cycles
+    return best
 
 
-@functools.lru_cache(4096)
-def _choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
-    inputs, outputs = (-(-count // target.width) for count in (geometry.channels, geometry.outputs))
-    weights = geometry.channels * outputs  # vectors, for one tap
+def _product_cycles(rows: int, each_row: float, fetching: float) -> float:
+    computing = each_row * max(rows, TILE_ROWS - 2)
+    return computing + fetching / 4 if computing > fetching else fetching + computing / 4
 
-    def product_cycles(rows: int, elements: int, sums: int) -> float:
-        computing = elements * weights * PRODUCT_CYCLES + sums * outputs * SUM_CYCLES
-        computing *= max(rows, TILE_ROWS - 2)
+
+@functools.lru_cache(1024)
+def _costs(
+    target: Target, channels: int, outputs: int, window: Window, steady: bool
+) -> tuple[_Product, list[tuple[Scheme, _Product, float, float]]]:
+    """The direct product; and for each scheme its product, a tile's transforms, and the rest."""
+    input_vectors, output_vectors = (-(-count // target.width) for count in (channels, outputs))
+    weights = channels * output_vectors  # vectors, for one tap
+
+    def product(elements: int, sums: int) -> _Product:
         floats = elements * weights * target.width
         fetching = floats * (FETCH_CYCLES if floats <= CACHED_FLOATS else FAR_CYCLES)
-        return max(computing, fetching) + min(computing, fetching) / 4
+        return elements * weights * PRODUCT_CYCLES + sums * output_vectors * SUM_CYCLES, fetching
 
-    def cycles(scheme: Scheme) -> float:
-        tiles, elements = math.prod(tile_grid(geometry, scheme)), scheme.side**2
-        transforms = tiles * (inputs * INPUT_CYCLES + outputs * OUTPUT_CYCLES)
-        transforms += 0 if steady else weights * FILTER_CYCLES
-        return product_cycles(tiles, elements, elements) + elements * transforms + START_CYCLES
-
-    best = min(fitting_schemes(geometry.window), key=cycles, default=None)
-    pixels = geometry.y[0] * math.prod(geometry.y[2:])
-    direct = product_cycles(pixels, geometry.taps, 1)
-    return best if best and cycles(best) < MARGIN * direct else None
+    tile = input_vectors * INPUT_CYCLES + output_vectors * OUTPUT_CYCLES
+    filters = 0 if steady else weights * FILTER_CYCLES
+    sides = [(scheme, scheme.side**2) for scheme in fitting_schemes(window)]
+    schemes = [(s, product(n, n), n * tile, n * filters + START_CYCLES) for s, n in sides]
+    return product(math.prod(window.kernel), 1), schemes

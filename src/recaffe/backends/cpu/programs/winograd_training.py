@@ -15,8 +15,9 @@ from recaffe.backends.cpu.programs.common import LINE, add_shares, round_up, ske
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import Link, dense_sweeps
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
-from recaffe.backends.cpu.programs.winograd import CACHED_FILTER_FLOATS, Launcher
+from recaffe.backends.cpu.programs.winograd import CACHED_FILTER_FLOATS
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
+from recaffe.backends.cpu.programs.winograd_launcher import Launcher
 
 #: A block's channels and, forward, its outputs. It then takes about half a second-level cache.
 _DEPTH, _STRIP = 64, 32
