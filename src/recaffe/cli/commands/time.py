@@ -70,14 +70,22 @@ def run(args: Namespace) -> None:
 def _log_steps(network: Network, timings: Sequence[Timing], passes: int) -> None:
     log.info("Average time per layer: ")
     heads = fused_into(network.schedule(network.whole_request()))
+    # The backend may have joined some of those steps, as it does the links of a chain.
+    joined = {
+        heads.get(index, index): heads.get(timing.layers[0], timing.layers[0])
+        for timing in timings
+        if timing.direction == "forward"
+        for index in timing.layers
+    }
+    heads = {i: joined.get(heads.get(i, i), heads.get(i, i)) for i in network.all_layers}
     steps: dict[int, list[Node]] = collections.defaultdict(list)
     for index, node in enumerate(network.nodes):
-        steps[heads.get(index, index)].append(node)
+        steps[heads[index]].append(node)
     seconds: dict[tuple[int, str], float] = collections.defaultdict(float)
     in_python: set[tuple[int, str]] = set()
     for layers, direction, taken, is_compiled in timings:
         if layers:
-            key = heads.get(layers[0], layers[0]), direction
+            key = heads[layers[0]], direction
             seconds[key] += taken
             in_python.update(() if is_compiled else (key,))
     names = {head: "+".join(node.layer.name for node in nodes) for head, nodes in steps.items()}
