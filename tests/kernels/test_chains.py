@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import layers
 from support.kernels import Side, assert_agrees
 
 from recaffe.backends.cpu.operations import windows
@@ -111,3 +112,21 @@ def test_leaving_out_zeros_gives_the_bits_of_the_whole_sum(
     assert_agrees(cpu, operation, kernel)
     sparse, dense = (operation(Side(cpu), filled)[0].read_host()[-1] for filled in (0.02, 1))
     assert np.array_equal(sparse, dense)
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf])
+@pytest.mark.parametrize("type", ["Convolution", "InnerProduct"])
+def test_a_weight_that_is_not_finite_spreads_even_through_zeros(cpu, any_zeros_pay, type, odd):
+    fields = {
+        "Convolution": "convolution_param { num_output: 128 kernel_size: 1 }",
+        "InnerProduct": "inner_product_param { num_output: 128 }",
+    }
+    case = layers.layer_case(type, fields[type], [(2, 64, 3, 3)], forced=False)
+    net = layers.build(case, cpu)
+    net.blobs[0].data[...] = 0
+    for weight, spreads in ((1, False), (odd, True), (1, False)):
+        net.layers[-1].blobs[0].data[5].flat[40] = weight
+        net.forward()
+        y = np.moveaxis(net.blobs[-1].data, 1, 0)
+        assert np.isnan(y[5]).all() == spreads
+        assert np.isfinite(np.delete(y, 5, 0)).all()

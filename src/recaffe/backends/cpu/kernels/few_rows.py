@@ -48,6 +48,7 @@ def multiply_present(
     y: Floats,
     depth: Int,
     outputs: Int,
+    weight_sum: Floats,
     present: Offsets,
     sums: Floats,
     widest: Int,
@@ -56,14 +57,20 @@ def multiply_present(
     *,
     count: int,
 ) -> None:
-    """y = x W for `count` rows of x. A row of W that only meets zeros is not read."""
+    """y = x W for `count` rows of x. A row of W that only meets zeros is not read.
+
+    That takes a finite `weight_sum`, since zero times infinity is NaN.
+    """
+    skips = Variable(as_int(0))
+    with when(weight_sum != 0), when(weight_sum[0] * 0 == 0):
+        skips.value = 1
     first, columns, found = cuts[task], cuts[task + 1] - cuts[task], Variable(as_int(0))
     for k in loop(depth):
         present[found.value] = k
         is_absent = x[k] == 0
         for row in range(1, count):
             is_absent &= x[k + row * depth] == 0
-        found.value += select(is_absent, as_int(0), 1)
+        found.value += select(is_absent, 1 - skips.value, 1)
     zero_floats(sums, count * widest)
     for start, size in blocks(0, found.value, 4):
         ks = [present[start + index] for index in range(size)]

@@ -232,6 +232,9 @@ def sparse_sweep(address: Int) -> None:
     a, b, stride = s.a + s.a_columns[0], s.b, s.panel_stride
     panels = [b + stride * index for index in range(len(starts) * width() // panel)]
 
+    def weights(k: Int, start: int) -> Float:
+        return panels[start // panel][Lanes(k * panel + start % panel)]
+
     def find(row: Any) -> None:
         bits, source = Variable(as_int(0)), a + s.a_rows[row]
         for group in vector_groups(0, s.depth, 4):
@@ -244,10 +247,19 @@ def sparse_sweep(address: Int) -> None:
         return [[Lanes(offset + start) for start in starts]]
 
     pace = (s.depth * (panel // 16) + s.rows - 1) // s.rows * 16
+    # Zero times infinity is NaN, so with such a weight nothing is left out. Looking for one costs
+    # little, since it brings the block into the cache.
+    products = [Variable(zeros()) for _ in starts]
+    for k in loop(s.depth):
+        for start, product in zip(starts, products, strict=True):
+            product.value = fma(weights(k, start), 0.0, product.value)
+    poison = sum((product.value for product in products[1:]), products[0].value)
+    kept = select(lane_bits(~(poison == 0)) != 0, as_int(-1) >> (64 - s.depth), 0)
+
     with when(s.is_known == 0):
         find(0)
     for row in loop(s.rows):
-        bits, source = s.present[row], a + s.a_rows[row]
+        bits, source = s.present[row] | kept, a + s.a_rows[row]
         following = minimum(row + 1, s.rows - 1)
         with when(s.is_known == 0):
             find(following)
@@ -266,6 +278,5 @@ def sparse_sweep(address: Int) -> None:
         for k in set_bits(bits):
             left = source[k].splat()
             for start, total in zip(starts, sums[0], strict=True):
-                right = panels[start // panel][Lanes(k * panel + start % panel)]
-                total.value = fma(left, right, total.value)
+                total.value = fma(left, weights(k, start), total.value)
         s.store(sums, [Lanes(s.channel + start) for start in starts], places(row))

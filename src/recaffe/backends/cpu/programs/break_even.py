@@ -2,7 +2,7 @@
 
 That turns on how many loads a core can make beside its multiply-adds, which its instruction set
 does not tell. So both are timed, once in a process, for a few milliseconds. They give the same
-sums, so the choice changes no result unless a weight is infinite or NaN.
+sums, so the choice changes no result.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ from recaffe.backends.cpu.jit.target import Target, host_target
 from recaffe.backends.cpu.kernels import sweeps
 
 _CALL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
-_ROWS, _BLOCKS, _STRIPS, _ROUNDS = 72, 4, 2, 5
+_ROWS, _BLOCKS, _STRIPS, _ROUNDS = 96, 4, 2, 6
 _SHARES = (0.25, 0.75)
 #: The sparse sweep must win by this much, as it leans harder on the caches.
 _MARGIN = 0.95
@@ -83,6 +83,7 @@ def _costs(target: Target) -> tuple[float, float]:
         for address in addresses:
             function(0, 0, address, 0)
         seconds[turn, way] = time.perf_counter() - began
-    low, high = np.median(seconds[:, 1:] / np.maximum(seconds[:, :1], 1e-9), axis=0).tolist()
+    dense, *sparse = np.maximum(seconds.min(axis=0), 1e-9).tolist()
+    low, high = (taken / dense for taken in sparse)
     each = max((high - low) / (_SHARES[1] - _SHARES[0]), 1.0)
     return each, max(low - each * _SHARES[0], 0) * depth

@@ -28,7 +28,7 @@ def has_few_rows(m: int, n: int) -> bool:
 
 def few_rows_product(program: Program, m: int, n: int, k: int, form: EpilogueForm) -> None:
     """A task reads part of each row of B, and the longer that is, the quicker."""
-    a, b, c = program.operands("a", "b", "y")
+    a, b, c, weight_sum = program.operands("a", "b", "y", "weight_sum")
     epilogue = epilogue_arguments(program, form, c)
     tasks = program.task_count(n * k / 8, program.threads)
     cuts = boundaries(n, round_up(-(-m * n // _MOST_SUMS), tasks), 2 * LINE)
@@ -42,6 +42,7 @@ def few_rows_product(program: Program, m: int, n: int, k: int, form: EpilogueFor
         y=c,
         depth=k,
         outputs=n,
+        weight_sum=weight_sum,
         present=program.worker_scratch(k + 1),
         sums=program.worker_scratch(m * widest),
         widest=widest,
