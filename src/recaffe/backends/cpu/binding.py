@@ -3,13 +3,13 @@
 An operand is a buffer's number and an offset, so that it can follow the buffer when that moves.
 """
 
-import array
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from recaffe.backends.cpu.jit.arguments import word_array
 from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, Filters, layout_of
 from recaffe.backends.cpu.machine import Machine
@@ -193,7 +193,7 @@ class Binding(Sizes):
 
     def table(self, words: Sequence[int]) -> int:
         """The address of these words, for a size. The binding keeps them alive."""
-        self._kept.append(table := array.array("q", words))
+        self._kept.append(table := word_array(words))
         self.nbytes += 8 * len(words) + 128
         return table.buffer_info()[0]
 

@@ -1,14 +1,13 @@
 """Machine: keeps programs, and runs them on the workers."""
 
 import ctypes
-import functools
 import os
-import struct
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.jit import dispatcher
+from recaffe.backends.cpu.jit.arguments import word_format
 from recaffe.backends.cpu.jit.compiler import address_of
 from recaffe.backends.cpu.jit.program import SHARED_WORK, Program
 from recaffe.backends.cpu.jit.target import Target
@@ -73,7 +72,7 @@ class Machine:
         address = scratch.address if scratch else 0
         header = 0, 0, address + 4 * program.scratch_floats, 4 * stride
         words = *header, 0, address, *program.ordered(operands)
-        operand_words = _packer(len(words))(*words)
+        operand_words = word_format(len(words)).pack(*words)
         self.run_stages(program.address(), len(program.stages), operand_words, program.work)
 
     def worker_scratch(self, floats: int) -> tuple[int, int]:
@@ -98,8 +97,3 @@ class Machine:
         """A forked child has none of its parent's threads. It starts its own when needed."""
         self._pool = None
         self._lock = threading.Lock()
-
-
-@functools.cache
-def _packer(words: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{words}q").pack

@@ -7,12 +7,11 @@ if it needs only a few, threads of its own.
 
 import array
 import operator
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from recaffe.backends.cpu.binding import NOTHING, Binding, Function
-from recaffe.backends.cpu.jit.arguments import picker
+from recaffe.backends.cpu.jit.arguments import picker, word_array, word_format
 from recaffe.backends.cpu.jit.program import (
     HEADER_WORDS,
     STAGE_WORDS,
@@ -56,7 +55,7 @@ class StageList:
         """Fill the table, given the addresses of the buffers and of both kinds of scratch."""
         bases, operands = [*addresses, self.table_address, scratch, 0], self._operands
         words = map(operator.add, picker(operands[::2])(bases), operands[1::2])
-        struct.Struct(f"{len(self.table)}q").pack_into(self.table, 0, *words)
+        word_format(len(self.table)).pack_into(self.table, 0, *words)
         self.table[WORKER_SCRATCH], self.table[WORKER_STRIDE] = workers, 4 * stride
 
     def calls_by_op(self) -> list[Call]:
@@ -126,5 +125,5 @@ class StageList:
             lanes, depth = longer, depth + 1
 
     def _call(self, words: list[int], work: int) -> Call:
-        self._kept.append(table := array.array("q", words))
+        self._kept.append(table := word_array(words))
         return Call(table.buffer_info()[0], len(words) // STAGE_WORDS, work)

@@ -5,6 +5,8 @@ constant counts floats, `per_worker` is 0 or 1, and `worker` is the address of t
 that the thread has to itself. So a program can fix everything about a launch but the addresses.
 """
 
+import array
+import functools
 import operator
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -32,6 +34,16 @@ def float_bits(value: float) -> int:
         return int.from_bytes(struct.pack("<f", value), "little")
     except OverflowError:
         return float_bits(value * float("inf"))
+
+
+@functools.lru_cache(1024)
+def word_format(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}q")
+
+
+def word_array(words: Sequence[int]) -> array.array:
+    """As `array.array("q", words)`, which takes longer over each."""
+    return array.array("q", word_format(len(words)).pack(*words))
 
 
 def picker(keys: Sequence[Any]) -> Callable[[Any], tuple]:
