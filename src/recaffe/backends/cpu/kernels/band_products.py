@@ -41,7 +41,7 @@ def convolve_band(address: Int) -> None:
     _fill_tables(band, a_rows, c_rows, columns)
     s.set(c=band.y, epilogue=band.epilogue, panel_stride=depth * panel)
     ends_chain = link[1].phase_count == 0
-    s.is_distant = select(ends_chain, band.y_step * (3 * TILE_ROWS), 0)
+    s.c_ahead = select(ends_chain, band.y_step * (3 * TILE_ROWS), 0)
 
     def sweeps(most: Int) -> Iterator[None]:
         count = (pixels + most - 1) // most

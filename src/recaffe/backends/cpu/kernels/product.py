@@ -71,7 +71,7 @@ def multiply(
     epilogue: Epilogue,
 ) -> None:
     panel, s = Trace.target.panel, Sweep.local()
-    s.set(c=c.data, pace=0, is_distant=1, epilogue=StoredEpilogue.local())
+    s.set(c=c.data, pace=0, c_ahead=1, epilogue=StoredEpilogue.local())
     s.epilogue.set(**epilogue._asdict())
     m0, m1, n0, n1, k0, k1, a_offset, b_offset, c_offset, channel = tasks.row(task, TASK_WORDS)
     # An empty sum still has to be stored, so there is always one block of k.

@@ -50,7 +50,9 @@ TILE_ROWS = 6
 #: A sparse sweep's k are the bits of one word.
 SPARSE_DEPTH = 64
 _ROWS_AHEAD = 6
-#: In an `adjacent` sweep, the columns of A come in runs of this many neighbours.
+#: The kinds of dense sweep. In an `ADJACENT` one the columns of A come in runs of so many
+#: neighbours, and the last vector of a `MASKED` one is not whole.
+ANY_COLUMNS, ADJACENT, MASKED = "any", "adjacent", "masked"
 ADJACENT_COLUMNS = 4
 #: What a sweep does with the numbers in C: nothing; goes on summing from them; or adds its own sum.
 OVERWRITES, RESUMES, ADDS = range(3)
@@ -96,7 +98,7 @@ class Sweep(Record):
     c_offset: Int
     c_rows: Offsets
     #: If C may have left the caches, how many floats beyond its own results a tile asks for it.
-    is_distant: Int
+    c_ahead: Int
     rows: Int
     depth: Int
     #: How many columns there are, and which channel the first is.
@@ -138,15 +140,16 @@ def _cells(sums: list[list[Variable[Float]]], places: list[list[Lanes]]) -> list
     return [cell for pair in zip(sums, places, strict=True) for cell in zip(*pair, strict=True)]
 
 
-@kernel(count=(1, 2, 3, 4), masked=(False, True), adjacent=(False, True))
-def dense_sweep(address: Int, *, count: int, masked: bool, adjacent: bool) -> None:
-    """For `count` vectors of one panel, of which a `masked` last one is not whole.
+@kernel(count=(1, 2, 3, 4), kind=(ANY_COLUMNS, ADJACENT, MASKED))
+def dense_sweep(address: Int, *, count: int, kind: str) -> None:
+    """For `count` vectors of one panel.
 
     A *tile* of C stays in registers. For each k, a row of the panel is loaded, and multiplied by
     one broadcast element of A for each row of the tile: on AVX2, 12 multiply-adds for 8 loads.
     Tiles are of near-equal height: 49 rows are 4 tiles of 6 and 5 of 5.
     """
     s, target = Sweep.at(address), Trace.target
+    masked, adjacent = kind == MASKED, kind == ADJACENT
     count = min(count, target.tile_vectors)
     # A narrow tile needs more rows to keep the multipliers busy.
     heights = (8, 6, 4) if count == 1 else (TILE_ROWS, TILE_ROWS - 1, TILE_ROWS - 2)
@@ -156,45 +159,60 @@ def dense_sweep(address: Int, *, count: int, masked: bool, adjacent: bool) -> No
     first = Variable(as_int(0))
     for tile in loop(tiles):
         m, height = first.value, select(tile < taller, short + 1, short)
+        # Missing rows stand for the last one, whose results are stored after theirs.
+        rows = [m + minimum(height - 1, row) if row else m for row in range(heights[0])]
+        sums = _start_tile(s, rows, count, masked)
+        sources = [s.a + s.a_rows[row] for row in rows]
         ahead = s.ahead + tile * pace * s.depth
         for size, below in zip(heights, (*heights[1:], 0), strict=True):
             with when((height > below) & (height <= size)):
-                # Missing rows repeat the last one.
-                rows = [
-                    m + (row if row <= below else minimum(height - 1, row)) for row in range(size)
-                ]
-                _tile(s, rows, count, masked, adjacent, ahead, pace)
+                # Unrolling takes time to compile, so it is kept for the tiles that do most work.
+                is_usual = size == heights[0] or (size == heights[1] and count > 1 and not masked)
+                _sum_tile(s, sources[:size], sums, is_usual, adjacent, ahead, pace)
+        places = _places(s, rows, count, masked)
+        s.store(sums[::-1], _lanes(s, s.channel, count, masked), places[::-1])
         first.value = m + height
 
 
-def _tile(
-    s: Sweep, rows: list[Int], count: int, masked: bool, adjacent: bool, ahead: Floats, pace: Int
-) -> None:
-    panel = Trace.target.panel
+def _lanes(s: Sweep, start: Int, count: int, masked: bool) -> list[Lanes]:
+    masks = [None] * (count - 1) + [
+        first_lanes(s.columns - (count - 1) * width()) if masked else None
+    ]
+    return [Lanes(start + index * width(), mask) for index, mask in enumerate(masks)]
 
-    def lanes_from(start: Int) -> list[Lanes]:
-        last = first_lanes(s.columns - (count - 1) * width()) if masked else None
-        masks = [None] * (count - 1) + [last]
-        return [Lanes(start + index * width(), mask) for index, mask in enumerate(masks)]
 
-    def places() -> list[list[Lanes]]:
-        offset, table = s.c_offset, s.c_rows
-        return [lanes_from(offset + table[row]) for row in rows]
+def _places(s: Sweep, rows: list[Int], count: int, masked: bool) -> list[list[Lanes]]:
+    offset, table, row_lanes = s.c_offset, s.c_rows, _lanes(s, as_int(0), count, masked)
+    starts = [offset + table[row] for row in rows]
+    return [[Lanes(start + each.start, each.mask) for each in row_lanes] for start in starts]
+
+
+def _start_tile(s: Sweep, rows: list[Int], count: int, masked: bool) -> list[list[Variable[Float]]]:
+    places = _places(s, rows, count, masked)
 
     def prefetch(array: Floats, write: bool) -> None:
-        for row in places():
+        for row in places:
             for line in range(0, count * width(), 16):
                 array.prefetch(row[0].start + line, write=write)
 
-    with when(s.is_distant != 0):
-        prefetch(s.c + s.is_distant, True)
+    with when(s.c_ahead != 0):
+        prefetch(s.c + s.c_ahead, True)
         with when(s.epilogue.upcoming != 0):
-            prefetch(s.epilogue.upcoming + s.is_distant, False)
+            prefetch(s.epilogue.upcoming + s.c_ahead, False)
+    return s.start(places)
 
-    sums = s.start(places())
-    a, a_rows, a_columns, b = s.a, s.a_rows, s.a_columns, s.b
-    sources = [a + a_rows[row] for row in rows]
-    unroll = ADJACENT_COLUMNS if Trace.target.tile_vectors == 2 else 2
+
+def _sum_tile(
+    s: Sweep,
+    sources: list[Floats],
+    sums: list[list[Variable[Float]]],
+    unrolls: bool,
+    adjacent: bool,
+    ahead: Floats,
+    pace: Int,
+) -> None:
+    panel, count, a_columns, b = Trace.target.panel, len(sums[0]), s.a_columns, s.b
+    unroll = 1 if not unrolls else ADJACENT_COLUMNS if Trace.target.tile_vectors == 2 else 2
     requests = max(unroll * panel // 32, 1)
     asked, stride = Variable(ahead), pace * unroll // requests
     for start, steps in blocks(0, s.depth, unroll):
@@ -207,13 +225,17 @@ def _tile(
             k = start + step
             right = [b[Lanes(k * panel + index * width())] for index in range(count)]
             column = first + step if adjacent or not step else a_columns[k]
-            for source, row_sums in zip(sources, sums, strict=True):
+            for source, row_sums in zip(sources, sums, strict=False):
                 left = source[column].splat()
-                for vector, total in zip(right, row_sums, strict=True):
-                    total.value = fma(left, vector, total.value)
+                totals = [fma(left, *pair) for pair in zip(right, _values(row_sums), strict=True)]
+                for variable, total in zip(row_sums, totals, strict=True):
+                    variable.value = total
                 if count > 2:
-                    fence([total.value for total in row_sums])
-    s.store(sums, lanes_from(s.channel), places())
+                    fence(totals)
+
+
+def _values(variables: list[Variable[Float]]) -> list[Float]:
+    return [variable.value for variable in variables]
 
 
 def sparse_columns(target: Target) -> int:

@@ -29,7 +29,7 @@ def multiply_spectra(
     tables: Offsets,
     whole_sweep: Int,
     last_sweep: Int,
-    is_distant: Int,
+    c_ahead: Int,
 ) -> None:
     """For each element of the square: tiles by channels, times channels by outputs.
 
@@ -41,7 +41,7 @@ def multiply_spectra(
     fill_table(c_rows, 0, y.tile_stride, rows)
     fill_table(columns, 0, 1, channels)
     s, panel, sweeps = Sweep.local(), Trace.target.panel, (rows + (_SWEEP_ROWS - 1)) // _SWEEP_ROWS
-    s.set(finishes=0, pace=0, is_distant=is_distant, epilogue=StoredEpilogue.local())
+    s.set(finishes=0, pace=0, c_ahead=c_ahead, epilogue=StoredEpilogue.local())
     s.epilogue.set(upcoming=0)
     for element in loop(first, last):
         s.set(a=x.data + element * x.element_stride, c=y.data + element * y.element_stride)

@@ -53,7 +53,7 @@ class Blocks(NamedTuple):
 
     def sweep(self) -> Sweep:
         s = Sweep.local()
-        s.set(finishes=0, pace=0, is_distant=1, mode=OVERWRITES, c_offset=0)
+        s.set(finishes=0, pace=0, c_ahead=1, mode=OVERWRITES, c_offset=0)
         s.epilogue = StoredEpilogue.local()
         s.epilogue.set(upcoming=0)
         return s

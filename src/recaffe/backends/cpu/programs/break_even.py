@@ -20,8 +20,6 @@ from recaffe.backends.cpu.kernels import sweeps
 _CALL = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 _ROWS, _BLOCKS, _STRIPS, _ROUNDS = 96, 4, 2, 6
 _SHARES = (0.25, 0.75)
-#: The sparse sweep must win by this much, as it leans harder on the caches.
-_MARGIN = 0.95
 #: The floats of B that stay in the first-level cache of any core.
 _BLOCK_FLOATS = 6144
 
@@ -33,7 +31,7 @@ def deepest_block(target: Target) -> int:
 def sparse_share(depth: float, target: Target) -> float:
     """For blocks of so many k."""
     each, fixed = _costs(target)
-    return min(max((_MARGIN - fixed / depth) / each, 0), 0.8)
+    return min(max((1 - fixed / depth) / each, 0), 0.8)
 
 
 @functools.cache
@@ -75,7 +73,7 @@ def _costs(target: Target) -> tuple[float, float]:
         function = _CALL(address_of(kernel.name, kernel.trace, target))
         return function, [row.ctypes.data for row in table], table
 
-    ways = [calls(sweeps.dense_sweep(target.tile_vectors, False, True), target.panel, k, 0)]
+    ways = [calls(sweeps.dense_sweep(target.tile_vectors, sweeps.ADJACENT), target.panel, k, 0)]
     ways += [calls(sweeps.sparse_sweep(), wide, depth, image) for image in range(len(_SHARES))]
     seconds = np.empty((_ROUNDS, len(ways)))
     for turn, way in np.ndindex(seconds.shape):

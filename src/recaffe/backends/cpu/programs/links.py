@@ -49,8 +49,11 @@ def function_of(kernel: Kernel, target: Target) -> int:
 def dense_sweeps(columns: int, adjacent: bool, target: Target) -> dict[str, int]:
     """The sweeps that so many columns need: for whole panels, and for what is left."""
     whole, rest = divmod(columns, target.panel)
-    full = sweeps.dense_sweep(target.tile_vectors, False, adjacent)
-    last = sweeps.dense_sweep(-(-rest // target.width) or 1, rest % target.width != 0, adjacent)
+    kind = sweeps.ADJACENT if adjacent else sweeps.ANY_COLUMNS
+    full = sweeps.dense_sweep(target.tile_vectors, kind)
+    last = sweeps.dense_sweep(
+        -(-rest // target.width) or 1, sweeps.MASKED if rest % target.width else kind
+    )
     return {
         "whole_sweep": function_of(full, target) if whole else 0,
         "last_sweep": function_of(last, target) if rest else 0,

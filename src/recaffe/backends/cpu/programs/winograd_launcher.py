@@ -121,7 +121,7 @@ class Launcher:
             filter_stride=self.filter_stride,
             channels=self.channels,
             block_depth=even_blocks(self.channels, DEEPEST, 4),
-            is_distant=not y["data"].per_worker,
+            c_ahead=not y["data"].per_worker,
             tables=program.worker_scratch(2 * most_rows + self.channels + 3 * LINE),
             **dense_sweeps(self.columns, True, target),
         )
