@@ -9,8 +9,9 @@ from benchmarks.peers import Unavailable
 
 #: A net's outputs, in order.
 Answer = list[np.ndarray]
-#: How far answers may differ, as a share of the range of their values.
-_TOLERANCE = 1e-3
+#: How far answers may differ, as a share of the range of their values. Some peers trade precision
+#: for speed, and leaving them out would flatter us.
+_TOLERANCE = 3e-3
 #: The share of boxes that both must have. Rounding decides between nearly equal scores.
 _SAME_BOXES = 0.95
 
