@@ -36,6 +36,8 @@ from recaffe.backends.cpu.kernels.bands import Band, Link
 LOWEST = -3.4028234663852886e38
 #: The widths and strides of filters for which neighbouring pixels share their loads.
 SLIDING = ((1, 1), (2, 1), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1))
+#: A tall window is pooled this many rows at a time, which the CPU can follow ahead.
+_POOLED_ROWS = 4
 
 
 def _pixel_blocks(count: Int, sizes: Sequence[int]) -> Iterator[tuple[Int, int]]:
@@ -156,19 +158,22 @@ def pool_band(address: Int, *, average: bool, narrow: bool) -> None:
     pieces, length = select(is_dense, 1, link.width), select(is_dense, link.width, 1) * channels
 
     for x_offset, y_offset, top in band.each_row():
-        rows = maximum(0 - top, 0), minimum(link.height - top, phase.taps_down)
-        stride = link.row_stride
-        for piece in loop(pieces):
-            x = band.x + (band.first + piece * link.pixel_stride)
-            into: Floats = line + (link.before + piece) * channels
-            for group in vector_groups(0, length, 8):
-                totals = [Variable(as_float(nothing).splat()) for _ in group]
-                for i in loop(*rows):
-                    row = x + link.wrapped(x_offset + i * stride)
+        low, high = maximum(0 - top, 0), minimum(link.height - top, phase.taps_down)
+        for start in loop(low, maximum(high, low + 1), _POOLED_ROWS):
+            for piece in loop(pieces):
+                x = band.x + (band.first + piece * link.pixel_stride)
+                into: Floats = line + (link.before + piece) * channels
+                for group in vector_groups(0, length, 8):
+                    totals = [Variable(as_float(nothing).splat()) for _ in group]
+                    with when(start > low):
+                        for total, lanes in zip(totals, group, strict=True):
+                            total.value = into[lanes]
+                    for i in loop(start, minimum(start + _POOLED_ROWS, high)):
+                        row = x + link.wrapped(x_offset + i * link.row_stride)
+                        for total, lanes in zip(totals, group, strict=True):
+                            take(total, row[lanes])
                     for total, lanes in zip(totals, group, strict=True):
-                        take(total, row[lanes])
-                for total, lanes in zip(totals, group, strict=True):
-                    into[lanes] = total.value
+                        into[lanes] = total.value
 
         step = link.stride_across * channels
         for first, size in _pixel_blocks(band.width, (4, 1)):

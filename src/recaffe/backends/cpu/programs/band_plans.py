@@ -15,6 +15,8 @@ TASK_CYCLES, STAGE_CYCLES = 300, 2500
 BAND_FLOATS, CACHED_WEIGHTS = 48 << 10, 48 << 10
 #: More tasks than threads even out their speeds, which is worth this share of the time.
 SLACK = 1.01
+#: Fewer adjacent floats than this take as long to fetch as so many.
+_LONG_PIECE = 128
 #: Larger outputs share a plan with those of about their size.
 _EXACT_ROWS, _EXACT_COLUMNS = 20, 8
 
@@ -118,7 +120,9 @@ def _best_plan(chain: tuple[Sized, ...], batch: int, threads: int, most_tasks: i
     fewest = min(weights // 256, 400) // last.columns
     band = min(max(int((BAND_FLOATS - fixed) / touched), fewest, 1), 4096 // last.columns or 1, 256)
 
-    scattered = ratio * width / last.columns + 1 if len(chain) < 3 and not side else 1
+    scattered = (
+        (ratio + halo / total) * width / last.columns + 1 if len(chain) < 3 and not side else 1
+    )
 
     def cycles(shares: int, strips: int) -> float:
         rows, part = -(-total // shares), -(-pieces // strips) / pieces
@@ -126,7 +130,8 @@ def _best_plan(chain: tuple[Sized, ...], batch: int, threads: int, most_tasks: i
         fetched *= WEIGHT_CYCLES * (-(-rows // band) if fetched > CACHED_WEIGHTS else 1)
         task = (rows * each_row[0] + each_task[0]) * part + rows * each_row[1] + each_task[1]
         if strips > 1:  # Short pieces of each pixel are slow to fetch.
-            task += rows * last.columns * link.outputs * part * IMAGE_CYCLES * scattered
+            piece = max(link.outputs * part, _LONG_PIECE if link.channelwise else 0)
+            task += rows * last.columns * piece * IMAGE_CYCLES * scattered
         waves = -(-shares * strips // threads)
         if waves > 1:  # Tasks of different sizes even out.
             task *= (total / shares / rows * pieces / strips / (part * pieces)) ** 0.5
