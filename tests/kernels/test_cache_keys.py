@@ -67,17 +67,17 @@ def address(kernel):
 
 
 def times(factor):
-    def copy(task: Int, x: Floats) -> None:
+    def transpose(task: Int, x: Floats) -> None:
         x[0] = x[0] * factor
 
-    return Kernel(copy, {})
+    return Kernel(transpose, {})
 
 
 def test_kernels_of_one_name_each_run_their_own_code():
-    built_in = address(moves.copy())
+    built_in = address(moves.transpose())
     assert [result_on_one(times(factor)) for factor in (2, 3, 2)] == [2, 3, 2]
     assert address(times(2)) == address(times(2)) != built_in
-    assert address(moves.copy()) == built_in
+    assert address(moves.transpose()) == built_in
 
 
 def test_a_function_cannot_take_the_dispatchers_name():
@@ -136,7 +136,7 @@ def test_any_fixed_values_give_distinct_names_that_suit_files_and_symbols():
     long = tuple(("add", index, ("../é", -0.5)) for index in range(500))
     values = [1, 1.0, True, "1", (1,), 0.0, -0.0, -1, "minus1", ("a_b", "c"), ("a", "b_c")]
     values += [None, np.float32(0.1), long, (*long, 1)]
-    keys = {Kernel(moves.copy().function, {"formula": value}).source_key for value in values}
+    keys = {Kernel(moves.transpose().function, {"formula": value}).source_key for value in values}
     assert len(keys) == len(values)
     assert all(re.fullmatch(r"\w{1,80}", key, re.ASCII) for key in keys)
 
@@ -147,7 +147,7 @@ class Outside(NamedTuple):
 
 @pytest.mark.parametrize("value", [abs, lambda x: x, [1], np.zeros(5000), Outside(1), (1, (abs,))])
 def test_a_value_that_its_repr_does_not_describe_means_tracing(value):
-    assert Kernel(moves.copy().function, {"formula": value}).source_key is None
+    assert Kernel(moves.transpose().function, {"formula": value}).source_key is None
 
 
 def test_the_folder_changes_with_each_source(tmp_path, monkeypatch):

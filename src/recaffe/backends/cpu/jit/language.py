@@ -5,8 +5,7 @@ for lanes in vectors(count):
 """
 
 import contextlib
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 from recaffe.backends.cpu.jit.values import (
@@ -211,126 +210,6 @@ def fma(a: Any, b: Any, c: Any) -> Float:
 
 def sqrt(x: Float) -> Float:
     return _float_function("sqrt", x)
-
-
-def polynomial(x: Float, coefficients: Sequence[float]) -> Float:
-    result = as_float(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        result = fma(result, x, coefficient)
-    return result
-
-
-def trunc(x: Float) -> Float:
-    """Rounded toward zero. From 2^23 on, every float is whole."""
-    return select((x > -(2.0**23)) & (x < 2.0**23), x.to_int().to_float(), x)
-
-
-#: Adding this leaves the nearest integer in a float's low bits.
-_ROUNDER = 1.5 * 2**23
-_EXP_TERMS = [1 / math.factorial(k) for k in range(8)]
-
-
-def _reduced(x: Float) -> tuple[Float, Float]:
-    """x = n ln 2 + r, with n the nearest integer. Gives n + `_ROUNDER`, and r."""
-    shifted = fma(x, 1 / math.log(2), _ROUNDER)
-    n = shifted - _ROUNDER
-    high = 0.693359375  # ln 2 in two parts, so that n * high is exact
-    return shifted, fma(n, high - math.log(2), fma(n, -high, x))
-
-
-def _two_to(shifted: Float) -> Float:
-    return ((shifted.as_int() + 127) << 23).as_float()
-
-
-def exp(x: Float) -> Float:
-    """e^x = 2^n e^r. Results too small to be normal are 0, and those from 2^127.5 on infinite."""
-    shifted, r = _reduced(minimum(maximum(x, -88.0), 88.7))
-    return polynomial(r, _EXP_TERMS) * _two_to(shifted)
-
-
-def full_exp(x: Float) -> Float:
-    """The same up to the largest float, by taking 2^n as two factors."""
-    shifted, r = _reduced(minimum(maximum(x, -104.0), 89.0))
-    half = fma(shifted - _ROUNDER, 0.5, _ROUNDER)
-    return polynomial(r, _EXP_TERMS) * _two_to(half) * _two_to(shifted - (half - _ROUNDER))
-
-
-def expm1(x: Float) -> Float:
-    """e^x - 1, accurate near 0, for x of at most 87 in size."""
-    shifted, r = _reduced(x)
-    power = _two_to(shifted)
-    return fma(polynomial(r, _EXP_TERMS[1:]) * r, power, power - 1)
-
-
-def log(x: Float) -> Float:
-    """ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)) for x = 2^n m, with m near 1."""
-    root_half = 0x3F3504F3
-    moved = x.as_int() + (0x3F800000 - root_half)
-    n = ((moved >> 23) - 127).to_float()
-    m = ((moved & 0x7FFFFF) + root_half).as_float()
-    z = (m - 1) / (m + 1)
-    result = fma(n, math.log(2), z * polynomial(z * z, [2 / k for k in (1, 3, 5, 7, 9)]))
-    return select(x > 0, result, select(x == 0, as_float(-math.inf), math.nan))
-
-
-def shuffle(a: Float, b: Float, picks: Sequence[int]) -> Float:
-    """The lanes of `a` followed by `b` that have these numbers."""
-    return Float(Trace.builder.shuffle_vector(a.raw, b.raw, vector_type(integer_type(32))(picks)))
-
-
-def across_lanes(x: Float, combine: Any) -> Float:
-    """Every lane combined with every other; the result is a scalar."""
-    distance = width() // 2
-    while distance:
-        x = combine(x, shuffle(x, x, [lane ^ distance for lane in range(width())]))
-        distance //= 2
-    return Float(Trace.builder.extract_element(x.raw, integer_type(32)(0)))
-
-
-def lane_sum(x: Float) -> Float:
-    return across_lanes(x, lambda a, b: a + b)
-
-
-def transposed(rows: Sequence[Float]) -> list[Float]:
-    """A square of vectors, transposed by swapping ever smaller off-diagonal blocks."""
-    rows, size, block = list(rows), width(), width() // 2
-    while block:
-        low = [lane - block + size if lane & block else lane for lane in range(size)]
-        high = [lane + size if lane & block else lane + block for lane in range(size)]
-        for index in range(size):
-            if not index & block:
-                a, b = rows[index], rows[index + block]
-                rows[index], rows[index + block] = shuffle(a, b, low), shuffle(a, b, high)
-        block //= 2
-    return rows
-
-
-def store_first_lanes(y: Floats, cells: Sequence[tuple[Any, Float]], count: Int) -> None:
-    """Of each vector, at its offset. Before AVX-512, masked stores are slow or missing."""
-    if Trace.target.cpu == "x86-64-v4":
-        for offset, vector in cells:
-            y[Lanes(offset, first_lanes(count))] = vector
-        return
-    left = [Variable(vector) for _, vector in cells]
-    for size in (width() >> shift for shift in range(1, width().bit_length())):
-        with when(count & size != 0):
-            picks = Trace.ir.VectorType(integer_type(32), size)(list(range(size)))
-            for (offset, _), rest in zip(cells, left, strict=True):
-                vector, place = rest.value, y + (offset + (count & -2 * size))
-                piece = Trace.builder.shuffle_vector(vector.raw, vector.raw, picks)
-                Trace.builder.store(piece, place.raw, align=4)
-                rest.value = shuffle(vector, vector, [lane ^ size for lane in range(width())])
-
-
-def lane_sums(vectors: Sequence[Float]) -> Float:
-    """Lane i is the sum of the lanes of vector i, for as many vectors as there are lanes."""
-    block = 1
-    while len(vectors) > 1:
-        own = [lane + width() * bool(lane & block) for lane in range(width())]
-        other = [lane ^ block for lane in own]
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors, block = [shuffle(a, b, own) + shuffle(a, b, other) for a, b in pairs], 2 * block
-    return vectors[0]
 
 
 def copy_floats(source: Floats, target: Floats, count: Any) -> None:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from recaffe.backends.cpu.jit.approximations import exp, log
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    exp,
     fma,
-    lane_sum,
-    log,
     loop,
     minimum,
     sqrt,
@@ -18,6 +16,7 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Words
 
 #: LRN works on this many pixels at a time, so that a pass does not wait for its own stores.

@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from recaffe.backends.cpu.jit.approximations import full_exp
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    across_lanes,
     copy_floats,
-    full_exp,
     lane_bits,
     lane_numbers,
     loop,
@@ -20,6 +19,7 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zero_floats,
 )
+from recaffe.backends.cpu.jit.shuffles import across_lanes
 from recaffe.backends.cpu.jit.values import (
     Condition,
     Float,

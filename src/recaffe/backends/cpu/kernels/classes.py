@@ -4,24 +4,22 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from recaffe.backends.cpu.jit.approximations import exp
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    across_lanes,
     either,
-    exp,
     fma,
-    lane_sum,
     local_array,
     loop,
     maximum,
     minimum,
     select,
-    shuffle,
     sqrt,
     vectors,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import across_lanes, lane_sum, shuffle
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, as_float, as_int, width
 from recaffe.backends.cpu.kernels.moves import transpose_block
 from recaffe.backends.cpu.kernels.strided import share

@@ -5,7 +5,6 @@ from recaffe.backends.cpu.jit.language import (
     Variable,
     blocks,
     fma,
-    lane_sum,
     loop,
     minimum,
     select,
@@ -14,6 +13,7 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Words, as_int
 from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
 

@@ -5,18 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from recaffe.backends.cpu.jit.language import (
-    exp,
-    fma,
-    full_exp,
-    log,
-    maximum,
-    minimum,
-    polynomial,
-    select,
-    sqrt,
-    trunc,
-)
+from recaffe.backends.cpu.jit.approximations import exp, full_exp, log, polynomial, trunc
+from recaffe.backends.cpu.jit.language import fma, maximum, minimum, select, sqrt
 from recaffe.backends.cpu.jit.values import Float
 
 

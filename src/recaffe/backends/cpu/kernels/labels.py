@@ -2,21 +2,20 @@
 
 from typing import NamedTuple
 
+from recaffe.backends.cpu.jit.approximations import log, trunc
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
     either,
-    lane_sum,
-    log,
     loop,
     maximum,
     minimum,
     select,
-    trunc,
     vectors,
     when,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import (
     Condition,
     Float,

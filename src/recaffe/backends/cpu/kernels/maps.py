@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.language import (
     Variable,
-    lane_sum,
     local_array,
     loop,
     maximum,
@@ -17,6 +16,7 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import (
     Condition,
     Float,

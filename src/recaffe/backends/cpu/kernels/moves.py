@@ -1,4 +1,4 @@
-"""Kernels that only move numbers: copies, padding and transposition."""
+"""Kernels that only move numbers: padding and transposition."""
 
 from typing import Any
 
@@ -10,46 +10,11 @@ from recaffe.backends.cpu.jit.language import (
     loop,
     maximum,
     minimum,
-    transposed,
     when,
     zero_floats,
 )
-from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Offsets, Words, as_int, width
-
-
-@kernel()
-def copy(task: Int, cuts: Words, x: Floats, y: Floats) -> None:
-    copy_floats(x + cuts[task], y + cuts[task], cuts[task + 1] - cuts[task])
-
-
-@kernel()
-def copy_rows(
-    task: Int,
-    cuts: Words,
-    blocks: Words,
-    rows: Int,
-    x: Floats,
-    x_stride: Int,
-    y: Floats,
-    y_stride: Int,
-    length: Int,
-    picks: Offsets,
-) -> None:
-    """Each block is an offset in x, one in y, and `rows` rows. The cuts count rows through them.
-
-    If there are `picks`, they say where in a row of x each element of y's is.
-    """
-    end = cuts[task + 1]
-    for block in loop(cuts[task] // rows, (end + rows - 1) // rows):
-        x_offset, y_offset = blocks.row(block, 2)
-        for row in loop(maximum(cuts[task] - block * rows, 0), minimum(end - block * rows, rows)):
-            source, target = x + (x_offset + row * x_stride), y + (y_offset + row * y_stride)
-            for scattered in either(picks != 0):
-                if not scattered:
-                    copy_floats(source, target, length)
-                    continue
-                for index in loop(length):
-                    target[index] = source[picks[index]]
+from recaffe.backends.cpu.jit.shuffles import transposed
+from recaffe.backends.cpu.jit.values import Floats, Int, Lanes, Words, as_int, width
 
 
 @kernel()

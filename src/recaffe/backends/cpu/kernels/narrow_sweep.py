@@ -4,16 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.language import (
-    Variable,
-    fma,
-    lane_sums,
-    local_array,
-    loop,
-    minimum,
-    when,
-    zeros,
-)
+from recaffe.backends.cpu.jit.language import Variable, fma, local_array, loop, minimum, when, zeros
+from recaffe.backends.cpu.jit.shuffles import lane_sums
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, integer_type, width
 from recaffe.backends.cpu.kernels.epilogue import Epilogue
 from recaffe.backends.cpu.kernels.sweeps import RESUMES, Sweep

@@ -1,7 +1,8 @@
 """Nothing but multiply-adds, to measure what the machine can do."""
 
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.language import Variable, fma, lane_sum, loop
+from recaffe.backends.cpu.jit.language import Variable, fma, loop
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import Float, Floats, Int
 
 CHAINS = 12

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from recaffe.backends.cpu.jit.approximations import trunc
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -11,7 +12,6 @@ from recaffe.backends.cpu.jit.language import (
     maximum,
     minimum,
     select,
-    trunc,
     vector_groups,
     when,
 )

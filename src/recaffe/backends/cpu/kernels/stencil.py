@@ -29,9 +29,8 @@ from recaffe.backends.cpu.jit.values import (
     as_float,
     as_int,
 )
+from recaffe.backends.cpu.kernels.band_stencils import LOWEST
 from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
-
-LOWEST = -3.4028234663852886e38
 
 
 class Run(NamedTuple):

@@ -4,14 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
-from recaffe.backends.cpu.jit.language import (
-    Variable,
-    either,
-    first_lanes,
-    loop,
-    minimum,
-    shuffle,
-)
+from recaffe.backends.cpu.jit.language import Variable, either, first_lanes, loop, minimum
+from recaffe.backends.cpu.jit.shuffles import shuffle
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, Words, as_int, width
 from recaffe.backends.cpu.kernels.moves import transpose_block
 

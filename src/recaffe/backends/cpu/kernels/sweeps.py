@@ -25,13 +25,13 @@ from recaffe.backends.cpu.jit.language import (
     minimum,
     select,
     set_bits,
-    store_first_lanes,
     vector_groups,
     when,
     zeros,
 )
 from recaffe.backends.cpu.jit.ordering import fence
 from recaffe.backends.cpu.jit.records import Record
+from recaffe.backends.cpu.jit.shuffles import store_first_lanes
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.jit.values import (
     Float,

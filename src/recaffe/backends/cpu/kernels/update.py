@@ -7,7 +7,6 @@ from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
     fma,
-    lane_sum,
     loop,
     select,
     sqrt,
@@ -15,6 +14,7 @@ from recaffe.backends.cpu.jit.language import (
     when,
     zeros,
 )
+from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import Floats, Int, Row, Words
 from recaffe.schedule.attributes import Rule, Settings
 

@@ -53,42 +53,6 @@ def cuts_for(program: Program, count: int, work_each: float, unit: int = 1) -> l
     return boundaries(count, program.task_count(count * work_each, count), unit)
 
 
-def copy_rows(
-    program: Program, x: Ref, x_stride: int, y: Ref, y_stride: int, rows: int, length: int
-) -> None:
-    if rows == 1 or x_stride == y_stride == length:
-        copy_flat(program, x, y, rows * length)
-        return
-    cuts = cuts_for(program, rows, length)
-    sizes = {"x_stride": x_stride, "y_stride": y_stride, "rows": rows, "length": length}
-    program.launch(
-        moves.copy_rows(), len(cuts) - 1, cuts=cuts, blocks=(0, 0), x=x, y=y, picks=None, **sizes
-    )
-
-
-def copy_blocks(
-    program: Program,
-    x: Ref,
-    x_stride: int,
-    y: Ref,
-    y_stride: int,
-    blocks: np.ndarray,
-    rows: int,
-    length: int,
-    picks: np.ndarray | None = None,
-) -> None:
-    cuts = cuts_for(program, len(blocks) * rows, length * (1 if picks is None else 4))
-    sizes = {"x_stride": x_stride, "y_stride": y_stride, "rows": rows, "length": length}
-    program.launch(
-        moves.copy_rows(), len(cuts) - 1, cuts=cuts, blocks=blocks, x=x, y=y, picks=picks, **sizes
-    )
-
-
-def copy_flat(program: Program, x: Ref, y: Ref, count: int) -> None:
-    cuts = cuts_for(program, count, 1, LINE)
-    program.launch(moves.copy(), len(cuts) - 1, cuts=cuts, x=x, y=y)
-
-
 def add_shares(program: Program, shares: Ref, count: int, size: int, y: Ref, adds: bool) -> None:
     """y = the sum of `count` arrays of `size` floats, plus y itself if it `adds`."""
     cuts = cuts_for(program, size, count, 4 * LINE)
