@@ -6,6 +6,7 @@ from typing import NamedTuple
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
+    blocks,
     loop,
     maximum,
     minimum,
@@ -67,13 +68,17 @@ class Patch(NamedTuple):
         totals = [[Variable(zeros()) for _ in range(count)] for _ in self.columns]
         height, step = self.last - self.first, len(self.columns) * width()
         below = self.block.row(self.first) + height * (self.block.stride + self.columns[0].start)
-        for row in loop(self.first, self.last):
-            for array in arrays:
-                for line in range(0, step, 16):
-                    array.prefetch(below + (row - self.first) * step + line, nearest=False)
-            for vector, place in enumerate(self.places(row)):
-                for total, term in zip(totals[vector], terms(vector, place), strict=True):
-                    total.value += term
+        # Adding a few rows to each other first loses less to rounding.
+        for first, size in blocks(self.first, self.last, 4):
+            rows = []
+            for row in (first + index for index in range(size)):
+                for array in arrays:
+                    for line in range(0, step, 16):
+                        array.prefetch(below + (row - self.first) * step + line, nearest=False)
+                rows.append([terms(*each) for each in enumerate(self.places(row))])
+            for own, *found in zip(totals, *rows, strict=True):
+                for total, term, *others in zip(own, *found, strict=True):
+                    total.value += sum(others, term)
         return [[total.value for total in each] for each in totals]
 
 
