@@ -118,3 +118,10 @@ def test_depthwise_filters_three_wide(cpu, pad, width):
     window = Window((2, 3), (2, 1), (1, max(pad, int(width < 3))), (1, 1))
     shapes = (5, width), (3, width + 2 * window.pad[1] - 2)
     assert_agrees(cpu, lambda side: all_directions(side, window, *shapes, 75, 1, 1, 2), pad)
+
+
+@pytest.mark.parametrize("groups", [1, 6])
+def test_a_stride_far_beyond_the_image(cpu, groups):
+    window, each = Window((2, 3), (10**9, 10**6), (1, 0), (1, 1)), 6 // groups
+    shapes = (4, 5), (1, 1)
+    assert_agrees(cpu, lambda side: all_directions(side, window, *shapes, groups, each, each, 2), 0)

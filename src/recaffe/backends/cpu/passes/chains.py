@@ -20,6 +20,8 @@ from recaffe.schedule.values import Late, Value, late
 _LONGEST = 6
 #: A pooling over more rows than this would have a buffer hold much of the image.
 _TALLEST_POOLING = 4
+#: A transposed link has a phase for each pixel of a stride, even if the image is smaller than that.
+_MOST_PHASES = 4096
 #: Two products in a row are joined only if both are so small that they wait on memory.
 _FEW_WEIGHTS = 4096
 
@@ -65,7 +67,9 @@ def runs_in_bands(op: ops.Op) -> TypeGuard[ops.Convolve | ops.MaxPool | ops.Aver
     """Such an op takes any distance between the pixels of its input, and of its output."""
     if isinstance(op, ops.MaxPool | ops.AveragePool):
         return op.x.rank <= 4 and len(op.outputs) == 1 and not getattr(op, "transposed", False)
-    return isinstance(op, ops.Convolve) and op.x.rank <= 4
+    if not isinstance(op, ops.Convolve) or op.x.rank > 4:
+        return False
+    return not op.transposed or math.prod(op.window.stride) <= _MOST_PHASES
 
 
 def _is_link(op: ops.Op) -> bool:

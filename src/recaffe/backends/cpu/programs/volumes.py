@@ -1,4 +1,6 @@
-"""Convolution and its transpose over three or more spatial axes, as one product each.
+"""Convolution and its transpose as one product each, for what does not run in bands.
+
+That is three or more spatial axes, or a transpose with an enormous stride.
 
 Images are channels-last, except that a first layer may read Caffe's planar order as it is. Filters
 are in panels: (group, panel of outputs, tap, channel, output within the panel).
