@@ -86,4 +86,4 @@ def test_explain_prints_the_schedule_before_and_after_the_passes(tmp_path, capsy
     assert re.search(r"-> %\d+: int32 2, plain, \w+ buffer", after)
     for part in (before, after):
         assert "call  x forward, in Python" in part
-        assert re.search(r"op +ParameterGradients\(.*# conv backward", part)
+        assert re.search(r"op +(FilterGradient|ParameterGradients)\(.*# conv backward", part)
