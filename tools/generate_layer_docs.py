@@ -69,7 +69,7 @@ def page() -> str:
         for cls in classes:
             parts += layer_section(cls, names[cls], shared)
     parts.append("## Fields that layers share")
-    common = [field for field in LAYER_FIELDS.values() if not field.name.endswith("_param")]
+    common = [field for field in LAYER_FIELDS.values() if not is_for_one_type(field.name)]
     parts += ["### Every layer", field_table(common)]
     for name in shared:
         parts += [f"### {name}", wrapped(f"For {', '.join(users[name])}.")]
@@ -78,10 +78,14 @@ def page() -> str:
         parts += [f"### {message.name}", COMMENTS.get(message.name), field_table(message.fields)]
     fillers = [(f"`{name}`", inspect.getdoc(rule)) for name, rule in FILLERS.items()]
     parts += ["### Fillers", table(("Type", "Values"), fillers)]
-    if unused := [name for name in LAYER_FIELDS if name.endswith("_param") and name not in users]:
+    if unused := [name for name in LAYER_FIELDS if is_for_one_type(name) and name not in users]:
         listed = ", ".join(f"`{name}`" for name in unused)
         parts += ["### Accepted and ignored", wrapped(f"No built-in layer reads {listed}.")]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def is_for_one_type(field: str) -> bool:
+    return field.endswith("_param") and field != "int8_param"
 
 
 def built_in_layers() -> dict[type[Layer], list[str]]:
