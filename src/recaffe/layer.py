@@ -58,6 +58,8 @@ class Context:
     workers: int = 1
     #: False when the net is to be treated as data: import no module and write no file it names.
     allow_python: bool = True
+    #: "float32", "bfloat16" or "int8": see `recaffe.precision`.
+    precision: str = "float32"
 
 
 class Layer:
