@@ -1,7 +1,9 @@
 """Layer, the base of every layer type, and the registry that makes one from its `type`."""
 
 import enum
-from collections.abc import Callable, Sequence
+import importlib
+from collections import ChainMap
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -254,8 +256,46 @@ def _is_lowered(cls: type) -> bool:
     return True
 
 
-#: Every layer type, by the name that prototxts use.
-registry: dict[str, type[Layer]] = {}
+Key = TypeVar("Key")
+
+
+class LazyClasses(MutableMapping[Key, type[Layer]]):
+    """Layer classes whose modules are imported only when one of them is looked up."""
+
+    def __init__(self) -> None:
+        #: The module that sets each key, once imported.
+        self.modules: dict[Key, str] = {}
+        self._loaded: dict[Key, type[Layer]] = {}
+
+    def __getitem__(self, key: Key) -> type[Layer]:
+        if key not in self._loaded:
+            importlib.import_module(self.modules[key])
+        return self._loaded[key]
+
+    def __setitem__(self, key: Key, cls: type[Layer]) -> None:
+        self.modules.setdefault(key, cls.__module__)
+        self._loaded[key] = cls
+
+    def __delitem__(self, key: Key) -> None:
+        del self.modules[key]
+        self._loaded.pop(key, None)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.modules
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.modules)
+
+    def __len__(self) -> int:
+        return len(self.modules)
+
+
+#: The types that only forks have. `layers.forks` says where each is.
+fork_types: LazyClasses[str] = LazyClasses()
+#: Caffe's own types and the user's. A user's hides a fork's of the same name.
+own_types: dict[str, type[Layer]] = {}
+#: Every layer type, by the name that prototxts use. Listing the names imports nothing.
+registry: ChainMap[str, type[Layer]] = ChainMap(own_types, fork_types)
 LayerClass = TypeVar("LayerClass", bound=type[Layer])
 
 
@@ -263,13 +303,21 @@ def register(*names: str) -> Callable[[LayerClass], LayerClass]:
     """A class decorator that adds a layer type under one or more names."""
 
     def add(cls: LayerClass) -> LayerClass:
+        if cls.__module__ in fork_types.modules.values():
+            fork_types.update(dict.fromkeys(names, cls))
+            return cls
         for name in names:
-            if name in registry:
+            if name in own_types:
                 raise Error(f"the layer type {name!r} is already registered")
-        registry.update(dict.fromkeys(names, cls))
+        own_types.update(dict.fromkeys(names, cls))
         return cls
 
     return add
+
+
+def built_in_class(name: str) -> type[Layer]:
+    """The class that comes with the package, even if a user's hides it."""
+    return fork_types[name] if name in fork_types else own_types[name]
 
 
 def layer_class(name: str) -> type[Layer]:

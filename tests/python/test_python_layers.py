@@ -32,8 +32,8 @@ class Plain:
 
 @pytest.fixture(autouse=True)
 def own_registries(monkeypatch):
-    before = dict(core.registry)
-    monkeypatch.setattr(python, "replacements", {})
+    before = dict(core.own_types)
+    monkeypatch.setattr(python, "replacements", dict(python.replacements))
     yield
     core.registry.clear()
     core.registry.update(before)

@@ -1,7 +1,13 @@
-"""The built-in layers. Importing this package imports every module in it, so that they register."""
+"""The built-in layers. Importing this package registers Caffe's, and names those of its forks."""
 
 import importlib
 import pkgutil
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_module.name)
+from recaffe.layer import fork_types
+from recaffe.layers.forks import MODULES
+
+for _module, _names in MODULES.items():
+    fork_types.modules.update(dict.fromkeys(_names.split(), f"{__name__}.{_module}"))
+for _found in pkgutil.iter_modules(__path__):
+    if _found.name not in MODULES:
+        importlib.import_module(f"{__name__}.{_found.name}")

@@ -143,7 +143,13 @@ class _Adapter(core.Layer):
 
 
 #: Built-in layers that take the place of well-known Python layers, by module and class name.
-replacements: dict[tuple[str, str], type[core.Layer]] = {}
+replacements: core.LazyClasses[tuple[str, str]] = core.LazyClasses()
+replacements.modules.update(
+    dict.fromkeys(
+        [("rpn.proposal_layer", "ProposalLayer"), ("proposal_layer", "ProposalLayer")],
+        "recaffe.layers.forks.rcnn",
+    )
+)
 
 
 def replaces(module: str, name: str) -> Callable[[core.LayerClass], core.LayerClass]:
@@ -232,6 +238,7 @@ def register_layer(name: str, cls: Any = None) -> Any:
     """Let nets say `type: "<name>"` for a subclass of `caffe.Layer`. It is also a decorator.
 
     A name can be taken again only by a class of the same name, as when a notebook cell is rerun.
+    Under the name of a fork's type, the class takes the place of the built-in one.
     """
     if not isinstance(name, str):
         raise TypeError('give the type a name: register_layer("MyType", MyLayer)')
@@ -239,7 +246,7 @@ def register_layer(name: str, cls: Any = None) -> Any:
         return lambda cls: register_layer(name, cls)
     if not (isinstance(cls, type) and issubclass(cls, Layer)):
         raise TypeError(f"{cls!r} is not a subclass of caffe.Layer")
-    earlier = getattr(core.registry.get(name), "user_class", None)
+    earlier = getattr(core.own_types.get(name), "user_class", None)
     if earlier is not None and repr(earlier) == repr(cls):
         del core.registry[name]
     core.register(name)(

@@ -1,1 +1,17 @@
 """Layers that never reached BVLC's Caffe, but that published models need."""
+
+#: The types that each module under `layers` registers. It is imported when a net names one.
+MODULES = {
+    # Data
+    # SSD
+    "forks.ssd": "PriorBox DetectionOutput",
+    # R-CNN and YOLO
+    "forks.rcnn": "Proposal SmoothL1Loss",
+    "forks.regions": "ROIPooling PSROIPooling",
+    # Segmentation, and moving values about
+    "forks.resize": "Interp Upsample",
+    "forks.rearrange": "Permute ShuffleChannel Reorg CropCenter",
+    # Channels
+    "forks.channels": "Normalize NormalizeBBox BN Axpy",
+    # Text, faces, video and optical flow
+}
