@@ -23,8 +23,9 @@ class ImageNetwork(Net):
         input_scale: float | None,
         raw_scale: float | None,
         channel_swap: Sequence[int] | None,
+        precision: str,
     ) -> None:
-        Net.__init__(self, model_file, pb.TEST, weights=pretrained_file)
+        Net.__init__(self, model_file, pb.TEST, weights=pretrained_file, precision=precision)
         if not self.inputs or len(self.blobs[self.inputs[0]].dims) != 4:
             raise Error(
                 f"a {type(self).__name__} needs a deploy net, with an input of N x K x H x W "

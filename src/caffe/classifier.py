@@ -16,7 +16,7 @@ __all__ = ["Classifier"]
 class Classifier(ImageNetwork):
     """Resizes images to `image_dims` (by default the net's input size), then crops and scores them.
 
-    The other arguments set up `transformer`, a `caffe.io.Transformer`.
+    `precision` is as for `Net`. The other arguments set up `transformer`, a `caffe.io.Transformer`.
     """
 
     def __init__(
@@ -28,8 +28,12 @@ class Classifier(ImageNetwork):
         input_scale: float | None = None,
         raw_scale: float | None = None,
         channel_swap: Sequence[int] | None = None,
+        *,
+        precision: str = "float32",
     ) -> None:
-        super().__init__(model_file, pretrained_file, mean, input_scale, raw_scale, channel_swap)
+        super().__init__(
+            model_file, pretrained_file, mean, input_scale, raw_scale, channel_swap, precision
+        )
         self.crop_dims = np.array(self.blobs[self.inputs[0]].dims[2:])
         self.image_dims = (
             self.crop_dims if image_dims is None or not len(image_dims) else image_dims

@@ -19,8 +19,8 @@ __all__ = ["Detector"]
 class Detector(ImageNetwork):
     """Warps windows to the net's input and scores them.
 
-    With `context_pad`, a border of that many input pixels shows the window's surroundings. The
-    other arguments set up `transformer`, a `caffe.io.Transformer`.
+    With `context_pad`, a border of that many input pixels shows the window's surroundings.
+    `precision` is as for `Net`. The other arguments set up `transformer`, a `caffe.io.Transformer`.
     """
 
     def __init__(
@@ -32,8 +32,12 @@ class Detector(ImageNetwork):
         raw_scale: float | None = None,
         channel_swap: Sequence[int] | None = None,
         context_pad: int | None = None,
+        *,
+        precision: str = "float32",
     ) -> None:
-        super().__init__(model_file, pretrained_file, mean, input_scale, raw_scale, channel_swap)
+        super().__init__(
+            model_file, pretrained_file, mean, input_scale, raw_scale, channel_swap, precision
+        )
         self.configure_crop(context_pad)
 
     def detect_windows(self, images_windows: Iterable[tuple[Any, Any]]) -> list[dict[str, Any]]:

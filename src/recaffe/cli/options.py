@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 from recaffe.cli.flags import Flag
+from recaffe.precision import FLOAT32, PRECISIONS
 
 
 def comma_list(text: str) -> list[str]:
@@ -32,6 +33,7 @@ STAGE = Flag(
 )
 #: "", "all" or numbers with commas; `cli/devices.py` acts on it.
 GPU = Flag("gpu", "run on these GPUs: 0, or 0,1, or all", default="", type=_gpu_list, metavar="IDS")
+PRECISION = Flag("precision", "the precision of the products", default=FLOAT32, choices=PRECISIONS)
 
 
 def phase_flag(default: str) -> Flag:

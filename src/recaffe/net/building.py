@@ -84,6 +84,20 @@ def record_backward_needs(nodes: Sequence[Node], needs: BackwardNeeds, force: bo
             log.info(f"{node.layer.name} {verb} backward computation.")
 
 
+def rule_out_backward(nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        node.needs_backward = node.layer.needs_backward = False
+
+
+def require_ranges(specs: Sequence[LayerSpec], subject: str) -> None:
+    fields = (field.name for spec in specs for field, _ in spec.param.ListFields())
+    if "int8_param" not in fields:
+        raise Error(
+            f"{subject} holds no ranges for int8: no layer has an int8_param. Write a definition "
+            "that has them with `caffe quantize`, or caffe.quantize, and use that."
+        )
+
+
 def _loss_weights(node: Node) -> list[float]:
     written = list(node.layer.param.loss_weight)
     if not written:

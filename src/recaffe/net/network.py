@@ -24,6 +24,7 @@ from recaffe.net.runner import Runner, Timing
 from recaffe.net.scheduling import NO_LAYERS, Hook, Hooks, Request, Scheduler
 from recaffe.net.stale_diffs import StaleDiffs
 from recaffe.net.updates import Updating
+from recaffe.precision import FLOAT32, INT8, checked_precision
 from recaffe.schedule.program import Schedule
 from recaffe.settings import current_backend, next_seed, settings
 
@@ -39,7 +40,7 @@ class Network:
     as if it were lean, and compute the other blobs when they are read. Without a `backend` it
     follows the process's mode. With `initialize=False` it has shapes but no memory yet. `shapes`
     gives tops of data layers their shapes by name, for when the data is not at hand. `types`
-    adds to the registry of layers, for this net alone.
+    adds to the registry of layers, for this net alone. Layers find `precision` in their `context`.
 
     Calls on one net take turns: each holds `lock`, as must a caller that makes one of several.
     """
@@ -55,6 +56,7 @@ class Network:
         state: pb.NetState | None = None,
         lean: bool = False,
         defers: bool = False,
+        precision: str = FLOAT32,
         backend: Backend | None = None,
         allow_python: bool = True,
         initialize: bool = True,
@@ -62,6 +64,7 @@ class Network:
         types: Mapping[str, type[Layer]] | None = None,
     ) -> None:
         types, self.lock = types or {}, Lock()
+        precision = checked_precision(precision)
         self.definition = load_net(source, known_types={*registry, *types})
         param = self.definition.param
         self.name = param.name
@@ -76,9 +79,12 @@ class Network:
             settings.rank,
             settings.workers,
             allow_python,
+            precision=checked_precision(precision, trains=self.state.phase == pb.TRAIN),
         )
 
         self.filtered = graph.filter_layers(graph.layer_specs(self.definition), self.state)
+        if precision == INT8:
+            building.require_ranges(self.filtered.kept, self.definition.path or "the net")
         self.splits = graph.split_layers(
             self.filtered.kept, self.filtered.removed, building.has_implied_loss
         )
@@ -95,7 +101,10 @@ class Network:
         self.learnable = [parameter for parameter in self.parameters if parameter.owner is None]
         facts = [building.backward_facts(node) for node in self.nodes]
         self.marks = graph.mark_backward(self.wiring, facts, param.force_backward)
-        building.record_backward_needs(self.nodes, self.marks, param.force_backward)
+        if precision != INT8:
+            building.record_backward_needs(self.nodes, self.marks, param.force_backward)
+        else:
+            building.rule_out_backward(self.nodes)
         edges = list(dataflow.edges_of(self.nodes, self.wiring))
         dataflow.route_gradients(self.nodes, edges)
         kept = self._always_readable() if lean else None
@@ -156,6 +165,10 @@ class Network:
     @property
     def backend(self) -> Backend:
         return self.context.backend
+
+    @property
+    def precision(self) -> str:
+        return self.context.precision
 
     @property
     def hooks(self) -> Hooks:
@@ -292,6 +305,8 @@ class Network:
         adds_loss: bool = False,
         timings: Timings = None,
     ) -> Any:
+        if backward and self.precision == INT8:
+            raise Error("an int8 net runs only forward. For gradients, use float32 or bfloat16.")
         with self.lock.held:
             if settings.backend is not self._mode:
                 self._follow_mode()

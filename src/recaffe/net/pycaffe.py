@@ -37,7 +37,8 @@ class Net:
 
     `Net(file, phase, weights=...)` and the older `Net(file, weights, phase)` both work. With
     `lean=True` it fuses layers and reuses memory, so that only inputs, outputs and the blobs that
-    `forward` is asked for can be read.
+    `forward` is asked for can be read. `precision` is that of its products: "float32", "bfloat16"
+    or, for a definition that `quantize` wrote, "int8". Blobs hold float32 in any case.
     """
 
     __module__ = "caffe"
@@ -52,10 +53,18 @@ class Net:
         weights: FilePath | None = None,
         *,
         lean: bool = False,
+        precision: str = "float32",
     ) -> None: ...
     @overload
     def __init__(
-        self, network_file: NetSource, weights: FilePath, phase: int, /, *, lean: bool = False
+        self,
+        network_file: NetSource,
+        weights: FilePath,
+        phase: int,
+        /,
+        *,
+        lean: bool = False,
+        precision: str = "float32",
     ) -> None: ...
     def __init__(
         self,
@@ -66,6 +75,7 @@ class Net:
         weights: Any = None,
         *,
         lean: bool = False,
+        precision: str = "float32",
     ) -> None:
         if isinstance(phase, str | os.PathLike):
             if level is None or weights is not None:
@@ -80,6 +90,7 @@ class Net:
             network_file = network_file.to_proto()
         stages = [stages] if isinstance(stages, str) else list(stages or ())
         options: Any = {"lean": lean, "defers": phase == pb.TEST, "initialize": False}
+        options["precision"] = precision
         self._network = Network(network_file, int(phase), level or 0, stages, **options)
         self._network.initialize(*([] if weights is None else [weights]))
 
@@ -88,6 +99,10 @@ class Net:
         net = cls.__new__(cls)
         net._network = network
         return net
+
+    @property
+    def precision(self) -> str:
+        return self._network.precision
 
     @cached_property
     def blobs(self) -> OrderedDict[str, Blob]:
@@ -354,8 +369,11 @@ class Net:
         network = self._network
         count = sum(parameter.blob.count for parameter in network.learnable)
         inputs = ", ".join(f"{name} {self.blobs[name].dims}" for name in self.inputs)
+        mode = pb.Phase.Name(network.state.phase)
+        if self.precision != "float32":
+            mode += f", {self.precision}"
         return (
-            f"<{type(self).__name__} {network.name!r}, {pb.Phase.Name(network.state.phase)}: "
+            f"<{type(self).__name__} {network.name!r}, {mode}: "
             f"{len(network.nodes)} layers, {count:,} parameters, inputs [{inputs}], "
             f"outputs [{', '.join(self.outputs)}]>"
         )

@@ -10,6 +10,7 @@ from recaffe.layer import registry
 from recaffe.layers.activations import Activation
 from recaffe.net.network import Network
 from recaffe.net.scheduling import NO_LAYERS, Request
+from recaffe.precision import FLOAT32
 from recaffe.schedule.program import Segment
 
 _CONVOLUTION = "Convolution", {"convolution_param": {"num_output": 8, "kernel_size": [1]}}
@@ -23,10 +24,12 @@ _REQUIRED = {"Clip": {"clip_param": {"min": 0, "max": 1}}}
 _Step = tuple[str, dict[str, Any]]
 
 
-def compile_formulas(source: Any, phase: int, backends: Sequence[Backend]) -> None:
+def compile_formulas(
+    source: Any, phase: int, backends: Sequence[Backend], precision: str = FLOAT32
+) -> None:
     """For whole passes both ways, apart and together, of the default net and the lean one."""
     for lean in (False, True):
-        network = Network(source, phase, lean=lean, initialize=False)
+        network = Network(source, phase, lean=lean, precision=precision, initialize=False)
         whole = network.whole_request()
         requests = {Request(whole.forward)} | {
             Request(forward, whole.backward, cleared=cleared)

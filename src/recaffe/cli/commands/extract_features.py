@@ -12,7 +12,7 @@ import numpy as np
 from recaffe import log
 from recaffe.cli import Argument, Namespace, UsageError
 from recaffe.cli.devices import use_device
-from recaffe.cli.options import comma_list
+from recaffe.cli.options import PRECISION, comma_list
 from recaffe.cli.progress import progress_bar
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
@@ -30,6 +30,7 @@ ARGUMENTS = [
     Argument("mode", "CPU (the default) or GPU", type=str.upper, optional=True),
     Argument("device", "the GPU's number, 0 by default", type=int, optional=True),
 ]
+FLAGS = [PRECISION]
 
 
 def run(args: Namespace) -> None:
@@ -38,7 +39,7 @@ def run(args: Namespace) -> None:
     paths = [Path(name) for name in args.databases]
     _check_arguments(args, paths)
     use_device((args.device or 0) if args.mode == "GPU" else None)
-    net = Network(args.model, pb.TEST, lean=True)
+    net = Network(args.model, pb.TEST, lean=True, precision=args.precision)
     known = dict(zip(net.blob_names, net.blobs, strict=True))
     for name in args.blobs:
         if name not in known:

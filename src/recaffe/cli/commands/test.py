@@ -3,7 +3,7 @@
 from recaffe import log
 from recaffe.cli import Flag, Namespace
 from recaffe.cli.devices import use_gpu_flag
-from recaffe.cli.options import GPU, LEVEL, MODEL, STAGE, phase_flag
+from recaffe.cli.options import GPU, LEVEL, MODEL, PRECISION, STAGE, phase_flag
 from recaffe.cli.progress import progress_bar
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
@@ -18,6 +18,7 @@ FLAGS = [
     LEVEL,
     STAGE,
     GPU,
+    PRECISION,
 ]
 
 
@@ -29,6 +30,7 @@ def run(args: Namespace) -> None:
         args.level or 0,
         args.stage,
         lean=True,
+        precision=args.precision,
         initialize=False,
     )
     network.initialize(args.weights)

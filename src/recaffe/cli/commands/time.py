@@ -8,15 +8,17 @@ method can exceed the machine's peak. Weights come from the fillers unless -weig
 import collections
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from recaffe import log
-from recaffe.cli import Flag, Namespace
+from recaffe.cli import Flag, Namespace, UsageError
 from recaffe.cli.devices import use_gpu_flag
-from recaffe.cli.options import GPU, LEVEL, MODEL, STAGE, comma_list, phase_flag
+from recaffe.cli.options import GPU, LEVEL, MODEL, PRECISION, STAGE, comma_list, phase_flag
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
 from recaffe.net.node import Node
 from recaffe.net.runner import Timing
+from recaffe.precision import INT8
 from recaffe.report.schedules import fused_into
 
 EXAMPLE = "caffe time -model deploy.prototxt -phase TEST -iterations 10"
@@ -28,13 +30,17 @@ FLAGS = [
     LEVEL,
     STAGE,
     GPU,
+    PRECISION,
 ]
 
 
 def run(args: Namespace) -> None:
     use_gpu_flag(args.gpu)
+    if args.precision == INT8 and args.phase != "TEST":
+        raise UsageError("int8 is for forward passes in the TEST phase. Add -phase TEST.")
     phase = pb.Phase.Value(args.phase)
-    network = Network(args.model, phase, args.level or 0, args.stage, lean=True, initialize=False)
+    options: Any = {"lean": True, "precision": args.precision, "initialize": False}
+    network = Network(args.model, phase, args.level or 0, args.stage, **options)
     network.initialize(*args.weights)
     learns = network.runs_backward
     log.info("Performing Forward")
@@ -43,7 +49,7 @@ def run(args: Namespace) -> None:
         log.info("Performing Backward")
         network.clear_param_diffs()
         network.step()
-    else:
+    elif args.precision != INT8:
         log.info("No layer needs backward; `force_backward: true` in the net would time it too.")
 
     log.info("*** Benchmark begins ***")
