@@ -114,19 +114,25 @@ def explain_net(
     stages: Iterable[str],
     shapes: Shapes,
     allow_python: bool,
+    precision: str = "float32",
 ) -> Explanation:
     with _recorded_warnings() as heard:
         definition = load_net(
             source.to_proto() if hasattr(source, "to_proto") else source, registry
         )
         state = choose_state(definition, phase, level, stages)
-        survey = Survey(definition, state, shapes, allow_python)
+        survey = Survey(definition, state, shapes, allow_python, precision)
     check_shape_names(shapes, [survey])
     return Explanation(_facts(survey, heard, gets_weights=False), [survey])
 
 
 def explain_solver(
-    source: Any, level: int | None, stages: Iterable[str], shapes: Shapes, allow_python: bool
+    source: Any,
+    level: int | None,
+    stages: Iterable[str],
+    shapes: Shapes,
+    allow_python: bool,
+    precision: str = "float32",
 ) -> Explanation:
     with _recorded_warnings() as heard:
         solver = load_solver(source)
@@ -143,7 +149,8 @@ def explain_solver(
     for origin in origins:
         definition = origin.definition
         with _recorded_warnings() as heard_in_net:
-            surveys.append(Survey(definition, definition.param.state, shapes, allow_python))
+            state = definition.param.state
+            surveys.append(Survey(definition, state, shapes, allow_python, precision))
         gets_weights = bool(param.weights) or origin is not origins[0]
         nets.append(_facts(surveys[-1], heard_in_net, gets_weights))
     check_shape_names(shapes, surveys)

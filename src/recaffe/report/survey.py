@@ -58,7 +58,12 @@ class Survey(Network):
     """
 
     def __init__(
-        self, definition: NetDefinition, state: pb.NetState, shapes: Shapes, allow_python: bool
+        self,
+        definition: NetDefinition,
+        state: pb.NetState,
+        shapes: Shapes,
+        allow_python: bool,
+        precision: str = "float32",
     ) -> None:
         self.gaps: list[Gap] = []
         self.unshaped: set[Blob] = set()
@@ -70,6 +75,7 @@ class Survey(Network):
                 definition,
                 state=state,
                 lean=True,
+                precision=precision,
                 backend=get_backend("reference"),
                 allow_python=allow_python,
                 initialize=False,

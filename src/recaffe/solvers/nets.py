@@ -9,7 +9,9 @@ from recaffe.net import Network
 from recaffe.solvers.sources import NetSource, find_test_nets, find_train_net
 
 
-def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Network]]:
+def build_nets(
+    solver: SolverDefinition, lean: bool, precision: str
+) -> tuple[Network, list[Network]]:
     """The train net, and the test nets, which share its parameters."""
     if log.enabled():
         log.info("Initializing solver from parameters:")
@@ -26,7 +28,7 @@ def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Netw
 
     origin = "specified in" if train_source.file is None else "from"
     log.info(f"Creating training net {origin} {train_source}")
-    train = _build(train_source, lean)
+    train = _build(train_source, lean, precision)
     if weights:
         log.info(f"Finetuning from {', '.join(map(str, weights))}")
     train.initialize(*weights)
@@ -35,7 +37,7 @@ def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Netw
     tests = []
     for index, source in enumerate(test_sources):
         log.info(f"Creating test net (#{index}) specified by {source}")
-        network = _build(source, lean)
+        network = _build(source, lean, precision)
         network.initialize()
         if weights and any(layer.blobs and layer.name not in trained for layer in network.layers):
             network.load_weights(*weights, quiet=True)
@@ -45,6 +47,6 @@ def build_nets(solver: SolverDefinition, lean: bool) -> tuple[Network, list[Netw
     return train, tests
 
 
-def _build(source: NetSource, lean: bool) -> Network:
+def _build(source: NetSource, lean: bool, precision: str) -> Network:
     state = source.definition.param.state
-    return Network(source.definition, state=state, lean=lean, initialize=False)
+    return Network(source.definition, state=state, lean=lean, precision=precision, initialize=False)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from recaffe.errors import Error, did_you_mean
+from recaffe.precision import FLOAT32, checked_precision
 from recaffe.solvers.fields import SolverSource, naming_the_file, read_definition
 from recaffe.solvers.solver import Solver
 
@@ -44,10 +45,15 @@ def solver_class(name: str) -> type[Solver]:
     return registry[name]
 
 
-def get_solver(source: SolverSource, *, lean: bool = False, **fields: Any) -> Solver:
+def get_solver(
+    source: SolverSource, *, lean: bool = False, precision: str = "float32", **fields: Any
+) -> Solver:
     """A solver of the class that the definition's `type` names. See `Solver` for the arguments."""
     definition = read_definition(source, fields)
     with naming_the_file(definition):
         cls = solver_class(definition.param.type)
     # A user's class may have a constructor that takes only the definition.
-    return cls(definition, lean=True) if lean else cls(definition)
+    options: dict[str, Any] = {"lean": True} if lean else {}
+    if checked_precision(precision, trains=True) != FLOAT32:
+        options["precision"] = precision
+    return cls(definition, **options)

@@ -14,6 +14,7 @@ from recaffe import log
 from recaffe.errors import warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net.pycaffe import Net
+from recaffe.precision import checked_precision
 from recaffe.schedule.attributes import Rule, Settings
 from recaffe.settings import set_random_seed, settings
 from recaffe.solvers import policies
@@ -41,6 +42,9 @@ class Solver:
 
     With `lean`, the nets keep only their inputs and outputs readable and the parameters' diffs are
     undefined after a step. That is faster, and takes less memory.
+
+    `precision`, "float32" or "bfloat16", is that of the products in all its nets. The weights and
+    the history are float32 either way, so a snapshot can be resumed in the other precision.
     """
 
     __module__ = "caffe"
@@ -50,7 +54,10 @@ class Solver:
     history_count: ClassVar[int] = 1
     _rule: ClassVar[Rule] = "sgd"
 
-    def __init__(self, source: SolverSource, *, lean: bool = False, **fields: Any) -> None:
+    def __init__(
+        self, source: SolverSource, *, lean: bool = False, precision: str = "float32", **fields: Any
+    ) -> None:
+        precision = checked_precision(precision, trains=True)
         self._definition = read_definition(source, fields)
         self._lean = lean
         self._is_root = settings.rank == 0
@@ -72,7 +79,7 @@ class Solver:
         if param.random_seed >= 0:
             set_random_seed(param.random_seed)
 
-        train, tests = build_nets(self._definition, lean)
+        train, tests = build_nets(self._definition, lean, precision)
         self._net = Net._wrap(train)
         self._test_nets = [Net._wrap(network) for network in tests]
         optimizer = Optimizer(train, self.history_count)
