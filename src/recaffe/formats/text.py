@@ -28,6 +28,8 @@ _RANGES = {
     FieldDescriptor.TYPE_UINT32: range(2**32),
 }
 _LAYERS = ("LayerParameter", "V1LayerParameter")
+#: Single fields that a fork repeats, and the lists that take all entries but the first.
+_OVERFLOW = {("TransformationParameter", "resize_param"): "further_resize_param"}
 
 
 @dataclass
@@ -133,7 +135,7 @@ class _Parser:
         seen: dict[str, int] = {}
         while (name := self.tokens[self.position]) != closer:
             line = self.lines[self.position]
-            known = fields.get(name)
+            known = fields.get(_OVERFLOW.get((kind, name), name) if name in seen else name)
             if known is None:
                 self._skip_unknown_field(kind, closer, opened)
             else:
