@@ -85,7 +85,7 @@ def page() -> str:
 
 
 def is_for_one_type(field: str) -> bool:
-    return field.endswith("_param") and field != "int8_param"
+    return field.endswith("_param") and field not in ("int8_param", "quantization_param")
 
 
 def built_in_layers() -> dict[type[Layer], list[str]]:
