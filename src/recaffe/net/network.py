@@ -9,6 +9,7 @@ import numpy as np
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
 from recaffe import graph, log
 from recaffe.backends import Backend, allocation
+from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
@@ -123,6 +124,8 @@ class Network:
         self._stale_diffs = StaleDiffs(edges)
         self._recomputing = [node for node in self.nodes if node.recomputer is not None]
         self._request = Request()
+        #: The storages that weight files have filled.
+        self.loaded: set[Storage] = set()
         #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
         self._last_forward: tuple[Request | None, object] = None, None
         for blob in self.outputs:
@@ -143,6 +146,7 @@ class Network:
         filled = set()
         if weight_sources:
             filled = weights.load_weights(self.layers, weight_sources, quiet=False)
+            self.loaded |= filled
         for node in self.nodes:
             layer = node.layer
             try:
@@ -254,7 +258,7 @@ class Network:
     def load_weights(self, *sources: Any, quiet: bool = False) -> None:
         """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers."""
         with self.lock.held:
-            weights.load_weights(self.layers, sources, quiet)
+            self.loaded |= weights.load_weights(self.layers, sources, quiet)
             self._release_temporaries()
 
     def share_weights(self, other: "Network") -> None:

@@ -8,7 +8,7 @@ database is missing it still shows the structure; -shape supplies the rest.
 import sys
 
 from recaffe.cli import Flag, Namespace, UsageError
-from recaffe.cli.options import LEVEL, STAGE
+from recaffe.cli.options import LEVEL, PRECISION, STAGE
 from recaffe.cli.viewing import ALLOW_PYTHON, PHASE_HELP, SHAPE, phase_number
 
 EXAMPLE = """
@@ -22,6 +22,7 @@ FLAGS = [
     LEVEL,
     STAGE,
     SHAPE,
+    PRECISION,
     Flag("splits", "add split insertion's bookkeeping for every blob", default=False),
     Flag("schedule", "print the ops, before and after the passes", default=False),
     Flag("json", "print the same as JSON", default=False),
@@ -40,7 +41,7 @@ def run(args: Namespace) -> None:
     forms = [f"-{name}" for name in ("json", "prototxt", "schedule") if getattr(args, name)]
     if len(forms) > 1:
         raise UsageError(f"Give either {forms[0]} or {forms[1]}.")
-    options = (args.level, args.stage, dict(args.shape), args.allow_python)
+    options = (args.level, args.stage, dict(args.shape), args.allow_python, args.precision)
     if args.solver is None:
         explanation = explain_net(args.model, phase_number(args.phase), *options)
     else:

@@ -13,7 +13,7 @@ import time
 from recaffe import log
 from recaffe.cli import Flag, Namespace, UsageError
 from recaffe.cli.devices import gpu_ids, use_device
-from recaffe.cli.options import GPU, LEVEL, STAGE, comma_list
+from recaffe.cli.options import GPU, LEVEL, PRECISION, STAGE, comma_list
 from recaffe.cli.progress import progress_bar
 from recaffe.cli.signals import EFFECTS, signals_as_requests
 from recaffe.cli.workers import Placement, joined, launch_workers, share_out_cores
@@ -22,10 +22,19 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition, load_solver
 from recaffe.formats.files import resolve
 from recaffe.gpus import gpu_devices, why_no_gpu
+from recaffe.precision import FLOAT32, checked_precision
 from recaffe.solvers import Solver, get_solver
 from recaffe.solvers.exchange import GradientExchange, follow_root
 from recaffe.solvers.solver import training_of
 from recaffe.solvers.team import DEFAULT_TIMEOUT_SECONDS
+
+
+def _training_precision(text: str) -> str:
+    try:
+        return checked_precision(text, trains=True)
+    except Error as error:
+        raise ValueError(error) from None
+
 
 EXAMPLE = """
     caffe train -solver solver.prototxt
@@ -39,6 +48,13 @@ FLAGS = [
     LEVEL,
     STAGE,
     GPU,
+    Flag(
+        "precision",
+        PRECISION.help,
+        default=FLOAT32,
+        type=_training_precision,
+        metavar="float32|bfloat16",
+    ),
     Flag("sigint_effect", "what SIGINT (Ctrl-C) does", default="stop", choices=EFFECTS),
     Flag("sigterm_effect", "what SIGTERM does", default="stop", choices=EFFECTS),
     Flag("sighup_effect", "what SIGHUP does", default="snapshot", choices=EFFECTS),
@@ -79,7 +95,7 @@ def run(args: Namespace) -> int:
         use_device(_choose_gpu(gpus, definition.param, placement))
         team = None if placement is None else stack.enter_context(joined(placement, args.timeout))
 
-        solver = get_solver(definition, lean=True)
+        solver = get_solver(definition, lean=True, precision=args.precision)
         training = training_of(solver)
         training.requests = requests
         if is_root:
