@@ -11,6 +11,7 @@ from recaffe.blob import Blob
 from recaffe.schedule import ops
 from recaffe.schedule.builder import Builder
 from recaffe.schedule.formula import Formula
+from recaffe.schedule.passes.bfloat16 import round_products
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import FLOAT, Shape, Value
@@ -161,7 +162,7 @@ def run_alone(
         g.write_tops(layer.lower(g))
     else:
         g.write_gradients(layer.lower_backward(g))
-    (segment,) = builder.finish()
+    (segment,) = round_products(builder.finish(), layer.context.precision)
     assert isinstance(segment, Segment)
     executable = layer.backend.compile(drop_dead_work(segment), Workspace())
     for prepare in segment.preludes:

@@ -25,3 +25,11 @@ def checked_precision(precision: object, trains: bool = False) -> str:
         hint = f" Did you mean {meant!r}?" if meant in known else ""
     *others, last = map(repr, known)
     raise Error(f"the precision must be {', '.join(others)} or {last}, not {precision!r}.{hint}")
+
+
+def no_bfloat16(backend: str) -> str:
+    """The notice for a backend that only rounds."""
+    cause = f"The {backend} backend does not convolve in bfloat16"
+    if backend == "cpu":
+        cause = "This CPU has no bfloat16 instructions"
+    return f"{cause}. The net gives bfloat16's numbers, but will not be faster than in float32."

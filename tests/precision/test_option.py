@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from support.bfloat16 import no_notice
 
 import caffe
 
+pytestmark = no_notice
 NET = """
 force_backward: true
 layer { name: "x" type: "Input" top: "x" input_param { shape { dim: [2, 3, 6, 6] } } }

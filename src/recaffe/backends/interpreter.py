@@ -24,6 +24,13 @@ class Frame(dict):
         #: The inputs that the present op is the last to read, and so may overwrite.
         self.donated: Collection[Value] = ()
 
+    def factor(self, op: Any, array: Array) -> Array:
+        """An array as this product multiplies it."""
+        return self.backend.to_bfloat16(array) if op.rounds and array is not None else array
+
+    def factors(self, op: Op) -> list[Array]:
+        return [self.factor(op, self[getattr(op, name)]) for name in op.factor_names]
+
 
 #: From an op and the frame to its output, or to a tuple with an entry for each of its outputs.
 Operation = Callable[[Any, Frame], Any]

@@ -75,6 +75,8 @@ class Backend(Protocol):
     device: Any
     #: The NumPy type of host copies.
     dtype: Any
+    #: Whether it convolves in bfloat16 itself. If not, it rounds and then does so in float32.
+    has_bfloat16: bool
 
     def compile(self, segment: Segment, workspace: Workspace) -> Executable: ...
 
@@ -110,6 +112,9 @@ class Backend(Protocol):
         A device may put off the check rather than wait, so the caller must go on safely (clip its
         indices, say), and `message` must use only arrays that later passes do not overwrite.
         """
+
+    def to_bfloat16(self, array: Array) -> Array:
+        """The nearest bfloat16 numbers, in the array's own type."""
 
     def matmul(self, a: Array, b: Array) -> Array:
         """The product of two matrices, either of which may be a transposed view."""

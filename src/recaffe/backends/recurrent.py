@@ -8,11 +8,12 @@ from recaffe.schedule.values import Array
 
 
 def lstm(op: ops.Lstm, frame: Frame) -> tuple[Array, ...]:
-    xp, x, weights, size = frame.backend.xp, frame[op.x], frame[op.weights], frame.shapes[op.y][2]
+    xp, x, (weights,) = frame.backend.xp, frame[op.x], frame.factors(op)
+    size = frame.shapes[op.y][2]
     c, h, steps = _first(op, op.c, frame), _first(op, op.h, frame), []
     for inputs, cont in zip(x, frame[op.cont][:, :, None], strict=True):
         fed = () if weights is None else (h * cont,)
-        inputs = inputs + fed[0] @ weights.T if fed else inputs
+        inputs = inputs + frame.factor(op, fed[0]) @ weights.T if fed else inputs
         squashed = 1 / (1 + xp.exp(-inputs[:, : 3 * size])), xp.tanh(inputs[:, 3 * size :])
         gates = xp.concat(squashed, axis=1)
         i, f, o, g = _quarters(gates)
@@ -23,7 +24,7 @@ def lstm(op: ops.Lstm, frame: Frame) -> tuple[Array, ...]:
 
 
 def lstm_gradient(op: ops.LstmGradient, frame: Frame) -> tuple[Array, ...]:
-    xp, cells, weights, dy = frame.backend.xp, frame[op.cells], frame[op.weights], frame[op.dy]
+    xp, cells, (weights,), dy = frame.backend.xp, frame[op.cells], frame.factors(op), frame[op.dy]
     dc = xp.zeros_like(cells[0]) if op.dlast is None else frame[op.dlast].reshape(cells[0].shape)
     dh, dfed, steps = 0.0, xp.zeros_like(cells[0]), []
     for t in reversed(range(len(cells))):
@@ -40,7 +41,7 @@ def lstm_gradient(op: ops.LstmGradient, frame: Frame) -> tuple[Array, ...]:
             dcell * i * (1 - g * g),
         ]
         steps.append(xp.concat(dgates, axis=1))
-        dfed = steps[-1] @ weights if t and weights is not None else dfed
+        dfed = frame.factor(op, steps[-1]) @ weights if t and weights is not None else dfed
         dh = dfed * cont
     shapes = frame.shapes
     return xp.stack(steps[::-1]), dc.reshape(shapes[op.dc]), dfed.reshape(shapes[op.dfed])

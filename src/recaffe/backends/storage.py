@@ -286,7 +286,8 @@ class Storage:
         layout.pack(host, buffer)
         self.current += (buffer,)
         if self.parameter and not self.exposed:  # Weights are large: keep them only once.
-            self.current = tuple([each for each in self.current if each is not host])
+            # The first must be one that can be unpacked, which a derived one cannot.
+            self.current = buffer, *[each for each in current if each is not host]
             self._host = None
         return buffer
 

@@ -10,6 +10,7 @@ from recaffe.blob import Blob
 from recaffe.errors import Error, warn
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.indices import send_zeros
+from recaffe.precision import BFLOAT16
 from recaffe.schedule.values import Array, Shape
 
 
@@ -149,7 +150,7 @@ class RNN(Recurrent):
         self.history.resize((self.steps + 1, self.streams, self.size))
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        xp, matmul = self.xp, self.backend.matmul
+        xp, matmul = self.xp, self.matmul
         inputs, cont = self._gate_inputs(bottom), bottom[1].values.read()[:, :, None]
         h, first = self.history.write(), bottom[-1].values if self.exposed else self.carried[0]
         # A new sequence forgets even a NaN, which multiplying by 0 would not.
@@ -163,7 +164,7 @@ class RNN(Recurrent):
         top[0].values.assign(xp.tanh(matmul(h[1:].reshape(self.rows, self.size), weights) + bias))
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        xp, matmul = self.xp, self.backend.matmul
+        xp, matmul = self.xp, self.matmul
         cont, h = bottom[1].values.read()[:, :, None], self.history.read()
         doutput = self._output_backward(h[1:], top[0])
         dgates, dh = xp.empty_like(doutput), xp.zeros_like(h[0])
@@ -184,13 +185,18 @@ class RNN(Recurrent):
             send_zeros(propagate_down, bottom, index)
         self.warn_of_initial_states(propagate_down)
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        if self.context.precision == BFLOAT16:
+            a, b = self.backend.to_bfloat16(a), self.backend.to_bfloat16(b)
+        return self.backend.matmul(a, b)
+
     def matrix(self, index: int, rows: int, columns: int) -> Array:
         return self.blobs[index].values.read().reshape(rows, columns)
 
     def learn(self, index: int, dy: Array, x: Array) -> None:
         """Add to the gradient of the weights W in y = x Wᵀ."""
         if (gradient := self.wanted_gradient(index)) is not None:
-            gradient.accumulate(self.backend.matmul(dy.T, x))
+            gradient.accumulate(self.matmul(dy.T, x))
 
     def learn_bias(self, index: int, dy: Array) -> None:
         if (gradient := self.wanted_gradient(index)) is not None:
@@ -198,7 +204,7 @@ class RNN(Recurrent):
 
     def _gate_inputs(self, bottom: Blobs) -> Array:
         """What the gates get from everything but h: (T, N, gates * H)."""
-        matmul = self.backend.matmul
+        matmul = self.matmul
         x = bottom[0].values.read().reshape(self.rows, self.input_size)
         inputs = matmul(x, self.matrix(0, self.width, self.input_size).T)
         inputs = inputs.reshape(self.steps, self.streams, self.width)
@@ -211,7 +217,7 @@ class RNN(Recurrent):
     def _input_backward(self, index: int, dy: Array, blob: Blob, size: int, wanted: bool) -> None:
         self.learn(index, dy, blob.values.read().reshape(dy.shape[0], size))
         if wanted:
-            blob.gradient.assign(self.backend.matmul(dy, self.matrix(index, self.width, size)))
+            blob.gradient.assign(self.matmul(dy, self.matrix(index, self.width, size)))
 
     def _output_backward(self, h: Array, top: Blob) -> Array:
         """The gradient of h, (T, N, H), through the output."""
@@ -220,4 +226,4 @@ class RNN(Recurrent):
         self.learn(self.output_index, dy, h.reshape(self.rows, self.size))
         self.learn_bias(self.output_index + 1, dy)
         weights = self.matrix(self.output_index, self.size, self.size)
-        return self.backend.matmul(dy, weights).reshape(h.shape)
+        return self.matmul(dy, weights).reshape(h.shape)

@@ -25,7 +25,7 @@ from recaffe.net.runner import Runner, Timing
 from recaffe.net.scheduling import NO_LAYERS, Hook, Hooks, Request, Scheduler
 from recaffe.net.stale_diffs import StaleDiffs
 from recaffe.net.updates import Updating
-from recaffe.precision import FLOAT32, INT8, checked_precision
+from recaffe.precision import BFLOAT16, FLOAT32, INT8, checked_precision, no_bfloat16
 from recaffe.schedule.program import Schedule
 from recaffe.settings import current_backend, next_seed, settings
 
@@ -137,6 +137,8 @@ class Network:
     def initialize(self, *weight_sources: Any) -> None:
         """Check that the net fits in memory, and fill its parameters from files or fillers."""
         self.check_memory()
+        if self.precision == BFLOAT16 and not self.backend.has_bfloat16:
+            warn(no_bfloat16(self.backend.name))
         for blob in self.blobs:
             blob.data_storage.reserve(blob.count)
             blob.diff_storage.reserve(blob.count)

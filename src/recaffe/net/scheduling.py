@@ -15,8 +15,10 @@ from recaffe.net.calls import call_backward, call_forward
 from recaffe.net.dataflow import read_by_backward
 from recaffe.net.node import Node
 from recaffe.net.updates import Updating
+from recaffe.precision import FLOAT32
 from recaffe.schedule.builder import Builder
 from recaffe.schedule.formula import SCALAR
+from recaffe.schedule.passes.bfloat16 import round_products
 from recaffe.schedule.program import Call, Schedule
 from recaffe.schedule.values import Value
 
@@ -79,8 +81,9 @@ class Scheduler:
                 self.same_shape.update(dict.fromkeys(node.tops, root))
 
     def lower(self, request: Request) -> Schedule:
-        """The schedule before any pass."""
-        return _Lowerer(self, request).schedule()
+        """The schedule at the net's precision, before any pass that only makes it faster."""
+        precision = self.nodes[0].layer.context.precision if self.nodes else FLOAT32
+        return round_products(_Lowerer(self, request).schedule(), precision)
 
     def dropped(self, request: Request) -> set[Blob]:
         """The blobs that a lean net writes and uses up within the request's layers."""

@@ -44,6 +44,8 @@ exp, log, log1p, sqrt = map(_function, ("exp", "log", "log1p", "sqrt"))
 tanh, sigmoid, erf, sign, trunc = map(_function, ("tanh", "sigmoid", "erf", "sign", "trunc"))
 #: If an argument is NaN, so is the result. A number must be the second argument.
 minimum, maximum = map(_function, ("minimum", "maximum"))
+#: The nearest bfloat16, and of two the even one.
+bfloat16 = _function("bfloat16")
 where, equal = map(_function, ("where", "equal"))
 
 

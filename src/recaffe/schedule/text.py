@@ -51,6 +51,8 @@ class Printer:
             yield f"store {self._slot(slot)} <- {'zeros' if stored is None else self._name(stored)}"
 
     def _slot(self, slot: Slot) -> str:
+        if source := getattr(slot, "source", None):
+            return f"{self._slot(source)}, rounded"
         return self.slots.get(slot, "the solver's state")
 
     def _name(self, value: Value) -> str:

@@ -15,6 +15,7 @@ from recaffe.backends.cpu.passes.chains import form_chains
 from recaffe.backends.cpu.passes.crops import fuse_crops
 from recaffe.backends.cpu.passes.few_rows import transpose_weights
 from recaffe.backends.cpu.passes.orders import choose_orders
+from recaffe.backends.cpu.passes.rounding import round_factors
 from recaffe.backends.cpu.passes.strides import hoist_strides
 from recaffe.backends.cpu.passes.sums import fuse_sums
 from recaffe.backends.cpu.programs import boxes
@@ -28,11 +29,12 @@ from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
 
 
-def placement_of(segment: Segment, threads: int) -> Placement:
+def placement_of(segment: Segment, machine: Machine) -> Placement:
     """Two threads are kept busy by one branch at a time, which needs less memory."""
-    segment, orders = fuse_crops(*fuse_sums(*choose_orders(hoist_strides(segment))))
+    segment = round_factors(hoist_strides(segment), machine, lambda op: False)
+    segment, orders = fuse_crops(*fuse_sums(*choose_orders(segment)))
     segment, orders = form_chains(*transpose_weights(segment, orders))
-    if threads <= 2:
+    if machine.threads <= 2:
         return assign_buffers(segment, orders)
     return assign_buffers(branches.interleave_branches(segment), orders, branches.times)
 
@@ -59,10 +61,10 @@ class CpuBackend(ReferenceBackend):
         self.machine = Machine(target, threads)
 
     def compile(self, segment: Segment, workspace: Workspace) -> Executable:
-        return CpuExecutable(placement_of(segment, self.machine.threads), self.machine, workspace)
+        return CpuExecutable(placement_of(segment, self.machine), self.machine, workspace)
 
     def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
-        placed, words = placement_of(segment, self.machine.threads), {}
+        placed, words = placement_of(segment, self.machine), {}
         for value, number in placed.home_of.items():
             inside = "inside " if value in placed.parts else ""
             kind = placed.homes[number].kind
@@ -71,9 +73,7 @@ class CpuBackend(ReferenceBackend):
 
     def footprint(self, segment: Segment) -> Collection[Value]:
         homes = (
-            home
-            for home in placement_of(segment, self.machine.threads).homes
-            if home.kind == TEMPORARY
+            home for home in placement_of(segment, self.machine).homes if home.kind == TEMPORARY
         )
         return [max(home.values, key=lambda value: math.prod(value.size())) for home in homes]
 

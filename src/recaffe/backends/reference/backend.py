@@ -10,6 +10,7 @@ from recaffe.backends import dropout, interpreter, portable
 from recaffe.backends.interpreter import Frame, Interpreter, Operation
 from recaffe.backends.protocol import Executable, Workspace
 from recaffe.backends.reference import boxes, channels, maps, pooling, products, regions, updates
+from recaffe.backends.reference.bfloat16 import to_bfloat16
 from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.schedule import ops
@@ -61,6 +62,7 @@ class ReferenceBackend:
     name = "reference"
     xp: Any = np
     device: Any = "cpu"
+    has_bfloat16 = False
 
     def __init__(self, dtype: Any = np.float32) -> None:
         self.dtype = dtype
@@ -119,6 +121,8 @@ class ReferenceBackend:
     def require(self, condition: np.ndarray, message: Any) -> None:
         if not condition.all():
             raise Error(message())
+
+    to_bfloat16 = staticmethod(to_bfloat16)
 
     def matmul(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a @ b

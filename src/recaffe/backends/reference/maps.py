@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from recaffe.backends.interpreter import Frame
+from recaffe.backends.reference.bfloat16 import to_bfloat16
 from recaffe.schedule import ops
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula, evaluate
 from recaffe.schedule.values import Array, Shape
@@ -18,6 +19,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("abs", "sign", "trunc", "minimum", "maximum")},
     **{name: getattr(np, name) for name in ("exp", "log", "log1p", "sqrt", "tanh", "power")},
     **{name: getattr(np, name) for name in ("less", "less_equal", "equal", "where")},
+    "bfloat16": to_bfloat16,
     "both": np.logical_and,
     "unless": np.logical_not,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),

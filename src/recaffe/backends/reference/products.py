@@ -13,7 +13,7 @@ from recaffe.schedule.values import Array, Shape
 
 
 def convolve(op: ops.Convolve, frame: Frame) -> np.ndarray:
-    x, weights, shape = frame[op.x], frame[op.weights], frame.shapes[op.y]
+    (x, weights), shape = frame.factors(op), frame.shapes[op.y]
     # (groups, outputs of a group, channels of a group * taps)
     filters = weights.reshape(op.groups, len(weights) // op.groups, -1)
     y = np.empty(shape, filters.dtype)
@@ -29,7 +29,7 @@ def convolve(op: ops.Convolve, frame: Frame) -> np.ndarray:
 
 
 def filter_gradient(op: ops.FilterGradient, frame: Frame) -> np.ndarray:
-    x, dy, shape = frame[op.x], frame[op.dy], frame.shapes[op.y]
+    (x, dy), shape = frame.factors(op), frame.shapes[op.y]
     sums = np.zeros((op.groups, shape[0] // op.groups, math.prod(shape[1:])), x.dtype)
     for image, gradient in zip(x, dy, strict=True):
         columns = _columns(image, op.window, dy.shape[2:], op.groups)
@@ -38,7 +38,7 @@ def filter_gradient(op: ops.FilterGradient, frame: Frame) -> np.ndarray:
 
 
 def matrix_product(op: ops.MatrixProduct, frame: Frame) -> Array:
-    a, b = frame[op.a], frame[op.b]
+    a, b = frame.factors(op)
     return added((a.T if op.a_transposed else a) @ (b.T if op.b_transposed else b), frame[op.total])
 
 

@@ -62,6 +62,8 @@ class TorchBackend(DeviceArrays):
     """`device` is PyTorch's name for one. `tf32` lets CUDA round factors to 10 bits of mantissa."""
 
     name = "torch"
+    #: PyTorch's convolutions in bfloat16 round their results too.
+    has_bfloat16 = False
 
     def __init__(self, device: str | Device = "cpu", tf32: bool = False) -> None:
         super().__init__(open_device(device, tf32) if isinstance(device, str) else device)
@@ -87,6 +89,8 @@ class TorchBackend(DeviceArrays):
                 return results
             first, *others = results if type(results) is tuple else (results,)
             return maps.compute(epilogue, frame, tuple(first.shape), first)[0], *others
+
+    to_bfloat16 = staticmethod(maps.to_bfloat16)
 
     def matmul(self, a: Array, b: Array) -> Array:
         with self.explaining_lack_of_memory():

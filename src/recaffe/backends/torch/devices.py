@@ -1,5 +1,6 @@
 """All that differs between PyTorch's devices: how data gets there and back, and what they lack."""
 
+import functools
 import os
 import threading
 from collections import deque
@@ -32,6 +33,8 @@ class Device:
     pools_like_caffe = True
     #: Whether BatchNorm's backward operator is known to take 1 / sqrt(variance + eps).
     saves_inverse_deviation = True
+    #: Whether it multiplies bfloat16 matrices into a float32 one.
+    multiplies_bfloat16 = False
 
     def __init__(self, name: str) -> None:
         self.place = torch.device(name)
@@ -107,6 +110,11 @@ class Cuda(Gpu):
         torch.backends.cudnn.allow_tf32 = tf32
         torch.backends.cuda.matmul.allow_tf32 = tf32
         self.channels_last = tf32
+
+    @functools.cached_property
+    def multiplies_bfloat16(self) -> bool:  # type: ignore[override]
+        has_operator = "dtype" in torch.ops.aten.mm.overloads() and torch.version.hip is None
+        return has_operator and torch.cuda.get_device_capability(self.place) >= (8, 0)
 
     def upload(self, host: np.ndarray) -> Array:
         source = torch.from_numpy(np.require(host, requirements=["C", "W"]))

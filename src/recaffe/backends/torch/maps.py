@@ -17,6 +17,10 @@ from recaffe.schedule.values import Array, Shape
 aten = torch.ops.aten
 
 
+def to_bfloat16(x: Array) -> Array:
+    return x.bfloat16().float()
+
+
 def _leaky_rectify(x: Array, slope: Any, ceiling: float) -> Array:
     if type(slope) is float and math.isfinite(slope) and ceiling == math.inf:
         return aten.leaky_relu(x, slope)
@@ -56,6 +60,7 @@ _IN_PLACE: dict[str, Callable[..., Array]] = {
 }
 _OTHERS: dict[str, Callable[..., Array]] = {
     "sign": lambda x: torch.where(torch.isnan(x), x, torch.sign(x)),
+    "bfloat16": to_bfloat16,
     "less": torch.lt,
     "less_equal": torch.le,
     "equal": torch.eq,

@@ -46,7 +46,7 @@ def convolve(op: ops.Convolve, frame: Frame, bias: Value | None = None) -> Any:
     if not _is_regular(op, frame, image, op.weights, result):
         return on_host(op, frame)
     backend, window = frame.backend, op.window
-    x, weights = backend.image(frame[op.x]), backend.image(frame[op.weights])
+    x, weights = map(backend.image, frame.factors(op))
     if op.transposed:
         # As a gradient it takes the same path through cuDNN or oneDNN, with no margin to work out.
         like = backend.empty_image(frame.shapes[op.y])
@@ -60,14 +60,16 @@ def filter_gradient(op: ops.FilterGradient, frame: Frame) -> Any:
     if not _is_regular(op, frame, op.x, op.y, op.dy):
         return on_host(op, frame)
     backend = frame.backend
-    dy, x = backend.image(frame[op.dy]), backend.image(frame[op.x])
+    x, dy = map(backend.image, frame.factors(op))
     like = backend.empty_image(frame.shapes[op.y])
     return added(_backward(dy, x, like, op, [False, True, False])[1], frame[op.total])
 
 
 def matrix_product(op: ops.MatrixProduct, frame: Frame) -> Array:
-    a, b = frame[op.a], frame[op.b]
-    return added((a.T if op.a_transposed else a) @ (b.T if op.b_transposed else b), frame[op.total])
+    is_narrow = op.rounds and frame.backend.hardware.multiplies_bfloat16
+    a, b = (frame[op.a].bfloat16(), frame[op.b].bfloat16()) if is_narrow else frame.factors(op)
+    a, b = a.T if op.a_transposed else a, b.T if op.b_transposed else b
+    return added(torch.mm(a, b, out_dtype=torch.float32) if is_narrow else a @ b, frame[op.total])
 
 
 def _backward(dy: Array, x: Array, weights: Array, op: Any, wanted: list[bool]) -> Any:

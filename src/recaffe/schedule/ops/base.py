@@ -42,6 +42,9 @@ class _Record:
 class Op(_Record):
     #: The fields that hold outputs. Every other value in the record is an input.
     output_names: ClassVar[tuple[str, ...]] = ("y",)
+    #: For a product, the fields that it multiplies. It then has a field `rounds`, which says
+    #: whether it rounds its factors to bfloat16 first.
+    factor_names: ClassVar[tuple[str, ...]] = ()
     #: The indices of the layers whose work this is, and "forward", "backward" or "update".
     layers: tuple[int, ...] = ()
     direction: str = "forward"

@@ -13,6 +13,7 @@ class Convolve(Producer):
     `transposed`, it is the transpose of that convolution from y to x.
     """
 
+    factor_names = ("x", "weights")
     x: Value
     weights: Value
     window: Window
@@ -20,6 +21,7 @@ class Convolve(Producer):
     transposed: bool = False
     #: Whether the weights change at every step, so that nothing is worth deriving from them.
     trains: bool = False
+    rounds: bool = False
 
     def check(self, shapes: Shapes) -> None:
         image, result = (self.y, self.x) if self.transposed else (self.x, self.y)
@@ -30,10 +32,12 @@ class Convolve(Producer):
 class FilterGradient(Op):
     """The gradient of a `Convolve`'s weights."""
 
+    factor_names = ("x", "dy")
     x: Value
     dy: Value
     window: Window
     groups: int
+    rounds: bool = False
     total: Value | None = None
     y: Value
 
@@ -45,10 +49,12 @@ class FilterGradient(Op):
 class MatrixProduct(Producer):
     """y = a b for matrices. One that is `transposed` is stored that way."""
 
+    factor_names = ("a", "b")
     a: Value
     b: Value
     a_transposed: bool = False
     b_transposed: bool = False
+    rounds: bool = False
     total: Value | None = None
 
     def check(self, shapes: Shapes) -> None:

@@ -13,15 +13,17 @@ class Lstm(Op):
 
     x and `gates` are (T, N, 4 H), `cont` is (T, N), and the other outputs are (T, N, H). A first h
     and c count as 0 where cont[0] is 0, even if they are NaN. Without `weights` there is no h, and
-    c is taken as it is.
+    c is taken as it is. If it `rounds`, it rounds fed[t] too, for the product alone.
     """
 
     output_names = ("y", "cells", "gates", "fed")
+    factor_names = ("weights",)
     x: Value
     cont: Value
     c: Value
     h: Value | None = None
     weights: Value | None = None
+    rounds: bool = False
     y: Value
     cells: Value
     gates: Value
@@ -41,11 +43,13 @@ class LstmGradient(Op):
     """
 
     output_names = ("dx", "dc", "dfed")
+    factor_names = ("weights",)
     gates: Value
     cells: Value
     cont: Value
     c: Value
     weights: Value | None = None
+    rounds: bool = False
     dy: Value
     dlast: Value | None = None
     dx: Value

@@ -61,6 +61,11 @@ def _power(x: Float, exponent: Float) -> Float:
     return select(x < 0, select(trunc(exponent) == exponent, of_negative, of_fraction), size)
 
 
+def _bfloat16(x: Float) -> Float:
+    bits = x.as_int()
+    return select(x == x, ((bits + 0x7FFF + (bits >> 16 & 1)) & -0x10000).as_float(), math.nan)
+
+
 def _unrectified(dy: Float, x: Float, slope: Any, ceiling: Float) -> Float:
     return select(x > 0, select((x >= ceiling) & (ceiling < math.inf), 0, dy), dy * slope)
 
@@ -74,6 +79,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": _abs,
     "sign": lambda x: select(x > 0, 1, select(x < 0, -1, x)),
     "trunc": trunc,
+    "bfloat16": _bfloat16,
     "minimum": lambda a, b: select(b == b, minimum(a, b), b),
     "maximum": lambda a, b: select(b == b, maximum(a, b), b),
     "exp": full_exp,

@@ -14,6 +14,7 @@ from recaffe.backends.cpu.operations import (
     moves,
     products,
     recurrent,
+    rounding,
     solving,
     strided_maps,
     windows,
@@ -23,6 +24,7 @@ from recaffe.backends.cpu.passes import sums
 from recaffe.backends.cpu.passes.chains import Chain
 from recaffe.backends.cpu.passes.crops import CroppingMap
 from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
 
 _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
@@ -34,6 +36,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     sums.SummingConvolve: windows.convolve,
     Chain: windows.chain,
     sums.ParameterGradients: filter_gradient.filter_gradient,
+    RoundFilters: rounding.round_filters,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: windows.max_pool,
     ops.MaxPoolGradient: channels.max_pool_gradient,

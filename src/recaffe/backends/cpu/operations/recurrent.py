@@ -6,6 +6,7 @@ from recaffe.backends.cpu.binding import At, Binding
 from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.kernels import recurrent as kernels
 from recaffe.backends.cpu.operations.maps import clear
+from recaffe.backends.cpu.operations.rounding import rounded_into
 from recaffe.backends.cpu.programs import matrices, recurrent
 from recaffe.schedule import ops
 from recaffe.schedule.values import Value
@@ -19,7 +20,10 @@ def lstm(op: ops.Lstm, b: Binding) -> None:
         gates, product, fed = _at(op.gates, t, b), None, None
         if op.fed is not None:
             key = streams, 4 * size, size, False, True, False
-            b.launch(matrices.matrix_product, *key, a=_at(op.fed, t, b), b=op.weights, y=gates)
+            h = _at(op.fed, t, b)
+            if op.rounds:  # The step has yet to write its y.
+                h = rounded_into(h, _at(op.y, t, b), streams * size, b)
+            b.launch(matrices.matrix_product, *key, a=h, b=op.weights, y=gates)
             product, fed = gates, _at(op.fed, t + 1, b) if t + 1 < steps else None
         given = {"x": _at(op.x, t, b), "y": _at(op.y, t, b), "product": product, "fed": fed}
         _step(op, kernels.lstm_step(), t, b, **given, **_states(op, t, b))
@@ -33,7 +37,10 @@ def lstm_gradient(op: ops.LstmGradient, b: Binding) -> None:
         dfed, dlater = None, op.dlast if t + 1 == steps else op.dc
         if op.weights is not None and t + 1 < steps:
             dfed, key = op.dfed, (streams, size, 4 * size, False, False, False)
-            b.launch(matrices.matrix_product, *key, a=_at(op.dx, t + 1, b), b=op.weights, y=dfed)
+            dgates = _at(op.dx, t + 1, b)
+            if op.rounds:
+                dgates = rounded_into(dgates, _at(op.dx, t, b), streams * 4 * size, b)
+            b.launch(matrices.matrix_product, *key, a=dgates, b=op.weights, y=dfed)
         given = {"dy": _at(op.dy, t, b), "dx": _at(op.dx, t, b), "dfed": dfed, "dlater": dlater}
         _step(op, kernels.lstm_step_gradient(), t, b, dc=op.dc, **given, **_states(op, t, b))
 

@@ -16,6 +16,7 @@ from recaffe.backends.cpu.layouts import (
     is_depthwise,
     packed,
 )
+from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
 from recaffe.schedule.passes.uses import Uses
@@ -137,6 +138,8 @@ class _Chooser:
         if isinstance(op, ops.Convolve):
             x = CHANNELS_LAST if op.transposed else self._of_image(op.x, op.weights, op.groups)
             return {op.x: x, op.y: CHANNELS_LAST, op.weights: packed(op.groups)}
+        if isinstance(op, RoundFilters):
+            return dict.fromkeys((op.x, op.y), packed(op.groups))
         if isinstance(op, ops.FilterGradient):
             filters = dict.fromkeys(_present(op.y, op.total), packed(op.groups))
             return {op.x: self._of_image(op.x, op.y, op.groups), op.dy: CHANNELS_LAST} | filters
