@@ -14,8 +14,9 @@ parser.add_argument("--jobs", type=int, default=1, help="how many processes to u
 parser.add_argument("--bvlc", action="store_true", help="test Caffe 1.0, to check the oracle")
 parser.add_argument("--calm", action="store_true", help="let interrupted calls run to their end")
 parser.add_argument("--deploy", action="store_true", help="TEST nets whose blobs are read late")
+parser.add_argument("--bfloat16", action="store_true", help="every net has that precision")
 options = parser.parse_args()
-flags = ["--bvlc"] * options.bvlc + ["--calm"] * options.calm + ["--deploy"] * options.deploy
+flags = [f"--{name}" for name in ("bvlc", "calm", "deploy", "bfloat16") if getattr(options, name)]
 
 outcomes = []
 

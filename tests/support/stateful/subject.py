@@ -11,6 +11,8 @@ from support.stateful import contents, specs
 
 NET, WEIGHTS = "net.prototxt", "weights.caffemodel"
 HOOKS = ("before_forward", "after_forward", "before_backward", "after_backward")
+#: The keyword that makes all nets of this process compute in bfloat16, if they are to.
+PRECISION = {}
 
 
 def write_pictures():
@@ -43,7 +45,8 @@ def build_net(training, lean, seed):
 
 
 def build_dnn(has_weights):
-    return caffe.dnn.readNetFromCaffe(NET, WEIGHTS if has_weights else None, allow_python=True)
+    weights = WEIGHTS if has_weights else None
+    return caffe.dnn.readNetFromCaffe(NET, weights, allow_python=True, **PRECISION)
 
 
 def build_solver(fields, lean, seed):
@@ -72,4 +75,4 @@ def array_at(net, place):
 
 
 def _options(lean):
-    return {"lean": True} if lean else {}
+    return dict(PRECISION, lean=True) if lean else PRECISION

@@ -36,7 +36,7 @@ class Trial:
 
     def __init__(self, rng, spec, bvlc, calm, log):
         self.rng, self.spec, self.bvlc, self.calm, self.log = rng, spec, bvlc, calm, log
-        self.roundings = [Rounding(lean) for lean in (0, 1, -1)]
+        self.roundings = [Rounding(lean, bool(subject.PRECISION)) for lean in (0, 1, -1)]
         self.pairs = []
         #: How many arrays had each verdict, and how many actions there were of each kind.
         self.counts = collections.Counter()

@@ -42,12 +42,14 @@ def count_replays():
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("seeds", type=int, nargs=3, help="the arguments of a range")
-    for flag in ("--bvlc", "--calm", "--show", "--deploy"):
+    for flag in ("--bvlc", "--calm", "--show", "--deploy", "--bfloat16"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
     faulthandler.enable()
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
+    if options.bfloat16:
+        subject.PRECISION["precision"] = "bfloat16"
     subject.write_pictures()
     log = functools.partial(print, file=sys.stderr, flush=True) if options.show else len
     replays = count_replays() if options.deploy and not options.bvlc else []

@@ -13,13 +13,15 @@ _DRAWS = np.random.RandomState(1).standard_normal(1 << 17)
 ERROR = 4e-7
 #: Values closer than this share of their array's largest may come in either order.
 NEAR = 1e-5
+#: A computed value that is within this share of a tie may become either bfloat16 beside it.
+NEAR_TIE = 1e-6
 
 
 class Rounding:
     """`lean` is 0 for the exact run, and 1 or -1 for the others."""
 
-    def __init__(self, lean=0):
-        self.lean = lean
+    def __init__(self, lean=0, bfloat16=False):
+        self.lean, self.bfloat16 = lean, bfloat16
         self._position = 1000 * (lean + 1)
 
     def each(self, x):
@@ -31,6 +33,14 @@ class Rounding:
         if not self.lean:
             return x
         return x + self._errors(x) * np.sqrt(np.vdot(x, x) / x.size)
+
+    def factor(self, x):
+        """`x` as a product takes it."""
+        if not self.bfloat16:
+            return x
+        is_computed = x != x.astype(np.float32)
+        fraction, exponent = np.frexp(x * (1 + self.lean * NEAR_TIE * is_computed))
+        return np.ldexp(np.rint(fraction * 256), exponent - 8)
 
     def positive(self, x):
         """Where `x` is above 0."""

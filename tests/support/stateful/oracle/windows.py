@@ -45,12 +45,12 @@ class Convolution(Layer):
         self.groups = self.options["group"]
 
     def forward(self, x, w):
-        y = self.product(x[0], w[0])
+        y = self.product(*map(self.rounding.factor, (x[0], w[0])))
         return [self.rounding.sums(y + along(w[1], y) if w[1:] else y)]
 
     def backward(self, dy, x, y, w):
         dy = self.rounding.each(dy[0])
-        dx, dw = self.gradients(dy, x[0], w[0])
+        dx, dw = self.gradients(*map(self.rounding.factor, (dy, x[0], w[0])))
         terms = [dw] + [total(dy, bias) for bias in w[1:]]
         return [self.rounding.sums(dx)], [self.rounding.sums(term) for term in terms]
 
@@ -97,12 +97,14 @@ class InnerProduct(Layer):
 
     def forward(self, x, w):
         rows = self.rounding.each(x[0]).reshape(len(x[0]), -1)
-        return [self.rounding.sums(rows @ self._turned(w[0]).T + sum(w[1:]))]
+        rows, weights = map(self.rounding.factor, (rows, w[0]))
+        return [self.rounding.sums(rows @ self._turned(weights).T + sum(w[1:]))]
 
     def backward(self, dy, x, y, w):
         dy = self.rounding.each(dy[0])
-        dx = (dy @ self._turned(w[0])).reshape(x[0].shape)
-        dw = self._turned(dy.T @ x[0].reshape(len(dy), -1))
+        gradient, rows, weights = map(self.rounding.factor, (dy, x[0], w[0]))
+        dx = (gradient @ self._turned(weights)).reshape(rows.shape)
+        dw = self._turned(gradient.T @ rows.reshape(len(dy), -1))
         return [self.rounding.sums(dx)], [dw] + [dy.sum(0) for _ in w[1:]]
 
     def _turned(self, w):
