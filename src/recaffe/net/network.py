@@ -16,7 +16,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.locks import Lock
-from recaffe.net import building, dataflow, inspection, weights
+from recaffe.net import building, dataflow, inspection, int8, weights
 from recaffe.net.deferral import NOTHING, Deferral
 from recaffe.net.memory import Budget, collector_paused, out_of_memory
 from recaffe.net.node import Node
@@ -106,6 +106,7 @@ class Network:
             building.record_backward_needs(self.nodes, self.marks, param.force_backward)
         else:
             building.rule_out_backward(self.nodes)
+            int8.check_ranges(self.nodes)
         edges = list(dataflow.edges_of(self.nodes, self.wiring))
         dataflow.route_gradients(self.nodes, edges)
         kept = self._always_readable() if lean else None

@@ -10,7 +10,7 @@ from recaffe.blob import Blob
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Reads
 from recaffe.lowering import Lowering, like
-from recaffe.net import inspection
+from recaffe.net import inspection, int8
 from recaffe.net.calls import call_backward, call_forward
 from recaffe.net.dataflow import read_by_backward
 from recaffe.net.node import Node
@@ -188,7 +188,8 @@ class _Lowerer:
 
     def _forward(self, node: Node) -> None:
         builder, layer = self.builder, node.layer
-        g = Lowering(builder, layer, node.bottoms, node.tops, (), self.scheduler.same_shape)
+        lowering = int8.lowering_of(layer)
+        g = lowering(builder, layer, node.bottoms, node.tops, (), self.scheduler.same_shape)
         if layer.is_lowered or node.saved_bottoms:
             builder.enter(layer.index, "forward")
         for index, saved in node.saved_bottoms.items():

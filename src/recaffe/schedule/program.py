@@ -23,7 +23,7 @@ class Segment(NamedTuple):
     stores: Mapping[Slot, Value | None]
     #: The layers whose shapes it depends on, in forward order.
     layers: tuple[int, ...] = ()
-    #: Maps of parameters alone, which run only when one of those has changed.
+    #: Ops of parameters alone, which run only when one of those has changed.
     constants: tuple[Op, ...] = ()
     #: What sets its `Argument`s, and fills slots that it loads, before each run.
     preludes: tuple[Callable[[], object], ...] = ()

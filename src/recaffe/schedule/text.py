@@ -8,7 +8,7 @@ import numpy as np
 from recaffe.schedule.formula import FULL, Formula, evaluate
 from recaffe.schedule.ops import Op
 from recaffe.schedule.program import Call, Segment, Slot
-from recaffe.schedule.values import FLOAT, Argument, Value
+from recaffe.schedule.values import FLOAT, INDEX, Argument, Value
 
 _SIGNS = {
     "add": "+",
@@ -35,7 +35,7 @@ class Printer:
 
     def segment(self, segment: Segment, places: Mapping[Value, str]) -> Iterator[str]:
         def declared(value: Value) -> str:
-            kind = "float32" if value.dtype == FLOAT else "int32"
+            kind = {FLOAT: "float32", INDEX: "int32"}.get(value.dtype, value.dtype)
             shape = "x".join(map(str, value.size())) or "scalar"
             return f"{self._name(value)}: {kind} {shape}" + (f", {places[value]}" if places else "")
 

@@ -3,6 +3,7 @@
 from recaffe.schedule.formula import FULL
 from recaffe.schedule.ops import Map, Producer, Sum
 from recaffe.schedule.program import Segment
+from recaffe.schedule.values import NARROW
 
 
 def verify(segment: Segment) -> None:
@@ -10,9 +11,9 @@ def verify(segment: Segment) -> None:
     written = set(segment.loads)
     constant = {value for value, slot in segment.loads.items() if slot not in segment.stores}
     for op in segment.constants:
-        assert isinstance(op, Map), "only maps are folded"
+        assert len(op.outputs) == 1, "a constant has one output"
         assert constant.issuperset(op.inputs), "a constant depends on what changes"
-        constant.add(op.y)
+        constant.update(op.outputs)
     for op in segment.constants + segment.ops:
         name = type(op).__name__
         assert written.issuperset(op.inputs), f"{name} reads a value that is not yet written"
@@ -23,4 +24,5 @@ def verify(segment: Segment) -> None:
             assert isinstance(op, Map) or FULL in op.formula.spans, "a sum has nothing to run over"
         elif isinstance(op, Producer) and op.epilogue is not None:
             assert ("result",) in op.epilogue.steps, f"the epilogue of {name} ignores its result"
+    assert all(y.dtype not in NARROW for y in segment.stored()), "a narrow value is stored"
     assert written.issuperset(segment.stored()), "a value is stored that nothing writes"

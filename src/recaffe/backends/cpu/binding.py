@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recaffe.backends.cpu.jit.arguments import word_array
+from recaffe.backends.cpu.jit.narrow import SLACK_BYTES, itemsize
 from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, Filters, layout_of
 from recaffe.backends.cpu.machine import Machine
@@ -17,7 +18,7 @@ from recaffe.backends.cpu.passes.buffers import Placement
 from recaffe.backends.cpu.programs.moves import strides_of
 from recaffe.backends.storage import Buffer
 from recaffe.schedule.ops import Op
-from recaffe.schedule.values import Shape, Value
+from recaffe.schedule.values import NARROW, Shape, Value
 
 #: The buffers that come after a placement's own, counted from the end.
 NOTHING, SCRATCH, TABLE = -1, -2, -3
@@ -63,7 +64,9 @@ class Sizes:
         return math.prod(self.shapes[value])
 
     def size(self, value: Value) -> int:
-        """The numbers that it takes in memory."""
+        """The floats that it takes in memory."""
+        if value.dtype in NARROW:
+            return (self.count(value) * itemsize(value.dtype) + SLACK_BYTES + 3) // 4
         layout = self.layout(value) if self.placement.orders[value].groups else None
         return layout.size if isinstance(layout, Filters) else self.count(value)
 
@@ -80,7 +83,7 @@ class Sizes:
     def at(self, value: Value, elements: int = 0) -> At:
         if value in self.placement.parts:
             elements += self.insides[value][0]
-        return At(self.placement.home_of[value], 4 * elements)
+        return At(self.placement.home_of[value], itemsize(value.dtype) * elements)
 
 
 class Binding(Sizes):

@@ -53,6 +53,7 @@ class CpuExecutable:
         self._loads: list[Request] = []
         self._parameters: list[Storage] = []
         self._buffers = [_NO_BUFFER] * len(self.placement.homes)
+        self._has_constants = False
         self._derived: dict[int, Buffer] = {}
         #: The slots that point into shared buffers, each with its count and what it points at.
         self._views: list[tuple[Storage, int, Buffer]] = []
@@ -178,13 +179,13 @@ class CpuExecutable:
                 if (buffer := storage.read(count, layout)) is not self._buffers[number]:
                     self._move(number, buffer)
         homes, index = self.placement.homes, self.placement.home_of
-        if changed:
-            for op in binding.constants:
-                if not changed.isdisjoint(index[value] for value in op.inputs):
-                    inputs = {value: self._buffers[index[value]].array for value in op.inputs}
-                    array = np.array(compute(op, binding.shapes, inputs), np.float32).reshape(-1)
-                    self._move(index[op.outputs[0]], Buffer(None, array, array.ctypes.data))
-                    changed.add(index[op.outputs[0]])
+        for op in binding.constants if changed or not self._has_constants else ():
+            if not (self._has_constants and changed.isdisjoint(index[x] for x in op.inputs)):
+                inputs = {value: self._buffers[index[value]].array for value in op.inputs}
+                array = np.array(compute(op, binding.shapes, inputs), np.float32).reshape(-1)
+                self._move(index[op.outputs[0]], Buffer(None, array, array.ctypes.data))
+                changed.add(index[op.outputs[0]])
+        self._has_constants = True
         if is_new or not changed.isdisjoint(each.source for each in binding.derived.values()):
             self._moves += 1
             self._derived = {}  # so that the old and the new never exist together

@@ -1,6 +1,7 @@
 """Machine: keeps programs, and runs them on the workers."""
 
 import ctypes
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 from recaffe.backends.cpu.jit import dispatcher
 from recaffe.backends.cpu.jit.arguments import word_format
 from recaffe.backends.cpu.jit.compiler import address_of
+from recaffe.backends.cpu.jit.dots import Dots, dots_for
 from recaffe.backends.cpu.jit.program import SHARED_WORK, Program
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.threads import start_pool, thread_count
@@ -42,6 +44,10 @@ class Machine:
         self._forget_workers()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
+
+    @functools.cached_property
+    def dots(self) -> Dots:
+        return dots_for(self.target)
 
     def build(self, build: Callable[..., None], *key: Any) -> Program:
         """The program that `build(program, *key)` makes."""

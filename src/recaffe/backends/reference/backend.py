@@ -9,7 +9,16 @@ import numpy as np
 from recaffe.backends import dropout, interpreter, portable
 from recaffe.backends.interpreter import Frame, Interpreter, Operation
 from recaffe.backends.protocol import Executable, Workspace
-from recaffe.backends.reference import boxes, channels, maps, pooling, products, regions, updates
+from recaffe.backends.reference import (
+    boxes,
+    channels,
+    maps,
+    narrow,
+    pooling,
+    products,
+    regions,
+    updates,
+)
 from recaffe.backends.reference.bfloat16 import to_bfloat16
 from recaffe.backends.storage import Storage
 from recaffe.errors import Error
@@ -47,6 +56,9 @@ _OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.MaxPool: pooling.max_pool,
     ops.MaxPoolGradient: pooling.max_pool_gradient,
     ops.AveragePool: pooling.average_pool,
+    ops.NarrowConvolve: narrow.convolve,
+    ops.NarrowAverage: narrow.average,
+    ops.WeightScales: narrow.scales,
     ops.BatchNorm: channels.batch_norm,
     ops.BatchNormGradient: channels.batch_norm_gradient,
     ops.Lrn: channels.lrn,
@@ -79,10 +91,13 @@ class ReferenceBackend:
     @np.errstate(all="ignore")
     def run_op(self, op: ops.Op, frame: Frame) -> Any:
         results = _OPERATIONS[type(op)](op, frame)
-        if not isinstance(op, ops.Producer) or op.epilogue is None:
+        if not isinstance(op, ops.Producer | ops.Map):
             return results
         first, *others = results if type(results) is tuple else (results,)
-        return maps.compute(op.epilogue, frame, frame.shapes[op.y], first), *others
+        if isinstance(op, ops.Producer) and op.epilogue is not None:
+            first = maps.compute(op.epilogue, frame, frame.shapes[op.y], first)
+        first = narrow.as_stored(first, op.y)
+        return (first, *others) if others else first
 
     def synchronize(self) -> None:
         """Every op has finished by the time it returns."""

@@ -79,6 +79,8 @@ class TorchBackend(DeviceArrays):
 
     def run_op(self, op: ops.Op, frame: Frame) -> Any:
         with self.explaining_lack_of_memory():
+            if ops.is_narrow(op) or isinstance(op, ops.WeightScales):
+                return on_host(op, frame, with_epilogue=True)
             if isinstance(op, ops.Convolve):
                 bias, epilogue = products.split_bias(op, frame)
                 results = products.convolve(op, frame, bias)

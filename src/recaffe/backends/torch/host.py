@@ -1,4 +1,4 @@
-"""The way out for shapes that ATen refuses: the reference backend, on the host."""
+"""The way out for int8, and for shapes that ATen refuses: the reference backend, on the host."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from recaffe.schedule.ops import Op, Producer
 reference = ReferenceBackend()
 
 
-def on_host(op: Op, frame: Frame) -> Any:
-    """An op's results, before any epilogue."""
+def on_host(op: Op, frame: Frame, with_epilogue: bool = False) -> Any:
     backend, there = frame.backend, Frame(reference, frame.shapes)
-    op = op.replace(epilogue=None) if isinstance(op, Producer) else op
+    if isinstance(op, Producer) and not with_epilogue:
+        op = op.replace(epilogue=None)
     there.update((value, backend.to_host(frame[value])) for value in op.inputs)
     results = reference.run_op(op, there)
     arrays = [

@@ -32,6 +32,14 @@ from recaffe.schedule.ops.moves import (
     Tile,
     View,
 )
+from recaffe.schedule.ops.narrow import (
+    Narrow,
+    NarrowAverage,
+    NarrowConvolve,
+    WeightScales,
+    Widen,
+    is_narrow,
+)
 from recaffe.schedule.ops.products import (
     AveragePool,
     Convolve,
@@ -68,6 +76,9 @@ __all__ = [
     "MatrixProduct",
     "MaxPool",
     "MaxPoolGradient",
+    "Narrow",
+    "NarrowAverage",
+    "NarrowConvolve",
     "Normalize",
     "Op",
     "Permute",
@@ -88,4 +99,7 @@ __all__ = [
     "Update",
     "Values",
     "View",
+    "WeightScales",
+    "Widen",
+    "is_narrow",
 ]

@@ -25,7 +25,7 @@ class Convolve(Producer):
 
     def check(self, shapes: Shapes) -> None:
         image, result = (self.y, self.x) if self.transposed else (self.x, self.y)
-        _check_filters(shapes[image], shapes[self.weights], shapes[result], self)
+        check_filters(shapes[image], shapes[self.weights], shapes[result], self)
         super().check(shapes)
 
 
@@ -42,7 +42,7 @@ class FilterGradient(Op):
     y: Value
 
     def check(self, shapes: Shapes) -> None:
-        _check_filters(shapes[self.x], shapes[self.y], shapes[self.dy], self)
+        check_filters(shapes[self.x], shapes[self.y], shapes[self.dy], self)
         require_alike(shapes, self.y, self.total)
 
 
@@ -77,7 +77,7 @@ class MaxPool(Producer):
     winners: Value | None = None
 
     def check(self, shapes: Shapes) -> None:
-        _check_pooling(shapes[self.x], shapes[self.y], self.window)
+        check_pooling(shapes[self.x], shapes[self.y], self.window)
         require_alike(shapes, self.y, self.winners)
         super().check(shapes)
 
@@ -90,7 +90,7 @@ class MaxPoolGradient(Producer):
     window: Window
 
     def check(self, shapes: Shapes) -> None:
-        _check_pooling(shapes[self.y], shapes[self.dy], self.window)
+        check_pooling(shapes[self.y], shapes[self.dy], self.window)
         require_alike(shapes, self.dy, self.winners)
         super().check(shapes)
 
@@ -107,7 +107,7 @@ class AveragePool(Producer):
 
     def check(self, shapes: Shapes) -> None:
         image, result = (self.y, self.x) if self.transposed else (self.x, self.y)
-        _check_pooling(shapes[image], shapes[result], self.window)
+        check_pooling(shapes[image], shapes[result], self.window)
         super().check(shapes)
 
 
@@ -116,13 +116,13 @@ def _check_windows(image: Shape, result: Shape, window: Window) -> None:
     require(image[0] == result[0] and 0 not in image[2:] + result[2:], image, result)
 
 
-def _check_filters(image: Shape, weights: Shape, result: Shape, op: Any) -> None:
+def check_filters(image: Shape, weights: Shape, result: Shape, op: Any) -> None:
     _check_windows(image, result, op.window)
     fitting = (result[1], image[1] // op.groups, *op.window.kernel)
     divides = image[1] % op.groups == result[1] % op.groups == 0
     require(divides and weights == fitting and 0 not in weights, image, weights, result)
 
 
-def _check_pooling(image: Shape, result: Shape, window: Window) -> None:
+def check_pooling(image: Shape, result: Shape, window: Window) -> None:
     _check_windows(image, result, window)
     require(image[1] == result[1], image, result)

@@ -6,11 +6,14 @@ from recaffe.schedule.passes.batch_norm import fuse_batch_norm
 from recaffe.schedule.passes.constants import fold_constants, hoist_channel_terms
 from recaffe.schedule.passes.fusion import fuse_maps
 from recaffe.schedule.passes.moves import fuse_shuffles, join_priors, map_before_concat
+from recaffe.schedule.passes.narrowing import hoist_roundings, separate_observed
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.program import Call, Schedule, Segment, Slot
 
 PASSES: tuple[Callable[[Segment], Segment], ...] = (
     drop_dead_work,
+    separate_observed,
+    hoist_roundings,
     join_priors,
     fuse_shuffles,
     fuse_batch_norm,

@@ -8,9 +8,9 @@ import math
 from typing import Any
 
 from recaffe.schedule.formula import CHANNEL, FULL, RESULT, SCALAR, Broadcast, Formula, evaluate
-from recaffe.schedule.ops import Map, Op, Producer
+from recaffe.schedule.ops import Constant, Map, Op, Producer, WeightScales, is_narrow
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import Apply, Term, Value
+from recaffe.schedule.values import BYTE, Apply, Term, Value
 
 
 def hoist_channel_terms(segment: Segment) -> Segment:
@@ -38,13 +38,19 @@ def fold_constants(segment: Segment) -> Segment:
     }
     constants, ops = list(segment.constants), []
     for op in segment.ops:
-        is_private_map = type(op) is Map and op.y not in stored and not op.is_late
-        if is_private_map and op.inputs and constant.issuperset(op.inputs):
+        is_private = stored.isdisjoint(op.outputs) and not op.is_late
+        if is_private and _can_fold(op) and constant.issuperset(op.inputs):
             constant.update(op.outputs)
             constants.append(op)
         else:
             ops.append(op)
     return segment._replace(ops=tuple(ops), constants=tuple(constants))
+
+
+def _can_fold(op: Op) -> bool:
+    if type(op) is Map:
+        return bool(op.inputs) and not is_narrow(op)
+    return type(op) in (Constant, WeightScales)
 
 
 class _Small:
@@ -84,13 +90,18 @@ class _Hoister:
         if len(small) == len(arguments):
             has_values = any(each.has_values for each in small)
             return _Small(Apply(function, *[each.term for each in small]), has_values)
-        if small and small[0].has_values and function in ("add", "multiply"):
+        if small and function in ("add", "multiply") and self._gathers(*arguments):
             x, term = arguments[arguments[0] is small[0]], small[0].term
             if function == "add":
                 return _Large(x.base, x.scale, term if x.shift is None else x.shift + term)
             scale = term if x.scale is None else x.scale * term
             return _Large(x.base, scale, None if x.shift is None else x.shift * term)
         return _Large(Apply(function, *map(self._settle, arguments)))
+
+    def _gathers(self, a: Any, b: Any) -> bool:
+        """Plain numbers are left where they are, but for the scale and zero of a byte's levels."""
+        small, x = (a, b) if type(a) is _Small else (b, a)
+        return small.has_values or (x.scale is not None and self.op.outputs[0].dtype == BYTE)
 
     def _settle(self, x: _Small | _Large) -> Any:
         if x not in self._settled:

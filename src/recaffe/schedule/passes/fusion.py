@@ -1,15 +1,24 @@
 """Fusing a map into whatever computes its input: another map, or the epilogue of a producer.
 
-The value between them is then never stored. So it must have no other reader, and not be observed.
+The value between them is then never stored. So it must have no other reader, and not be observed;
+nor be narrow, since storing is what rounds it.
 """
 
 from typing import Any, NamedTuple
 
 from recaffe.schedule.formula import FULL, RESULT, Formula
-from recaffe.schedule.ops import Map, MatrixProduct, Op, Producer
+from recaffe.schedule.ops import (
+    Map,
+    MatrixProduct,
+    NarrowAverage,
+    NarrowConvolve,
+    Op,
+    Producer,
+    is_narrow,
+)
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import Value
+from recaffe.schedule.values import FLOAT, Value
 
 #: Beyond this, a longer formula saves little, and takes long to compile.
 _MOST_STEPS = 96
@@ -57,7 +66,7 @@ def _fused(op: Map, position: int, groups: dict[Value, _Group], uses: Uses) -> _
         groups[value]
         for value in formula.covering(FULL)
         if value in groups
-        and value.rank == op.y.rank
+        and (value.rank, value.dtype) == (op.y.rank, FLOAT)
         and uses.only_reader(value) is op
         and formula.operands.count(value) == 1
     ]
@@ -70,8 +79,8 @@ def _fused(op: Map, position: int, groups: dict[Value, _Group], uses: Uses) -> _
             continue
         if isinstance(group.head, Map):
             steps, absorbed = steps + group.steps, [group, *absorbed]
-        elif not absorbed and _can_take(group, formula, groups, uses):
-            head, steps, absorbed = group.head, steps + group.steps, [group]
+        elif _is_narrow_producer(group) or (not absorbed and _can_take(group, op, groups, uses)):
+            head, steps, absorbed = group.head, steps + group.steps, [group, *absorbed]
             # Its other outputs may have readers, so then it cannot wait for the map's turn.
             position = group.position if len(head.outputs) > 1 else position
             break
@@ -80,11 +89,18 @@ def _fused(op: Map, position: int, groups: dict[Value, _Group], uses: Uses) -> _
     return _Group(head, term, steps, layers, op.y, position, bool(absorbed))
 
 
-def _can_take(group: _Group, formula: Formula, groups: dict[Value, _Group], uses: Uses) -> bool:
+def _is_narrow_producer(group: _Group) -> bool:
+    """Only their epilogues may read or write narrow values."""
+    return isinstance(group.head, NarrowConvolve | NarrowAverage)
+
+
+def _can_take(group: _Group, op: Map, groups: dict[Value, _Group], uses: Uses) -> bool:
     def position(value: Value) -> int:
         if value in groups:
             return groups[value].position
         return uses.position[uses.writer[value]] if value in uses.writer else -1
 
-    others = (value for value in formula.operands if value is not group.y)
+    if is_narrow(op):
+        return False
+    others = (value for value in op.inputs if value is not group.y)
     return len(group.head.outputs) == 1 or all(position(value) < group.position for value in others)

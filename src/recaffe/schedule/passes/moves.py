@@ -5,7 +5,7 @@ from typing import Any
 
 from recaffe.schedule.attributes import PriorGrid
 from recaffe.schedule.formula import FULL
-from recaffe.schedule.ops import Concat, Map, Op, PriorBoxes, Producer, Shuffle, Slice
+from recaffe.schedule.ops import Concat, Map, Op, PriorBoxes, Producer, Shuffle, Slice, is_narrow
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
@@ -80,4 +80,4 @@ def _takes_a_map(part: Value, concat: Concat, uses: Uses) -> bool:
 
 
 def _is_of_one_element(op: Any) -> bool:
-    return op.formula.spans == (FULL,) and op.y.rank == op.inputs[0].rank
+    return op.formula.spans == (FULL,) and op.y.rank == op.inputs[0].rank and not is_narrow(op)

@@ -12,6 +12,7 @@ from recaffe.backends.cpu.operations import (
     filter_gradient,
     maps,
     moves,
+    narrow,
     products,
     recurrent,
     rounding,
@@ -83,12 +84,14 @@ def is_compiled(op: ops.Op, orders: Orders) -> bool:
         return not op.transposed
     if isinstance(op, ops.Copy) and orders[op.x] != orders[op.y]:
         return not (orders[op.x].groups or orders[op.y].groups)
-    return type(op) in _OPERATIONS
+    return type(op) in _OPERATIONS or type(op) in narrow.OPERATIONS
 
 
 def add_op(op: ops.Op, binding: Binding) -> None:
     """`op` is bound, and so has been checked."""
-    if is_compiled(op, binding.placement.orders):
+    if ops.is_narrow(op):
+        narrow.OPERATIONS[type(op)](op, binding)
+    elif is_compiled(op, binding.placement.orders):
         _OPERATIONS[type(op)](op, binding)
     else:
         in_numpy(op, binding)

@@ -21,7 +21,10 @@ def compute(op: Op, shapes: Shapes, inputs: Mapping[Value, np.ndarray]) -> np.nd
     frame = Frame(_reference, shapes)
     for value, array in inputs.items():
         frame[value] = array[: int(np.prod(shapes[value]))].reshape(shapes[value])
-    return _reference.run_op(op, frame)
+    try:
+        return _reference.run_op(op, frame)
+    except Error as error:
+        raise OpError(op, error) from None
 
 
 def in_numpy(op: Op, binding: Binding) -> None:
@@ -37,10 +40,7 @@ def in_numpy(op: Op, binding: Binding) -> None:
         return host.array
 
     def run(find: Callable[[Value], Buffer]) -> None:
-        try:
-            result = compute(op, shapes, {value: plain(value, find(value)) for value in op.inputs})
-        except Error as error:
-            raise OpError(op, error) from None
+        result = compute(op, shapes, {value: plain(value, find(value)) for value in op.inputs})
         result, (layout, count) = np.ascontiguousarray(result, np.float32).reshape(-1), layouts[y]
         if layout is None:
             find(y).array[:count] = result

@@ -62,6 +62,8 @@ def assign_buffers(
 
 def _writes_strided(op: ops.Op, orders: Orders) -> bool:
     """Whether its operation honours the `pixel_stride` of its channels-last outputs."""
+    if ops.is_narrow(op):
+        return _is_narrow_on_pixels(op)
     if isinstance(op, Chain):
         op = op.links[-1]
     if isinstance(op, ops.Convolve) or runs_in_bands(op):
@@ -75,8 +77,18 @@ def _writes_strided(op: ops.Op, orders: Orders) -> bool:
     return isinstance(op, ops.Shuffle) or (isinstance(op, ops.Copy) and orders[op.x] is PLAIN)
 
 
+def _is_narrow_on_pixels(op: ops.Op) -> bool:
+    if isinstance(op, ops.Map):
+        return all(value.rank == op.y.rank for value in op.formula.covering(FULL))
+    return not isinstance(op, ops.Copy)
+
+
 def _reads_strided(op: ops.Op, value: Value) -> bool:
     """The same for one of its inputs."""
+    if ops.is_narrow(op):
+        formula = getattr(op, "formula", None) or getattr(op, "epilogue", None)
+        spread = formula.operands if formula and value not in formula.covering(FULL) else ()
+        return _is_narrow_on_pixels(op) and value not in spread and op.inputs.count(value) == 1
     first = op.links[0] if isinstance(op, Chain) else op
     if runs_in_bands(first):
         return value is first.x and op.inputs.count(value) == 1

@@ -18,7 +18,7 @@ from recaffe.backends.cpu.layouts import (
 )
 from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
+from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, Formula
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import FLOAT, Value
@@ -27,7 +27,7 @@ from recaffe.schedule.values import FLOAT, Value
 _PLANAR_CHANNELS = 4
 _ON_CHANNELS = (
     *(ops.MaxPool, ops.MaxPoolGradient, ops.AveragePool, ops.BatchNorm, ops.BatchNormGradient),
-    *(ops.Lrn, ops.Normalize, ops.SoftmaxGradient),
+    *(ops.Lrn, ops.Normalize, ops.SoftmaxGradient, ops.NarrowConvolve, ops.NarrowAverage),
 )
 _FOLLOWING = (
     *(ops.Dropout, ops.Concat, ops.Slice, ops.Crop, ops.Copy, ops.Tile, ops.Resize, ops.ArgMax),
@@ -153,7 +153,7 @@ class _Chooser:
             return dict.fromkeys(_images(op), CHANNELS_LAST)
         if isinstance(op, ops.CrossEntropy):
             return {op.probabilities: CHANNELS_LAST, op.y: CHANNELS_LAST}
-        if isinstance(op, ops.Shuffle | ops.Unpool):
+        if isinstance(op, ops.Shuffle | ops.Unpool) or ops.is_narrow(op):
             return dict.fromkeys(op.inputs + op.outputs, CHANNELS_LAST)
         if isinstance(op, ops.RegionPool):
             return dict.fromkeys(_present(op.image, op.dy, op.y), CHANNELS_LAST)
@@ -202,6 +202,7 @@ class _Chooser:
             and bool(full)
             and self._following(full) is PLAIN
             and all(value.dtype == FLOAT for value in op.inputs)
+            and (op.y.dtype == FLOAT or {FULL, SCALAR}.issuperset(op.formula.spans))
         )
 
     def _enlarges_an_output(self, op: ops.Resize) -> bool:

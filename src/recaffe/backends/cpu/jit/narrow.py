@@ -1,0 +1,159 @@
+"""Memory by the byte, and vectors of elements that are narrower than a float."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from recaffe.backends.cpu.jit.language import either, loop, minimum, select, when
+from recaffe.backends.cpu.jit.values import (
+    Float,
+    Int,
+    Pointer,
+    Trace,
+    Value,
+    as_int,
+    integer_type,
+    intrinsic,
+    vector_type,
+    width,
+)
+from recaffe.schedule.values import BFLOAT, BYTE
+
+#: A kernel may read this far beyond the last element of a narrow value.
+SLACK_BYTES = 64
+
+
+def itemsize(dtype: str) -> int:
+    return {BYTE: 1, BFLOAT: 2}.get(dtype, 4)
+
+
+def _kind(bits: int, count: int) -> Any:
+    return Trace.ir.VectorType(integer_type(bits), count)
+
+
+class Packed(Int):
+    """A vector of any number of integers of any size. Arithmetic wraps; comparison is unsigned."""
+
+    @classmethod
+    def repeated(cls, number: Any, bits: int, count: int) -> Self:
+        builder, kind = Trace.builder, _kind(bits, count)
+        element = builder.trunc(as_int(number).raw, kind.element)
+        first = builder.insert_element(kind(None), element, integer_type(32)(0))
+        return cls(first).picked([0] * count)
+
+    @property
+    def count(self) -> int:
+        return self.raw.type.count
+
+    @property
+    def bits(self) -> int:
+        return self.raw.type.element.width
+
+    def like(self, other: Any) -> Self:
+        is_vector = isinstance(other, Value) and other.is_vector
+        return other if is_vector else self.repeated(other, self.bits, self.count)
+
+    def picked(self, picks: Sequence[int], other: Self | None = None) -> Self:
+        """The elements of this vector followed by `other` that have these numbers."""
+        second, mask = self if other is None else other, _kind(32, len(picks))(list(picks))
+        return type(self)(Trace.builder.shuffle_vector(self.raw, second.raw, mask))
+
+    def extended(self, bits: int, signed: bool = False) -> Self:
+        extend = Trace.builder.sext if signed else Trace.builder.zext
+        return type(self)(extend(self.raw, _kind(bits, self.count)))
+
+    def truncated(self, bits: int) -> Self:
+        return type(self)(Trace.builder.trunc(self.raw, _kind(bits, self.count)))
+
+    def split(self, bits: int) -> Self:
+        """The same bytes as elements of another size."""
+        kind = _kind(bits, self.count * self.bits // bits)
+        return type(self)(Trace.builder.bitcast(self.raw, kind))
+
+    def larger(self, other: Self) -> Self:
+        name = f"llvm.umax.v{self.count}i{self.bits}"
+        return type(self)(intrinsic(name, self.raw.type, self.raw, other.raw))
+
+    def shifted_keeping_sign(self, places: int) -> Self:
+        return type(self)(Trace.builder.ashr(*self.paired(places)))
+
+
+def joined(parts: Sequence[Packed]) -> Packed:
+    """Of vectors that are alike, and as many as a power of two."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [a.picked(range(2 * a.count), b) for a, b in pairs]
+    return parts[0]
+
+
+class Bytes(Pointer):
+    @staticmethod
+    def element() -> Any:
+        return integer_type(8)
+
+    def load(self, bits: int, count: int) -> Packed:
+        return Packed(Trace.builder.load(self.raw, typ=_kind(bits, count), align=1))
+
+    def store(self, vector: Value) -> None:
+        Trace.builder.store(vector.raw, self.raw, align=1)
+
+    def lane(self) -> Packed:
+        """The four bytes here, in every lane of a vector."""
+        word = Trace.builder.load(self.raw, typ=integer_type(32), align=1)
+        return Packed(Int(word).splat().raw)
+
+    def floats(self, dtype: str) -> Float:
+        """A vector of this type's elements."""
+        lanes = self.load(8 * itemsize(dtype), width()).extended(32)
+        return (
+            lanes.to_float() if dtype == BYTE else (lanes << 8 * (4 - itemsize(dtype))).as_float()
+        )
+
+
+def narrowed(vectors: Sequence[Float], dtype: str) -> Packed:
+    """One, two or four vectors, rounded as `schedule.levels` says."""
+    if dtype == BFLOAT:
+        return joined([_nearest_bfloats(x) for x in vectors]).truncated(16)
+    if dtype != BYTE:
+        return joined([Packed(x.as_int().raw) for x in vectors])
+    if Trace.target.cpu in ("x86-64-v3", "x86-64-v4") and width() == 8:
+        return _packed_by_avx2(vectors)
+    # Beside 2^23 a float has no bits for a fraction, so the sum's last eight are the level.
+    sums = [minimum(select(x > 0, x, 0), 255) + float(1 << 23) for x in vectors]
+    return joined([Packed(x.as_int().raw) for x in sums]).truncated(8)
+
+
+def _nearest_bfloats(x: Float) -> Packed:
+    bits = x.as_int()
+    return Packed(select(x == x, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16, 0x7FC0).raw)
+
+
+def _packed_by_avx2(vectors: Sequence[Float]) -> Packed:
+    """NaN converts to the lowest integer, and packing clips that to 0. It works on each half."""
+    lanes, count = vector_type(integer_type(32)), len(vectors)
+    whole = [intrinsic("llvm.x86.avx.cvt.ps2dq.256", lanes, minimum(x, 255).raw) for x in vectors]
+    a, b, c, d = whole * (4 // count)
+    shorts = [intrinsic("llvm.x86.avx2.packssdw", _kind(16, 16), *two) for two in ((a, b), (c, d))]
+    levels = Packed(intrinsic("llvm.x86.avx2.packuswb", _kind(8, 32), *shorts))
+    return levels.split(32).picked([0, 4, 1, 5, 2, 6, 3, 7][: 2 * count]).split(8)
+
+
+def copy_bytes(source: Bytes, target: Bytes, count: Int, size: int = 0) -> None:
+    """Exactly so many, in pieces of `size` or of a vector's. The last may repeat some."""
+    size = size or 4 * width()
+    for is_long in either(count >= size):
+        if is_long:
+            for start in loop(0, count, size):
+                at = minimum(start, count - size)
+                (target + at).store((source + at).load(8, size))
+        elif size > 1:
+            copy_bytes(source, target, count, size // 4 or 1)
+
+
+def store_first(target: Bytes, vector: Packed, count: Int, spare: Bytes) -> None:
+    """The first bytes of a vector, by way of `spare` memory unless that is all of them."""
+    size = vector.count * vector.bits // 8
+    with when(count >= size):
+        target.store(vector)
+    with when(count < size):
+        spare.store(vector)
+        copy_bytes(spare, target, count, max(size // 4, 1))

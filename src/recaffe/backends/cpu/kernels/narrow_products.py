@@ -1,0 +1,252 @@
+"""Convolution of narrow values, as products of matrices.
+
+A task copies the windows of a block of pixels into rows of its scratch memory, in the form that
+the dot instruction takes. It multiplies those by each panel of packed weights in turn, and
+finishes the results a few panels at a time.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from recaffe.backends.cpu.jit.dots import BFLOATS, SHORTS, SIGNED_BYTES, Dot
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    blocks,
+    either,
+    loop,
+    maximum,
+    minimum,
+    repeat_while,
+    when,
+)
+from recaffe.backends.cpu.jit.narrow import Bytes, Packed
+from recaffe.backends.cpu.jit.records import Record
+from recaffe.backends.cpu.jit.values import Floats, Int, as_int, width
+from recaffe.backends.cpu.kernels.narrow_maps import Block, Finish
+
+_UNROLL = 4
+
+
+class Tile(NamedTuple):
+    """The sums that stay in registers."""
+
+    dot: Dot
+    rows: int
+    vectors: int
+    #: Whether shorts are stored as bytes. It costs an instruction, and halves what is read.
+    widens: bool = False
+    #: Whether integer sums are stored as they are, rather than as floats.
+    keeps_integers: bool = False
+
+    def step_bytes(self, lanes: int) -> int:
+        """Of the weights that one step of the sum takes."""
+        return self.vectors * lanes * (2 if self.widens else 4)
+
+
+class Product(Record):
+    """Rows of `steps` lanes, times a panel: the sums' first values, and then each step's weights.
+
+    Meanwhile the `next` panel is fetched, `pace` bytes for every few steps.
+    """
+
+    x: Bytes
+    x_stride: Int
+    rows: Int
+    steps: Int
+    panel: Bytes
+    next: Bytes
+    pace: Int
+    y: Floats
+    y_stride: Int
+
+
+def multiply(address: Int, *, tile: Tile) -> None:
+    product = Product.at(address)
+    ahead, whole = Variable(product.next), product.rows - product.rows % tile.rows
+    for row in loop(0, whole, tile.rows):
+        _multiply_tile(product, row, tile, ahead, _UNROLL)
+    for rows in range(1, tile.rows):
+        with when(product.rows - whole == rows):
+            _multiply_tile(product, whole, tile._replace(rows=rows), ahead, 2)
+
+
+def _multiply_tile(product: Product, row: Int, tile: Tile, ahead: Variable, unroll: int) -> None:
+    size, is_float, pace = 4 * width(), tile.dot.factors == BFLOATS, product.pace
+    first: list[Any] = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
+    first = [each.as_float() for each in first] if is_float else first
+    sums = [[Variable(each) for each in first] for _ in range(tile.rows)]
+    xs = [product.x + (row + n) * product.x_stride for n in range(tile.rows)]
+    weights, step_bytes = product.panel + tile.vectors * size, tile.step_bytes(width())
+    for start, count in blocks(0, product.steps, unroll):
+        Floats(ahead.value.raw).prefetch(nearest=False)
+        ahead.value += pace
+        for step in (start + n for n in range(count)):
+            place = weights + step * step_bytes
+            factors = [_weights(place, n, tile) for n in range(tile.vectors)]
+            for x, own in zip(xs, sums, strict=True):
+                lane = (x + step * 4).lane()
+                for total, factor in zip(own, factors, strict=True):
+                    total.value = tile.dot.add(total.value, lane, factor)
+    y, y_stride = product.y, product.y_stride
+    for index, own in enumerate(sums):
+        place = Bytes((y + (row + index) * y_stride).raw)
+        for n, total in enumerate(own):
+            is_ready = is_float or tile.keeps_integers
+            (place + n * size).store(total.value if is_ready else total.value.to_float())
+
+
+def _weights(step: Bytes, index: int, tile: Tile) -> Packed:
+    if tile.widens:
+        return (step + 2 * index * width()).load(8, 2 * width()).extended(16, True).split(32)
+    return (step + 4 * index * width()).load(32, width())
+
+
+class Windows(NamedTuple):
+    """A window sliding over channels-last images. `pixel` is the bytes from one to the next."""
+
+    x: Bytes
+    pixel: Int
+    height: Int
+    width: Int
+    rows: Int
+    columns: Int
+    kernel_h: Int
+    kernel_w: Int
+    stride_h: Int
+    stride_w: Int
+    pad_h: Int
+    pad_w: Int
+    dilation_h: Int
+    dilation_w: Int
+
+    def runs(self, start: Int, end: Int) -> Iterator[tuple[Int, Bytes, Int, Int, Int]]:
+        """For output pixels that share a row: the first, its image, row and column, and a count."""
+        pixel = Variable(start)
+        with repeat_while(lambda: pixel.value < end):
+            first = pixel.value
+            line, column = first // self.columns, first % self.columns
+            image = self.x + line // self.rows * self.height * self.width * self.pixel
+            count = minimum(self.columns - column, end - first)
+            yield first, image, line % self.rows, column, count
+            pixel.value = first + count
+
+
+class Plan(NamedTuple):
+    """Task t has the pixels of block t // (groups * parts), and a part of one group's panels."""
+
+    pixels: Int
+    block: Int
+    groups: Int
+    parts: Int
+    #: Of a group: its channels and outputs; and the outputs of a part, a batch and a panel.
+    channels: Int
+    outputs: Int
+    part: Int
+    batch: Int
+    panel: Int
+    panel_bytes: Int
+    steps: Int
+    pace: Int
+    #: The bytes from one staged row to the next.
+    stride: Int
+
+
+def convolve_blocks(
+    task: Int,
+    windows: Windows,
+    plan: Plan,
+    zero: Int,
+    weights: Bytes,
+    staged: Bytes,
+    results: Floats,
+    multiplier: Int,
+    finish: Finish,
+    *,
+    factors: str,
+) -> None:
+    share, group = task % plan.parts, task // plan.parts % plan.groups
+    start = task // (plan.parts * plan.groups) * plan.block
+    rows = minimum(plan.block, plan.pixels - start)
+    stager = _Stager(factors, zero)
+    stager.stage(windows, plan, group * plan.channels * stager.x_size, start, rows, staged)
+    product, block = Product.local(), Block.local()
+    product.set(x=staged, x_stride=plan.stride, rows=rows, steps=plan.steps, pace=plan.pace)
+    product.y_stride = plan.batch
+    block.set(results=results, stride=plan.batch, rows=rows, pixel=start)
+    panels = (plan.outputs + plan.panel - 1) // plan.panel
+    panel = Variable(
+        weights + (group * panels + share * plan.part // plan.panel) * plan.panel_bytes
+    )
+    end = minimum((share + 1) * plan.part, plan.outputs)
+    for first in loop(share * plan.part, end, plan.batch):
+        columns = minimum(plan.batch, end - first)
+        for column in loop(0, columns, plan.panel):
+            product.set(panel=panel.value, next=panel.value + plan.panel_bytes, y=results + column)
+            product.pass_to(multiplier)
+            panel.value += plan.panel_bytes
+        block.set(channel=group * plan.outputs + first, columns=columns)
+        finish(block)
+
+
+def level_offset(factors: str, zero: Any) -> Any:
+    """What staging takes off each level. The panels' first sums make up the rest of `zero`."""
+    return zero if factors == SHORTS else 128 if factors == SIGNED_BYTES else 0
+
+
+class _Stager:
+    """It reads and writes whole vectors. What it writes too far, the next run overwrites."""
+
+    def __init__(self, factors: str, zero: Int) -> None:
+        self.x_size = 2 if factors == BFLOATS else 1
+        self.size = 2 if factors in (SHORTS, BFLOATS) else 1
+        self.count, bits = 4 * width() // self.size, 8 * self.size
+        self.offset = Packed.repeated(level_offset(factors, zero), bits, self.count)
+        self.outside = Packed.repeated(zero, bits, self.count) - self.offset
+        self.is_float = factors == BFLOATS
+
+    def stage(self, w: Windows, plan: Plan, skip: Int, start: Int, rows: Int, y: Bytes) -> None:
+        is_dense = (w.pixel == plan.channels * self.x_size) & (w.dilation_w == 1)
+        is_dense |= w.kernel_w == 1
+        run, line = w.kernel_w * plan.channels, w.width * w.pixel
+        # The output columns whose windows lie inside a row.
+        low = (w.pad_w + w.stride_w - 1) // w.stride_w
+        reach = w.width + w.pad_w - (w.kernel_w - 1) * w.dilation_w
+        high = (maximum(reach, 0) + w.stride_w - 1) // w.stride_w
+        for first, image, row, column, count in w.runs(start, start + rows):
+            for tap in loop(w.kernel_h):
+                index = row * w.stride_h - w.pad_h + tap * w.dilation_h
+                source = image + (index * line + skip - w.pad_w * w.pixel)
+                target = y + ((first - start - column) * plan.stride + tap * run * self.size)
+                is_inside = (index >= 0) & (index < w.height)
+                is_whole = is_inside & is_dense
+                for at in loop(column, column + count):
+                    place, window = target + at * plan.stride, source + at * w.stride_w * w.pixel
+                    for is_easy in either(is_whole & (at >= low) & (at < high)):
+                        if is_easy:
+                            self._copy(window, place, run)
+                        else:
+                            self._copy_taps(w, plan, window, place, at, is_inside)
+        if self.is_float:  # Its weight is 0, but what follows a row might be NaN.
+            for row in loop(rows):
+                end = y + (row * plan.stride + w.kernel_h * run * self.size)
+                end.store(Packed.repeated(0, 16, 1))
+
+    def _copy_taps(self, w: Windows, plan: Plan, x: Bytes, y: Bytes, at: Int, inside: Any) -> None:
+        for tap in loop(w.kernel_w):
+            column = at * w.stride_w - w.pad_w + tap * w.dilation_w
+            place = y + tap * plan.channels * self.size
+            for is_there in either(inside & (column >= 0) & (column < w.width)):
+                if is_there:
+                    self._copy(x + tap * w.dilation_w * w.pixel, place, plan.channels)
+                else:
+                    for index in loop(0, plan.channels, self.count):
+                        (place + index * self.size).store(self.outside)
+
+    def _copy(self, x: Bytes, y: Bytes, count: Int) -> None:
+        def move(index: Int) -> None:
+            elements = (x + index * self.x_size).load(8 * self.x_size, self.count)
+            (y + index * self.size).store(elements.extended(8 * self.size) - self.offset)
+
+        move(as_int(0))
+        for index in loop(self.count, count, self.count):
+            move(index)
