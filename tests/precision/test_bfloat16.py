@@ -215,7 +215,7 @@ def test_there_is_one_notice_where_it_will_not_be_faster(monkeypatch):
         (False, "float32", 0),
         (True, "bfloat16", 0),
     ]:
-        monkeypatch.setattr(type(backend), "has_bfloat16", has_instructions)
+        monkeypatch.setattr(backend, "has_bfloat16", has_instructions)
         with warnings.catch_warnings(record=True) as heard:
             warnings.simplefilter("always")
             run(case, backend, precision=precision)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from support.bfloat16 import rounded
 from support.kernels import Side, backend_named
 
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
@@ -59,6 +60,7 @@ CASES = {
     },
     "sigmoid": _unary(f.sigmoid, lambda x: 1 / (1 + np.exp(-x))),
     "erf": _unary(f.erf, np.vectorize(math.erf)),
+    "bfloat16": _unary(f.bfloat16, rounded),
     "softplus": _unary(f.softplus, lambda x: np.logaddexp(x, 0)),
     "add": _same(lambda x, y: x + y),
     "subtract": _same(lambda x, y: x - y),

@@ -10,7 +10,7 @@ no_notice = pytest.mark.filterwarnings("ignore:.*will not be faster")
 
 
 def rounded(x):
-    """To 8 significant bits, and of two the even one. It is for finite, normal numbers."""
+    """To 8 significant bits, and of two the even one. It knows nothing of denormals."""
     fraction, exponent = np.frexp(np.asarray(x, np.float64))
     return np.ldexp(np.rint(fraction * 256), exponent - 8).astype(np.float32)
 

@@ -1,5 +1,6 @@
 """The backend's class: its passes, and what it does for layers that compute on arrays."""
 
+import functools
 import math
 from collections.abc import Collection, Mapping
 
@@ -15,6 +16,7 @@ from recaffe.backends.cpu.passes.chains import form_chains
 from recaffe.backends.cpu.passes.crops import fuse_crops
 from recaffe.backends.cpu.passes.few_rows import transpose_weights
 from recaffe.backends.cpu.passes.orders import choose_orders
+from recaffe.backends.cpu.passes.pairs import pair_factors, takes_pairs
 from recaffe.backends.cpu.passes.rounding import round_factors
 from recaffe.backends.cpu.passes.strides import hoist_strides
 from recaffe.backends.cpu.passes.sums import fuse_sums
@@ -25,18 +27,9 @@ from recaffe.backends.reference import ReferenceBackend
 from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.schedule.attributes import Detection
+from recaffe.schedule.ops import Op
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
-
-
-def placement_of(segment: Segment, machine: Machine) -> Placement:
-    """Two threads are kept busy by one branch at a time, which needs less memory."""
-    segment = round_factors(hoist_strides(segment), machine, lambda op: False)
-    segment, orders = fuse_crops(*fuse_sums(*choose_orders(segment)))
-    segment, orders = form_chains(*transpose_weights(segment, orders))
-    if machine.threads <= 2:
-        return assign_buffers(segment, orders)
-    return assign_buffers(branches.interleave_branches(segment), orders, branches.times)
 
 
 class CpuBackend(ReferenceBackend):
@@ -60,11 +53,29 @@ class CpuBackend(ReferenceBackend):
         target = host._replace(width=width or host.width, registers=registers or host.registers)
         self.machine = Machine(target, threads)
 
+    @functools.cached_property
+    def has_bfloat16(self) -> bool:  # type: ignore[override]
+        """A test may set it, and so run the kernels with the instruction spelled out."""
+        return bool(self.machine.dots.bfloats.instruction)
+
+    def _placement(self, segment: Segment) -> Placement:
+        """Two threads are kept busy by one branch at a time, which needs less memory."""
+        machine = self.machine
+        segment = round_factors(hoist_strides(segment), machine, self._is_paired)
+        segment, orders = fuse_crops(*fuse_sums(*pair_factors(*choose_orders(segment))))
+        segment, orders = form_chains(*transpose_weights(segment, orders))
+        if machine.threads <= 2:
+            return assign_buffers(segment, orders)
+        return assign_buffers(branches.interleave_branches(segment), orders, branches.times)
+
+    def _is_paired(self, op: Op) -> bool:
+        return self.has_bfloat16 and takes_pairs(op, self.machine.target)
+
     def compile(self, segment: Segment, workspace: Workspace) -> Executable:
-        return CpuExecutable(placement_of(segment, self.machine), self.machine, workspace)
+        return CpuExecutable(self._placement(segment), self.machine, workspace)
 
     def place(self, segment: Segment) -> tuple[Segment, Mapping[Value, str]]:
-        placed, words = placement_of(segment, self.machine), {}
+        placed, words = self._placement(segment), {}
         for value, number in placed.home_of.items():
             inside = "inside " if value in placed.parts else ""
             kind = placed.homes[number].kind
@@ -72,9 +83,7 @@ class CpuBackend(ReferenceBackend):
         return placed.segment, words
 
     def footprint(self, segment: Segment) -> Collection[Value]:
-        homes = (
-            home for home in placement_of(segment, self.machine).homes if home.kind == TEMPORARY
-        )
+        homes = (home for home in self._placement(segment).homes if home.kind == TEMPORARY)
         return [max(home.values, key=lambda value: math.prod(value.size())) for home in homes]
 
     def read(self, storage: Storage, shape: Shape) -> np.ndarray:

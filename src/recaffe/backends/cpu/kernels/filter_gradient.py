@@ -10,6 +10,7 @@ Where a rectifier has left enough zeros in a block of x, their products are left
 dy then does not make those NaN.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.kernel import kernel
@@ -115,16 +116,29 @@ class Gradients(NamedTuple):
     packed: Floats
 
 
-class _Task:
+class Task:
     """A share, its range of pixels, a group, and ranges of rows and of outputs."""
 
     def __init__(self, words: list[Int], x: Source, dy: Gradients, dw: Sums, db: Sums) -> None:
         share, self.p0, self.p1, group, self.m0, self.m1, self.n0, self.n1 = words
         self.x, self.dy, self.dw, self.db = x, dy, dw, db
         self.image, self.gradient = x.data + group * x.group_stride, dy.data + group * dy.outputs
-        size = _pieces(dy.outputs, Trace.target.panel) * Trace.target.panel * dy.rows
+        size = pieces(dy.outputs, Trace.target.panel) * Trace.target.panel * dy.rows
         self.panels = dw.data + (share * dw.share_stride + group * size)
         self.biases = db.data + (share * db.share_stride + group * dy.outputs)
+
+    def blocks(self, most: Int, addresses: Words) -> Iterator[tuple[Int, Int, Offsets, Lines]]:
+        """For each: its first pixel and depth, its windows, and the next block's cache lines."""
+        tables, turn = local_array(Offsets, 2 * (DEPTH + width())), Variable(as_int(0))
+        self.x.find_windows(self.p0, minimum(self.p1 - self.p0, most), tables)
+        for p in loop(self.p0, self.p1, most):
+            depth, windows = minimum(self.p1 - p, most), tables + turn.value
+            turn.value = DEPTH + width() - turn.value
+            coming, lines = minimum(self.p1 - p - depth, depth), Lines(addresses)
+            with when(coming > 0):
+                self.x.find_windows(p + depth, coming, tables + turn.value)
+                self.list_lines(lines, p + depth, coming, tables + turn.value)
+            yield p, depth, windows, lines
 
     def list_lines(self, lines: Lines, p: Int, depth: Int, windows: Offsets) -> None:
         """Windows of several taps are left out: they overlap, so there is little to fetch."""
@@ -148,20 +162,27 @@ class _Task:
                     ]
                     packed[Lanes((k * vectors + index) * width())] = vector
                     total.value += vector
+        return self.packed_columns(p, depth, n, sums, masks)
+
+    def packed_columns(
+        self, p: Int, depth: Int, n: Int, sums: list[Variable[Float]], masks: list[Condition]
+    ) -> Columns:
+        """The vectors of dy that have just been packed. Their `sums` are added to db."""
+        starts = [n + index * width() for index in range(len(sums))]
         with when((self.db.data != 0) & (self.m0 == 0)):
             adds = (p > self.p0) | (self.db.accumulates != 0)
             for total, lanes in zip(sums, map(Lanes, starts, masks), strict=True):
                 self.biases[lanes] = select(adds, self.biases[lanes], 0) + total.value
         panel = Trace.target.panel
         targets = [self.panels + (at // panel * panel * self.dy.rows + at % panel) for at in starts]
-        return Columns(packed, depth, targets, (p > self.p0) | (self.dw.accumulates != 0))
+        return Columns(self.dy.packed, depth, targets, (p > self.p0) | (self.dw.accumulates != 0))
 
     def add_dense(
         self, p: Int, depth: Int, windows: Offsets, first: Int, vectors: int, lines: Lines
     ) -> None:
         """For the outputs from `first` on."""
         x, rows, size = self.x, self.m1 - self.m0, vectors * width()
-        tiles = _pieces(rows, tile_rows(Trace.target, vectors)) * _pieces(self.n1 - first, size)
+        tiles = pieces(rows, tile_rows(Trace.target, vectors)) * pieces(self.n1 - first, size)
         lines.spread_over(tiles * depth)
         source, offsets = Variable(self.image), Variable(windows)
         with when(x.packed != 0):
@@ -186,7 +207,7 @@ class _Task:
     ) -> None:
         """For the outputs before `last`."""
         most, size, rows = sparse_depth(Trace.target), SPARSE_VECTORS * width(), self.m1 - self.m0
-        lines.spread_over(rows * _pieces(depth, most) * ((last - self.n0) // size))
+        lines.spread_over(rows * pieces(depth, most) * ((last - self.n0) // size))
 
         def part(k: Int) -> SparseRows:
             return SparseRows(scratch.values + k * rows, scratch.present + k // most * 2 * rows)
@@ -205,7 +226,7 @@ class _Task:
                 sparse_tiles(columns, part(k), self.m0, self.m1, lines)
 
 
-def _pieces(count: Int, unit: int) -> Int:
+def pieces(count: Int, unit: int) -> Int:
     return (count + (unit - 1)) // unit
 
 
@@ -228,16 +249,8 @@ def filter_gradient(
     With `None` that is the usual one, and zeros may be left out. The rows must then come in whole
     vectors, each of which is adjacent in x.
     """
-    task = _Task(tasks.row(number, 8), x, dy, dw, db)
-    tables, turn = local_array(Offsets, 2 * (DEPTH + width())), Variable(as_int(0))
-    x.find_windows(task.p0, minimum(task.p1 - task.p0, block_depth), tables)
-    for p in loop(task.p0, task.p1, block_depth):
-        depth, windows = minimum(task.p1 - p, block_depth), tables + turn.value
-        turn.value = DEPTH + width() - turn.value
-        coming, lines = minimum(task.p1 - p - depth, depth), Lines(addresses)
-        with when(coming > 0):
-            x.find_windows(p + depth, coming, tables + turn.value)
-            task.list_lines(lines, p + depth, coming, tables + turn.value)
+    task = Task(tasks.row(number, 8), x, dy, dw, db)
+    for p, depth, windows, lines in task.blocks(block_depth, addresses):
         done = Variable(task.n0)
         if vectors is None:
             last = task.n1 - (task.n1 - task.n0) % (SPARSE_VECTORS * width())

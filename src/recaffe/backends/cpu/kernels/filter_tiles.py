@@ -115,7 +115,14 @@ class Columns(NamedTuple):
 
 
 def dense_tiles(
-    columns: Columns, x: Floats, rows: Offsets, windows: Offsets, m0: Int, m1: Int, lines: Lines
+    columns: Columns,
+    x: Floats,
+    rows: Offsets,
+    windows: Offsets,
+    m0: Int,
+    m1: Int,
+    lines: Lines,
+    multiply_add: Callable[[Float, Float, Float], Float] = fma,
 ) -> None:
     """Tiles of two heights cover the rows: 32 are four of 6 and two of 4. A step is a pixel."""
     tall = tile_rows(Trace.target, len(columns.dw))
@@ -138,7 +145,7 @@ def dense_tiles(
                     for source, row_sums in zip(sources, sums, strict=True):
                         left = source[window].splat()
                         for vector, total in zip(right, row_sums, strict=True):
-                            total.value = fma(left, vector, total.value)
+                            total.value = multiply_add(left, vector, total.value)
                         fence([total.value for total in row_sums])
             columns.store(numbers, sums)
 

@@ -11,6 +11,7 @@ Each sweep is a small function that other kernels call, so that it has the regis
 only those that a net needs are compiled.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.jit.kernel import kernel
@@ -58,6 +59,8 @@ ADJACENT_COLUMNS = 4
 OVERWRITES, RESUMES, ADDS = range(3)
 #: Each table has this much room behind it, so that it can be filled with whole vectors.
 TABLE_SLACK = 16
+#: From a, b and c to a * b + c.
+MultiplyAdd = Callable[[Float, Float, Float], Float]
 
 
 def fill_table(table: Offsets, start: Any, step: Any, count: Int) -> None:
@@ -148,6 +151,10 @@ def dense_sweep(address: Int, *, count: int, kind: str) -> None:
     one broadcast element of A for each row of the tile: on AVX2, 12 multiply-adds for 8 loads.
     Tiles are of near-equal height: 49 rows are 4 tiles of 6 and 5 of 5.
     """
+    sweep_tiles(address, count, kind, fma)
+
+
+def sweep_tiles(address: Int, count: int, kind: str, multiply_add: MultiplyAdd) -> None:
     s, target = Sweep.at(address), Trace.target
     masked, adjacent = kind == MASKED, kind == ADJACENT
     count = min(count, target.tile_vectors)
@@ -168,7 +175,7 @@ def dense_sweep(address: Int, *, count: int, kind: str) -> None:
             with when((height > below) & (height <= size)):
                 # Unrolling takes time to compile, so it is kept for the tiles that do most work.
                 is_usual = size == heights[0] or (size == heights[1] and count > 1 and not masked)
-                _sum_tile(s, sources[:size], sums, is_usual, adjacent, ahead, pace)
+                _sum_tile(s, sources[:size], sums, is_usual, adjacent, ahead, pace, multiply_add)
         places = _places(s, rows, count, masked)
         s.store(sums[::-1], _lanes(s, s.channel, count, masked), places[::-1])
         first.value = m + height
@@ -210,6 +217,7 @@ def _sum_tile(
     adjacent: bool,
     ahead: Floats,
     pace: Int,
+    multiply_add: MultiplyAdd,
 ) -> None:
     panel, count, a_columns, b = Trace.target.panel, len(sums[0]), s.a_columns, s.b
     unroll = 1 if not unrolls else ADJACENT_COLUMNS if Trace.target.tile_vectors == 2 else 2
@@ -227,7 +235,8 @@ def _sum_tile(
             column = first + step if adjacent or not step else a_columns[k]
             for source, row_sums in zip(sources, sums, strict=False):
                 left = source[column].splat()
-                totals = [fma(left, *pair) for pair in zip(right, _values(row_sums), strict=True)]
+                operands = zip(right, _values(row_sums), strict=True)
+                totals = [multiply_add(left, *each) for each in operands]
                 for variable, total in zip(row_sums, totals, strict=True):
                     variable.value = total
                 if count > 2:

@@ -25,6 +25,7 @@ from recaffe.backends.cpu.passes import sums
 from recaffe.backends.cpu.passes.chains import Chain
 from recaffe.backends.cpu.passes.crops import CroppingMap
 from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.cpu.passes.pairs import Pair
 from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
 
@@ -37,6 +38,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     sums.SummingConvolve: windows.convolve,
     Chain: windows.chain,
     sums.ParameterGradients: filter_gradient.filter_gradient,
+    Pair: rounding.pair,
     RoundFilters: rounding.round_filters,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: windows.max_pool,

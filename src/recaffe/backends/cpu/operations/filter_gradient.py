@@ -8,24 +8,32 @@ from recaffe.backends.cpu.passes.sums import ParameterGradients
 from recaffe.backends.cpu.programs import filter_gradient as programs
 from recaffe.backends.cpu.programs import pooled_gradient, winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.schedule.values import Value
 
 
 def filter_gradient(op: ParameterGradients, b: Binding) -> None:
     geometry = Geometry(b.shapes[op.x], b.shapes[op.dy], op.window, op.groups)
-    operands, adds = {"x": op.x, "dy": op.dy, "y": op.y}, op.total is not None
+    operands: dict[str, Value | None] = {"x": op.x, "dy": op.dy, "y": op.y}
+    adds = op.total is not None
     bias, planar = op.bias_sum(), is_planar(op.x, b)
     if not b.count(op.dy):
         if not adds:
             clear(op.y, b)
     elif is_depthwise(b.shapes[op.y], op.groups):
         b.launch(programs.depthwise, geometry, adds, **operands)
-    elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False)):
+    elif not (planar or op.rounds) and (
+        scheme := winograd_cost.choose(b.machine.target, geometry, False)
+    ):
         b.launch(programs.by_winograd, geometry, scheme, adds, **operands)
     else:
-        is_pooled = op.is_pooled and pooled_gradient.pays(b.machine.target, geometry, planar)
-        build = pooled_gradient.filter_gradient if is_pooled else programs.directly
-        adds_to_bias = None if bias is None else bias.total is not None
-        b.launch(build, geometry, planar, adds, adds_to_bias, dbias=op.dbias, **operands)
+        key = geometry, planar, adds, None if bias is None else bias.total is not None
+        operands["dbias"] = op.dbias
+        if op.rounds:
+            b.launch(programs.directly, *key, b.machine.dots.bfloats, **operands)
+        elif op.is_pooled and pooled_gradient.pays(b.machine.target, geometry, planar):
+            b.launch(pooled_gradient.filter_gradient, *key, **operands)
+        else:
+            b.launch(programs.directly, *key, **operands)
         return
     if bias:
         sum_(bias, b)

@@ -46,6 +46,7 @@ class _Form:
         else:
             kind = DEPTHWISE if is_depthwise(b.shapes[op.weights], op.groups) else DENSE
             work = Work(kind, channels, outputs, op.groups, window, op.transposed, planar)
+            work = work._replace(dot=b.machine.dots.bfloats) if op.rounds else work
         self.link = link_of(work, b.machine.target)
         self.epilogue, self.operands, self.rest = epilogue_of(op.epilogue)
         #: Whether another link may follow it in the same run.
@@ -57,7 +58,7 @@ class _Form:
         #: Whether its filters must be flipped; and whether what is made of them is worth keeping.
         self.flips = kind == DENSE and op.transposed
         self.is_steady = kind == DENSE and _is_steady(op, b)
-        fits = kind == DENSE and not planar and winograd_cost.fitting_schemes(window)
+        fits = kind == DENSE and not (planar or work.dot) and winograd_cost.fitting_schemes(window)
         #: If Winograd's method may suit it, its window as that of a forward convolution.
         self.window = _as_forward(op) if fits else None
 

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.program import Program, Ref, boundaries, even_ranges
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import depthwise_gradient
 from recaffe.backends.cpu.kernels import filter_gradient as kernels
 from recaffe.backends.cpu.kernels.filter_tiles import SPARSE_VECTORS, sparse_depth, tile_rows
 from recaffe.backends.cpu.kernels.padding import pad_image
+from recaffe.backends.cpu.kernels.paired_gradient import paired_filter_gradient
 from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.programs import stencil, winograd, winograd_training
 from recaffe.backends.cpu.programs.common import (
@@ -25,6 +27,7 @@ from recaffe.backends.cpu.programs.common import (
 )
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.max_pooling import axes_of
+from recaffe.backends.cpu.programs.narrow_maps import kernel_of
 from recaffe.errors import Error
 from recaffe.schedule.values import Shape
 
@@ -81,14 +84,19 @@ def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
 
 
 def directly(
-    program: Program, geometry: Geometry, planar: bool, adds: bool, adds_to_bias: bool | None
+    program: Program,
+    geometry: Geometry,
+    planar: bool,
+    adds: bool,
+    adds_to_bias: bool | None,
+    dot: Dot | None = None,
 ) -> None:
-    """With `None` for `adds_to_bias`, the bias's gradient is not wanted."""
+    """With `None` for `adds_to_bias`, the bias's gradient is not wanted. `dot` is for bfloat16."""
     x, dy, dw, db = program.operands("x", "dy", "y", "dbias")
     target, rows, outputs = program.target, geometry.taps * geometry.channels, geometry.outputs
     vectors, least_zeros = _tile_vectors(target, outputs), _least_zeros(target, geometry, planar)
     units = 4, tile_rows(target, vectors), vectors * target.width
-    if skips_zeros := least_zeros < 256:
+    if skips_zeros := least_zeros < 256 and dot is None:
         vectors = target.tile_vectors
         units = sparse_depth(target), target.width, SPARSE_VECTORS * target.width
     shares, bands, strips = _ranges(program, geometry, units)
@@ -98,11 +106,14 @@ def directly(
     ]
     band, strip = (max(last - first for first, last in each) for each in (bands, strips))
     longest = max(last - first for first, last in shares)
-    depth = min(PACKED_FLOATS // (vectors * target.width), MOST_DEPTH)
+    depth = min(PACKED_FLOATS // (vectors * target.width), MOST_DEPTH) * (2 if dot else 1)
     depth = 2 * units[0] if skips_zeros else round_up(-(-longest // -(-longest // depth)), 4)
 
     source = source_of(geometry, padded(program, x, geometry, planar))
-    if source["is_adjacent"] and source["axes"][0][1] % 256 == 0 and strip > 2 * target.panel:
+    if dot:
+        step = skewed(band + target.width)
+        source.update(packed=program.worker_scratch(depth // 2 * step), packed_step=step)
+    elif source["is_adjacent"] and source["axes"][0][1] % 256 == 0 and strip > 2 * target.panel:
         source.update(packed=program.worker_scratch(depth * skewed(band)), packed_step=skewed(band))
     size = geometry.groups * round_up(outputs, target.panel) * rows
     totals = [
@@ -116,9 +127,21 @@ def directly(
         for total, n, has_total in totals
     ]
     packed = program.worker_scratch(depth * units[2])
+    own: dict[str, Any]
+    if dot:
+        kernel = kernel_of(paired_filter_gradient, vectors=vectors, dot=dot)
+        own = {"channels": geometry.channels, "row_numbers": np.arange(rows)}
+    else:
+        kernel = kernels.filter_gradient(None if skips_zeros else vectors)
+        sparse = {
+            "values": program.worker_scratch(depth * band * skips_zeros),
+            "present": program.worker_scratch(4 * band * skips_zeros),
+            "least_zeros": least_zeros,
+        }
+        own = {"sparse": sparse}
     lines = depth * (-(-band // LINE) + -(-strip // LINE)) + 1
     program.launch(
-        kernels.filter_gradient(None if skips_zeros else vectors),
+        kernel,
         len(tasks),
         tasks=tasks,
         x=source,
@@ -133,11 +156,7 @@ def directly(
         db=dict.fromkeys(sums[0]) if adds_to_bias is None else sums[1],
         block_depth=depth,
         addresses=program.worker_scratch(2 * lines),
-        sparse={
-            "values": program.worker_scratch(depth * band * skips_zeros),
-            "present": program.worker_scratch(4 * band * skips_zeros),
-            "least_zeros": least_zeros,
-        },
+        **own,
     )
     if len(shares) > 1:
         for (total, count, has_total), parts in zip(totals, sums, strict=True):

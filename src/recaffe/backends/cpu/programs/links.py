@@ -6,14 +6,17 @@ import math
 from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.compiler import address_of
+from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import band_stencils, bands, sweeps
 from recaffe.backends.cpu.kernels.band_products import convolve_band
 from recaffe.backends.cpu.kernels.narrow_sweep import NARROW_COLUMNS, NARROW_DEPTH, narrow_sweep
+from recaffe.backends.cpu.kernels.pairs import paired_sweep
 from recaffe.backends.cpu.programs.break_even import deepest_block, sparse_share
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
+from recaffe.backends.cpu.programs.narrow_maps import kernel_of
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.values import Shape
 
@@ -40,24 +43,33 @@ class Work(NamedTuple):
     planar: bool = False
     #: Whether its last windows reach further beyond the image than a sliding filter may.
     overhangs: bool = False
+    #: If its source and filters hold pairs of bfloat16, what multiplies them. It counts pairs.
+    dot: Dot | None = None
 
 
 def function_of(kernel: Kernel, target: Target) -> int:
     return address_of(kernel.name, kernel.trace, target)
 
 
-def dense_sweeps(columns: int, adjacent: bool, target: Target) -> dict[str, int]:
+def dense_sweeps(
+    columns: int, adjacent: bool, target: Target, dot: Dot | None = None
+) -> dict[str, int]:
     """The sweeps that so many columns need: for whole panels, and for what is left."""
     whole, rest = divmod(columns, target.panel)
     kind = sweeps.ADJACENT if adjacent else sweeps.ANY_COLUMNS
-    full = sweeps.dense_sweep(target.tile_vectors, kind)
-    last = sweeps.dense_sweep(
-        -(-rest // target.width) or 1, sweeps.MASKED if rest % target.width else kind
-    )
+    full = _dense_sweep(target.tile_vectors, kind, dot)
+    last_kind = sweeps.MASKED if rest % target.width else kind
+    last = _dense_sweep(-(-rest // target.width) or 1, last_kind, dot)
     return {
         "whole_sweep": function_of(full, target) if whole else 0,
         "last_sweep": function_of(last, target) if rest else 0,
     }
+
+
+def _dense_sweep(count: int, kind: str, dot: Dot | None) -> Kernel:
+    if dot is None:
+        return sweeps.dense_sweep(count, kind)
+    return kernel_of(paired_sweep, count=count, kind=kind, dot=dot)
 
 
 def even_blocks(total: int, most: int, unit: int) -> int:
@@ -99,14 +111,16 @@ class Link:
         self.depth = each * max(len(a.numbers) * len(b.numbers) for a, b in self.phases)
         self.weights = self.outputs * each * taps if work.kind in (DENSE, DEPTHWISE) else 0
         wide = sweeps.sparse_columns(target)
-        self.may_be_sparse = not work.planar and each >= 32 and self.outputs >= wide * self.groups
+        is_plain = not (work.planar or work.dot)
+        self.may_be_sparse = is_plain and each >= 32 and self.outputs >= wide * self.groups
         self.sparse_depth = even_blocks(each, deepest_block(target), target.width)
         self.sparse_rows = min(max(SPARSE_SWEEP_FLOATS // each, 64), 512)
         #: For the pixels of one window, on a core that does two multiply-adds in each.
         self.cycles = self.groups * lanes * (each * taps * 0.55 + 2 * len(self.phases))
         few = self.outputs // self.groups
         self.is_narrow = (
-            not (self.channelwise or work.planar)
+            is_plain
+            and not self.channelwise
             and few <= min(NARROW_COLUMNS, target.width // 2)
             and each % target.width == 0
         )
@@ -189,7 +203,8 @@ class Link:
         depth = even_blocks(self.depth, max(PANEL_FLOATS // target.panel, DEEPEST), 4)
         channels = self.channels // self.groups
         in_runs = channels % sweeps.ADJACENT_COLUMNS == 0 or channels == self.depth
-        fields = dense_sweeps(self.outputs // self.groups, in_runs and not self.work.planar, target)
+        adjacent = in_runs and not self.work.planar
+        fields = dense_sweeps(self.outputs // self.groups, adjacent, target, self.work.dot)
         fields |= {"dense_depth": depth, "sweep_rows": min(max(SWEEP_FLOATS // depth, 24), 144)}
         if self.may_be_sparse:
             depth = self.sparse_depth

@@ -43,14 +43,17 @@ def _tiles(size: int, tile: int, dilation: int) -> int:
     return whole * dilation + (rest if rest < dilation else dilation)
 
 
-def choose(target: Target, geometry: Geometry, steady: bool) -> Scheme | None:
-    """The cheapest scheme, if it beats the direct sum. `steady` filters are transformed once."""
+def choose(target: Target, geometry: Geometry, steady: bool, share: float = 1) -> Scheme | None:
+    """The cheapest scheme, if it beats the direct sum, or so large a `share` of its time.
+
+    `steady` filters are transformed once.
+    """
     x, y, window, groups = geometry
     if not fitting_schemes(window):
         return None
     direct, schemes = _costs(target, x[1] // groups, y[1] // groups, window, steady)
     batch, height, width, dilation = y[0], roughly(y[2]), roughly(y[3]), window.dilation[0]
-    best, least = None, MARGIN * _product_cycles(batch * height * width, *direct)
+    best, least = None, share * MARGIN * _product_cycles(batch * height * width, *direct)
     for scheme, product, each_tile, fixed in schemes:
         tiles = batch * _tiles(height, scheme[0], dilation) * _tiles(width, scheme[0], dilation)
         cycles = _product_cycles(tiles, *product) + tiles * each_tile + fixed
