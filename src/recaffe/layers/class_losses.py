@@ -1,11 +1,13 @@
 """Losses and scores that judge class scores as they are, without a softmax."""
 
+import functools
 from collections.abc import Sequence
 
-from recaffe.errors import Error
+from recaffe.backends.portable import checked_indices
+from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
-from recaffe.layers.indices import ClassAxis, send_zeros
+from recaffe.layers.indices import LABEL_HINT, ClassAxis, Indices, out_of_range, send_zeros
 from recaffe.layers.loss import Loss
 from recaffe.layers.softmax_losses import SMALLEST_PROBABILITY
 from recaffe.schedule.values import Array
@@ -92,6 +94,9 @@ class Accuracy(Layer):
     Bottoms: scores, with the classes along `axis`; one label for each position of the other axes.
     Tops: the share, and optionally one share for each class. A tie or a NaN counts against the
     label, and a share of no labels is 0. The gradient is zero.
+
+    Where the scores are images, a label beyond the last class is a miss, with a warning. SegNet's
+    and ENet's nets mark void pixels so, and name that label only in their loss.
     """
 
     fields = ("accuracy_param",)
@@ -103,6 +108,7 @@ class Accuracy(Layer):
         param = self.param.accuracy_param
         self.top_k = param.top_k
         self.ignored = param.ignore_label if param.HasField("ignore_label") else None
+        self._has_warned = False
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.view = ClassAxis.of(bottom[0], bottom[1], self.param.accuracy_param.axis)
@@ -117,7 +123,7 @@ class Accuracy(Layer):
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         xp, view = self.xp, self.view
-        labels = view.read_labels(self.backend, bottom[1], self.ignored)
+        labels, void = self._labels(bottom)
         scores = bottom[0].values.read().reshape(-1)
         picked = view.spread(scores[view.positions(self.backend, labels.values)])
         beaten = xp.sum(scores.reshape(view) < picked, axis=1, keepdims=True)
@@ -125,6 +131,7 @@ class Accuracy(Layer):
         if labels.kept is not None:
             counted = view.spread(labels.kept)
         hits = (beaten >= view.classes - self.top_k) & ~xp.isnan(picked) & counted
+        hits = hits if void is None else hits & ~void
 
         def share(hits: Array, counted: Array, axis: tuple[int, ...]) -> Array:
             total = xp.sum(counted, axis=axis)
@@ -133,4 +140,26 @@ class Accuracy(Layer):
         top[0].values.assign(share(hits, counted, (0, 1, 2)))
         if len(top) > 1:
             is_label = view.one_hot(self.backend, labels.values)
+            counted = counted if void is None else counted & ~void
             top[1].values.assign(share(hits & is_label, counted & is_label, (0, 2)))
+
+    def _labels(self, bottom: Blobs) -> tuple[Indices, Array | None]:
+        """The labels, and for images, which pixels have one beyond the last class."""
+        xp, view = self.xp, self.view
+        if len(bottom[0].dims) < 4 or view.inner == 1:
+            return view.read_labels(self.backend, bottom[1], self.ignored), None
+        values = xp.trunc(bottom[1].values.read().reshape(-1))
+        void = (values >= view.classes) & xp.isfinite(values)
+        if self.ignored is not None:
+            void = void & (values != self.ignored)
+        if not self._has_warned and bool(self.backend.to_host(xp.any(void))):
+            self._has_warned = True
+            label = self.backend.to_host(values)[self.backend.to_host(void)][0]
+            warn(
+                f"{self.place}: pixels with the label {label:.10g} count as wrong, since there are "
+                f"{view.classes} classes. To leave them out, set ignore_label in accuracy_param."
+            )
+        values = xp.where(void, 0.0, values)
+        complaint = functools.partial(out_of_range, "label", LABEL_HINT, view.classes)
+        indices, kept = checked_indices(self.backend, values, view.classes, self.ignored, complaint)
+        return Indices(indices, None if kept is None else kept | void), view.spread(void)

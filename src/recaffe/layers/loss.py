@@ -1,5 +1,6 @@
 """What loss layers share: a single number as their top, and Caffe's ways to normalise it."""
 
+import math
 from typing import Any
 
 from recaffe.blob import Blob
@@ -20,8 +21,10 @@ class Loss(Layer):
     backward_reads = Reads.BOTTOMS
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
-        if self.param.loss_param.class_weight:
-            raise Error("class_weight works only in SoftmaxWithLoss and InfogainLoss layers")
+        param = self.param.loss_param
+        if param.class_weight or param.weight_by_label_freqs:
+            field = "class_weight" if param.class_weight else "weight_by_label_freqs"
+            raise Error(f"{field} works only in SoftmaxWithLoss and InfogainLoss layers")
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return bottom_index == 0
@@ -37,16 +40,21 @@ class Normalization:
             self.mode = param.normalization
         elif param.HasField("normalize"):
             self.mode = Modes.VALID if param.normalize else Modes.BATCH_SIZE
+        self.fixed = param.pre_fixed_normalizer
+        if self.mode == Modes.PRE_FIXED and not 0 < self.fixed < math.inf:
+            raise Error(f"pre_fixed_normalizer must be positive, but is {self.fixed:g}")
 
     @property
     def counts_labels(self) -> bool:
         """Whether the divisor is the number of labels that are not ignored."""
         return self.mode == Modes.VALID and self.ignored is not None
 
-    def fixed_divisor(self, batch: int, labels: int) -> int:
+    def fixed_divisor(self, batch: int, labels: int) -> float:
         """The divisor, at least 1, if it does not depend on the labels' values."""
         if self.mode == Modes.NONE:
             return 1
+        if self.mode == Modes.PRE_FIXED:
+            return max(1.0, self.fixed)
         return max(1, batch if self.mode == Modes.BATCH_SIZE else labels)
 
     def divide(self, xp: Any, total: Array, batch: int, labels: int, kept: Array | None) -> Array:

@@ -150,6 +150,9 @@ replacements.modules.update(
         "recaffe.layers.forks.rcnn",
     )
 )
+replacements.modules["spatial_dropout", "SpatialDropoutLayer"] = (
+    "recaffe.layers.forks.spatial_dropout"
+)
 
 
 def replaces(module: str, name: str) -> Callable[[core.LayerClass], core.LayerClass]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.errors import Error
+from recaffe.blob import Blob
+from recaffe.errors import Error, warn
 from recaffe.formats.files import resolve
 from recaffe.formats.weights import read_blob
 from recaffe.layer import Blobs, Count, register
@@ -27,22 +28,58 @@ class SoftmaxLoss(Loss):
     axis: int
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
-        self.normalization = Normalization(self.param.loss_param)
-        self.class_weights = np.array(self.param.loss_param.class_weight, np.float64)
+        param = self.param.loss_param
+        self.normalization = Normalization(param)
+        #: SegNet has its own name for the weights, and a switch for them.
+        self.weights_field = "class_weighting" if param.weight_by_label_freqs else "class_weight"
+        if param.weight_by_label_freqs and param.class_weight:
+            raise Error("weight_by_label_freqs goes with class_weighting, not with class_weight")
+        if param.weight_by_label_freqs and not param.class_weighting:
+            raise Error("weight_by_label_freqs needs a class_weighting for each class")
+        if param.class_weighting and not param.HasField("weight_by_label_freqs"):
+            warn(
+                f"{self.place}: class_weighting has no effect, as in SegNet, unless you add "
+                "weight_by_label_freqs: true"
+            )
+        self.class_weights = np.array(getattr(param, self.weights_field), np.float64)
         if not np.isfinite(self.class_weights).all():
-            raise Error("every class_weight must be a finite number")
+            raise Error(f"every {self.weights_field} must be a finite number")
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.view = ClassAxis.of(bottom[0], bottom[1], self.axis)
         if len(self.class_weights) not in (0, self.view.classes):
             raise Error(
-                f"class_weight has {len(self.class_weights)} entries, but needs one for each of "
-                f"the {self.view.classes} classes"
+                f"{self.weights_field} has {len(self.class_weights)} entries, but needs one for "
+                f"each of the {self.view.classes} classes"
             )
         self.class_axis = bottom[0].axis(self.axis)
         top[0].reshape(())
         if len(top) > 1:
             top[1].reshape(bottom[0].dims)
+
+    # For the types that compute on arrays
+
+    def softmax(self, scores: Blob) -> Array:
+        """The probabilities, as (outer, classes, inner)."""
+        xp, x = self.xp, scores.values.read().reshape(self.view)
+        powers = xp.exp(x - xp.max(x, axis=1, keepdims=True))
+        return powers / xp.sum(powers, axis=1, keepdims=True)
+
+    def weighted(self, terms: Array, labels: Indices) -> Array:
+        """Terms shaped like the scores, times their labels' weights, and 0 where ignored."""
+        if len(self.class_weights):
+            terms = terms * self.view.spread(
+                self.backend.from_host(self.class_weights)[labels.values]
+            )
+        return (
+            terms
+            if labels.kept is None
+            else self.xp.where(self.view.spread(labels.kept), terms, 0.0)
+        )
+
+    def normalized(self, total: Array, labels: Indices) -> Array:
+        outer, _, inner = self.view
+        return self.normalization.divide(self.xp, total, outer, outer * inner, labels.kept)
 
 
 @register("SoftmaxWithLoss")
@@ -54,7 +91,7 @@ class SoftmaxWithLoss(SoftmaxLoss):
     Bottoms: scores, with the classes along `axis`; one label for each position of the other axes.
     Tops: the loss, and optionally p. A term is at most 87.3365, since p is taken as at least the
     smallest normal float32; the gradient has no such limit. Class weights leave the divisor as it
-    is.
+    is. SegNet's files give them as `class_weighting`, with `weight_by_label_freqs`.
     """
 
     fields = ("softmax_param", "loss_param")
@@ -101,7 +138,7 @@ class SoftmaxWithLoss(SoftmaxLoss):
         fields = {"labels": labels.y, "count": labels.count, "class_weights": weights}
         return g.op(ops.CrossEntropy, like, probabilities=p, divisor=divisor, dy=dy, **fields)
 
-    def _fixed_divisor(self) -> int:
+    def _fixed_divisor(self) -> float:
         return self.normalization.fixed_divisor(self.view.outer, self.view.outer * self.view.inner)
 
 
@@ -145,12 +182,11 @@ class InfogainLoss(SoftmaxLoss):
             self.matrix.assign_host(self.stored)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        xp, scores = self.xp, bottom[0].values.read().reshape(self.view)
-        powers = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
-        self.probabilities.assign(powers / xp.sum(powers, axis=1, keepdims=True))
+        xp = self.xp
+        self.probabilities.assign(self.softmax(bottom[0]))
         labels = self.view.read_labels(self.backend, bottom[1], self.normalization.ignored)
         terms = -xp.sum(self._prices(bottom, labels.values) * self._logs(), axis=1, keepdims=True)
-        top[0].values.assign(self._normalized(xp.sum(self._weighted(terms, labels)), labels))
+        top[0].values.assign(self.normalized(xp.sum(self.weighted(terms, labels)), labels))
         if len(top) > 1:
             top[1].values.assign(self.probabilities.read())
 
@@ -158,10 +194,10 @@ class InfogainLoss(SoftmaxLoss):
         send_zeros(propagate_down, bottom, 1)
         xp, classes, p = self.xp, self.view.classes, self.probabilities.read()
         labels = self.view.read_labels(self.backend, bottom[1], self.normalization.ignored)
-        share = self._normalized(top[0].gradient.read(), labels)
+        share = self.normalized(top[0].gradient.read(), labels)
         if propagate_down[0]:
             prices = self._prices(bottom, labels.values)
-            slopes = self._weighted(
+            slopes = self.weighted(
                 (p * xp.sum(prices, axis=1, keepdims=True) - prices) * share, labels
             )
             if len(top) > 1 and not top[1].gradient.is_zero:
@@ -169,26 +205,10 @@ class InfogainLoss(SoftmaxLoss):
                 slopes = slopes + p * (dp - xp.sum(p * dp, axis=1, keepdims=True))
             bottom[0].gradient.assign(slopes)
         if len(bottom) == 3 and propagate_down[2]:
-            slopes = self._weighted(-self._logs() * share, labels)
+            slopes = self.weighted(-self._logs() * share, labels)
             rows = xp.permute_dims(slopes, (0, 2, 1)).reshape(-1, classes)
             bottom[2].gradient.clear()
             bottom[2].gradient.viewed((classes, classes)).add_rows(labels.values, rows)
-
-    def _weighted(self, terms: Array, labels: Indices) -> Array:
-        """Terms shaped like the scores, times their labels' weights, and 0 where ignored."""
-        if len(self.class_weights):
-            terms = terms * self.view.spread(
-                self.backend.from_host(self.class_weights)[labels.values]
-            )
-        return (
-            terms
-            if labels.kept is None
-            else self.xp.where(self.view.spread(labels.kept), terms, 0.0)
-        )
-
-    def _normalized(self, total: Array, labels: Indices) -> Array:
-        outer, _, inner = self.view
-        return self.normalization.divide(self.xp, total, outer, outer * inner, labels.kept)
 
     def _prices(self, bottom: Blobs, labels: Array) -> Array:
         """Each label's row of H, laid out like the scores."""

@@ -3,6 +3,7 @@
 from recaffe.export.rules import (
     activations,
     detection,
+    dropout,
     linear,
     normalization,
     pooling,
@@ -10,11 +11,13 @@ from recaffe.export.rules import (
     regions,
     selection,
     shapes,
+    yolo,
 )
 
 __all__ = [
     "activations",
     "detection",
+    "dropout",
     "linear",
     "normalization",
     "pooling",
@@ -22,4 +25,5 @@ __all__ = [
     "regions",
     "selection",
     "shapes",
+    "yolo",
 ]

@@ -8,7 +8,12 @@ MODULES = {
     # R-CNN and YOLO
     "forks.rcnn": "Proposal SmoothL1Loss",
     "forks.regions": "ROIPooling PSROIPooling",
+    "forks.ohem": "BoxAnnotatorOHEM SoftmaxWithLossOHEM SmoothL1LossOHEM",
+    "forks.yolo_losses": "Yolov3 RegionLoss",
+    "forks.yolo_detection": "Yolov3DetectionOutput YoloDetectionOutput",
     # Segmentation, and moving values about
+    "forks.segmentation": "DenseImageData ImageSegData SegAccuracy",
+    "forks.mat_write": "MatWrite",
     "forks.resize": "Interp Upsample",
     "forks.rearrange": "Permute ShuffleChannel Reorg CropCenter",
     # Channels
