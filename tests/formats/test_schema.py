@@ -52,7 +52,7 @@ def test_every_field_of_caffe_1_0_is_the_same_here():
     theirs = FileDescriptorProto.FromString(bytes.fromhex(run_caffe_python(script).stdout))
     ours = FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
     messages = {message.name: message for message in ours.message_type}
-    assert list(theirs.enum_type) == list(ours.enum_type)
+    assert all(enum in ours.enum_type for enum in theirs.enum_type)
     assert len(theirs.message_type) > 50
     for message in theirs.message_type:
         fields = {field.name: field for field in messages[message.name].field}
@@ -64,4 +64,6 @@ def test_every_field_of_caffe_1_0_is_the_same_here():
                 )
                 field.default_value = mine.default_value
             assert mine == field
-        assert all(enum in messages[message.name].enum_type for enum in message.enum_type)
+        enums = {enum.name: enum for enum in messages[message.name].enum_type}
+        for enum in message.enum_type:
+            assert list(enum.value) == enums[enum.name].value[: len(enum.value)]

@@ -26,6 +26,10 @@ _FLOATS = (5, 6)  # Each pair is the data, then the diff.
 _DOUBLES = (8, 9)
 _RAW_TYPES = (10, 11)
 _RAW = (12, 13)
+# C3D 1.0 has a fifth size among them, so its later fields are one higher.
+_C3D_DIMS = (1, 2, 3, 4, 5)
+_C3D_FLOATS = (6, 7)
+_VIDEO_LENGTH = 7777  # Where video-caffe keeps that size.
 _RAW_DTYPES = dict(enumerate(["<f8", "<f4", "<f2", "<i4", "<u4"]))
 
 
@@ -35,12 +39,13 @@ class StoredBlob:
 
     data: np.ndarray
     diff: np.ndarray | None = None
-    #: Whether the shape came from num, channels, height and width, and so always has four axes.
+    #: Whether the shape came from num, channels, height and width, and so always has four axes,
+    #: or five if it is from a fork for video.
     legacy: bool = False
 
     def fits(self, shape: Sequence[int]) -> bool:
         """Whether Caffe would load this into a blob of that shape."""
-        padding = (1,) * (4 - len(shape)) if self.legacy else ()
+        padding = (1,) * (self.data.ndim - len(shape)) if self.legacy else ()
         return self.data.shape == (*padding, *shape)
 
 
@@ -104,7 +109,8 @@ def encode_blob(blob: StoredBlob) -> list[bytes | memoryview]:
     """The pieces of a BlobProto, as Caffe writes it. Float32 arrays are not copied."""
     shape = blob.data.shape
     pieces: list[bytes | memoryview] = []
-    if blob.legacy:
+    legacy = blob.legacy and len(shape) <= len(_LEGACY_DIMS)
+    if legacy:
         num, channels, height, width = (1,) * (4 - len(shape)) + shape
         dims = pb.BlobProto(num=num, channels=channels, height=height, width=width)
         pieces.append(dims.SerializeToString())
@@ -112,7 +118,7 @@ def encode_blob(blob: StoredBlob) -> list[bytes | memoryview]:
         if array is not None and array.size:
             flat = np.ascontiguousarray(array, "<f4").reshape(-1)
             pieces += wire.nested(number, [flat.view(np.uint8).data])
-    if shape and not blob.legacy:
+    if shape and not legacy:
         pieces += wire.nested(_SHAPE, [pb.BlobShape(dim=shape).SerializeToString()])
     return pieces
 
@@ -124,6 +130,9 @@ def decode_blob(reader: wire.Reader, length: int) -> StoredBlob:
     contents: dict[int, np.ndarray] = {}
     dims: list[int] | None = None
     for number, wire_type, value in reader.fields(length):
+        if number == _C3D_DIMS[-1] and wire_type == wire.VARINT:
+            reader.seek(start)
+            return _decode_c3d(reader, length)
         if number in _FLOATS + _DOUBLES and (wire_type != wire.BYTES or number in contents):
             reader.seek(start)
             return _decode_unpacked(reader.read(length))
@@ -137,8 +146,26 @@ def decode_blob(reader: wire.Reader, length: int) -> StoredBlob:
     legacy = any(number in numbers for number in _LEGACY_DIMS)
     if legacy:
         dims = [numbers.get(number, 0) for number in _LEGACY_DIMS]
+        if _VIDEO_LENGTH in numbers:
+            dims.insert(2, numbers[_VIDEO_LENGTH])
     elif dims is None:
         dims = [] if data.size == 1 else [data.size]
+    return _shaped(data, diff, dims, legacy)
+
+
+def _decode_c3d(reader: wire.Reader, length: int) -> StoredBlob:
+    sizes = dict.fromkeys(_C3D_DIMS, 0)
+    contents: dict[int, np.ndarray] = {}
+    for number, wire_type, value in reader.fields(length):
+        if wire_type == wire.VARINT and number in sizes:
+            sizes[number] = wire.signed(value)
+        elif wire_type == wire.BYTES and number in _C3D_FLOATS and value:
+            contents[_FLOATS[_C3D_FLOATS.index(number)]] = reader.read_array(value)
+    data, diff = (_values(contents, {}, which) for which in (0, 1))
+    return _shaped(data, diff, list(sizes.values()), legacy=True)
+
+
+def _shaped(data: np.ndarray, diff: np.ndarray, dims: list[int], legacy: bool) -> StoredBlob:
     check_shape(dims)
     for values in (data, diff) if diff.size else (data,):
         if values.size != math.prod(dims):

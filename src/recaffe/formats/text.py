@@ -29,7 +29,10 @@ _RANGES = {
 }
 _LAYERS = ("LayerParameter", "V1LayerParameter")
 #: Single fields that a fork repeats, and the lists that take all entries but the first.
-_OVERFLOW = {("TransformationParameter", "resize_param"): "further_resize_param"}
+_OVERFLOW = {
+    ("TransformationParameter", "resize_param"): "further_resize_param",
+    ("SolverParameter", "device_id"): "further_device_id",
+}
 
 
 @dataclass
@@ -157,12 +160,14 @@ class _Parser:
             self.position += 1
         elif known.type != FieldDescriptor.TYPE_MESSAGE:
             raise self._unexpected(f"':' after {known.name!r}")
-        if self.tokens[self.position] != "[" or not known.repeated:
+        rest = None if known.repeated else _OVERFLOW.get((message.DESCRIPTOR.name, known.name))
+        if self.tokens[self.position] != "[" or not (known.repeated or rest):
             self._read_entry(message, known, trail, line)
             return
         self.position += 1
         while self.tokens[self.position] != "]":
             self._read_entry(message, known, trail, self.lines[self.position])
+            known = _schema()[message.DESCRIPTOR.name][rest] if rest else known
             if self.tokens[self.position] == ",":
                 self.position += 1
             elif self.tokens[self.position] != "]":

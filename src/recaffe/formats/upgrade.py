@@ -1,6 +1,7 @@
 """Rewrites of old syntax into the current one: V0 to V1, V1 to `layer`, inputs, solver types."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ from google.protobuf.message import Message
 
 from recaffe.errors import Error, Place, did_you_mean, printable, warn
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats import fork_spellings
 
 _V1 = pb.V1LayerParameter
 
@@ -16,15 +18,18 @@ _IRREGULAR_TYPES = {
     "NONE": "",
     "ABSVAL": "AbsVal",
     "ARGMAX": "ArgMax",
+    "BN": "BN",
     "BNLL": "BNLL",
     "HDF5_DATA": "HDF5Data",
     "HDF5_OUTPUT": "HDF5Output",
     "IM2COL": "Im2col",
     "LRN": "LRN",
     "MVN": "MVN",
+    "PRELU": "PReLU",
     "RELU": "ReLU",
     "SOFTMAX_LOSS": "SoftmaxWithLoss",
     "TANH": "TanH",
+    "UNPOOLING": "Upsample",
 }
 #: The current type for each number of the V1 enum.
 V1_TYPES: dict[int, str] = {
@@ -35,7 +40,7 @@ V1_TYPES: dict[int, str] = {
 V0_TYPES: dict[str, int] = {
     value.name.lower(): value.number
     for value in _V1.DESCRIPTOR.enum_types_by_name["LayerType"].values
-    if value.number != _V1.NONE
+    if _V1.NONE < value.number < _V1.CROP
 } | {
     "conv": _V1.CONVOLUTION,
     "images": _V1.IMAGE_DATA,
@@ -76,6 +81,13 @@ _V0_RENAMED = {
     "shuffle_images": "shuffle",
 }
 _TRANSFORM_FIELDS = ("scale", "mean_file", "crop_size", "mirror")
+#: The V1 types that had those fields among their own.
+_TRANSFORM_HOMES = {
+    _V1.DATA: "data_param",
+    _V1.IMAGE_DATA: "image_data_param",
+    _V1.IMAGE_SEG_DATA: "image_data_param",
+    _V1.WINDOW_DATA: "window_data_param",
+}
 #: V1's parallel lists, and the fields of ParamSpec that they become.
 _PARAM_LISTS = {
     "param": "name",
@@ -110,15 +122,34 @@ class NetUpgrade:
                 if layer.HasField("layer"):
                     _v0_to_v1(layer, Place(layer.layer.name, layer.layer.type, self.path, line))
             self.done.append("V0 layers")
-        if self.net.layers:
-            for layer in self.net.layers:
-                _v1_to_current(layer, self.net.layer.add())
+        was_v1 = bool(self.net.layers)
+        if was_v1:
+            for layer, line in zip(self.net.layers, self.lines, strict=True):
+                with _at(Place(layer.name, V1_TYPES[layer.type], self.path, line)):
+                    _v1_to_current(layer, self.net.layer.add())
             self.net.ClearField("layers")
             self.done.append("V1 layers")
         if self.net.input:
             self._make_input_layer()
             self.done.append("input fields")
         self._freeze_batch_norm()
+        self._respell(was_v1)
+
+    def _respell(self, was_v1: bool) -> None:
+        """Rewrite forks' fields as Caffe's, and give the crops that align themselves offsets."""
+        has_changed = False
+        for index, layer in enumerate(self.net.layer):
+            aligns = layer.type == "AutoCrop" or (was_v1 and layer.type == "Crop")
+            if aligns or fork_spellings.concerns(layer):
+                with _at(Place(layer.name, layer.type, self.path, self.lines[index])):
+                    fork_spellings.respell(layer)
+                    if aligns:
+                        from recaffe.formats.crop_offsets import align_crop
+
+                        align_crop(self.net.layer[: index + 1])
+                has_changed = True
+        if has_changed:
+            self.done.append("forks' fields")
 
     def _error(self, cause: str, line: int | None = None) -> Error:
         if self.path is None:
@@ -167,7 +198,9 @@ class NetUpgrade:
         if net.input_shape:
             name, given, needed = "input_shape", len(net.input_shape), count
         else:
-            name, given, needed = "input_dim", len(net.input_dim), 4 * count
+            is_c3d = any(layer.type.endswith("3D") for layer in net.layer)
+            axes = 5 if is_c3d and len(net.input_dim) == 5 * count else 4
+            name, given, needed = "input_dim", len(net.input_dim), axes * count
         if given == 0:
             return []
         if given != needed:
@@ -179,7 +212,7 @@ class NetUpgrade:
             warn(f"{self._error(cause, self.input_line)} The extra ones are ignored, as in Caffe.")
         if net.input_shape:
             return list(net.input_shape[:count])
-        return [pb.BlobShape(dim=net.input_dim[4 * i : 4 * i + 4]) for i in range(count)]
+        return [pb.BlobShape(dim=net.input_dim[axes * i : axes * (i + 1)]) for i in range(count)]
 
     def _freeze_batch_norm(self) -> None:
         """Three `param` entries are the old way to say that the statistics are not learned."""
@@ -205,6 +238,14 @@ def upgrade_solver(solver: pb.SolverParameter, path: str | None) -> list[str]:
     solver.type = _SOLVER_TYPES[solver.solver_type]
     solver.ClearField("solver_type")
     return ["solver_type"]
+
+
+@contextlib.contextmanager
+def _at(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise place.error(error) from None
 
 
 def _v0_to_v1(layer: pb.V1LayerParameter, place: Place) -> None:
@@ -235,10 +276,11 @@ def _v1_to_current(old: pb.V1LayerParameter, layer: pb.LayerParameter) -> None:
                 layer.param.add()
             for spec, entry in zip(layer.param, value, strict=False):
                 setattr(spec, _PARAM_LISTS[descriptor.name], entry)
-        else:
+        elif descriptor.name not in fork_spellings.V1_ONLY:
             _assign(layer, descriptor.name, value)
-    if old.type in (_V1.DATA, _V1.IMAGE_DATA, _V1.WINDOW_DATA):
-        settings = getattr(layer, _V0_SETTINGS[old.type][0])
+    fork_spellings.from_v1(old, layer)
+    if old.type in _TRANSFORM_HOMES:
+        settings = getattr(layer, _TRANSFORM_HOMES[old.type])
         for name in _TRANSFORM_FIELDS:
             if settings.HasField(name):
                 setattr(layer.transform_param, name, getattr(settings, name))
