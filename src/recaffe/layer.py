@@ -62,6 +62,8 @@ class Context:
     allow_python: bool = True
     #: "float32", "bfloat16" or "int8": see `recaffe.precision`.
     precision: str = "float32"
+    #: The images in the last pass, noted by a layer whose top no longer shows it. 0 if unknown.
+    batch_size: int = 0
 
 
 class Layer:

@@ -268,7 +268,7 @@ def test_a_wrong_class_count_is_explained():
 
 
 @pytest.mark.parametrize("rules", ["", "include { phase: TRAIN }"])
-@pytest.mark.parametrize("type", ["AnnotatedData", "MultiBoxLoss"])
+@pytest.mark.parametrize("type", ["AnnotatedData"])
 def test_ssd_training_is_refused_by_name(type, rules):
     with pytest.raises(caffe.Error, match=f"{type}.*SSD's training"):
         Network(parse_net(f'layer {{ name: "a" type: "{type}" top: "a" {rules} }}'), pb.TRAIN)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from recaffe.errors import did_you_mean
 
-_SSD_TRAINING = ("AnnotatedData", "MultiBoxLoss", "DetectionEvaluate")
+_SSD_TRAINING = ("AnnotatedData",)
 
 
 def type_hint(name: str, known: Iterable[str]) -> str:

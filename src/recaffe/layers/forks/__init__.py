@@ -5,6 +5,8 @@ MODULES = {
     # Data
     # SSD
     "forks.ssd": "PriorBox DetectionOutput",
+    "forks.multibox": "MultiBoxLoss",
+    "forks.detection_evaluate": "DetectionEvaluate",
     # R-CNN and YOLO
     "forks.rcnn": "Proposal SmoothL1Loss",
     "forks.regions": "ROIPooling PSROIPooling",

@@ -1,7 +1,10 @@
 """The head of an SSD detector: PriorBox and DetectionOutput."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +12,14 @@ from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
+from recaffe.layers.forks.ssd_boxes import count_priors
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Detection, PriorGrid
 from recaffe.schedule.values import Value, late
+
+if TYPE_CHECKING:
+    from recaffe.layers.forks.detection_files import ResultFiles
 
 
 @register("PriorBox")
@@ -37,7 +44,7 @@ class PriorBox(Layer):
             raise Error("offset_w and offset_h must be given equally often")
         offsets = list(zip(param.offset_w, param.offset_h, strict=True))
         offsets = offsets or [(param.offset, param.offset)]
-        sizes = _box_sizes(param)
+        sizes = box_sizes(param)
         #: For each box of a cell, its centre within the cell, and its corners about that centre.
         self.centres = np.tile(offsets, (len(sizes), 2))
         self.corners = np.repeat(
@@ -70,7 +77,7 @@ class PriorBox(Layer):
         return [g.op(ops.PriorBoxes, g.like_top(), grids=late(lambda: (self._grid,)))]
 
 
-def _box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:
+def box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:
     """The width and height of each box of a cell, in pixels."""
     for name in ("min_size", "max_size", "aspect_ratio", "width", "height"):
         for value in getattr(param, name):
@@ -124,7 +131,9 @@ class DetectionOutput(Layer):
     through non-maximum suppression; each image keeps its `keep_top_k` best. The top is
     (1, 1, detections, 7), with rows of image, class, score, x1, y1, x2, y2, ordered by image, then
     class, then falling score. If nothing is found, each image has one row of its index and -1s.
-    `save_output_param` and `visualize` are ignored.
+
+    With `save_output_param`, the detections of a whole test set are also written in a benchmark's
+    format. Published deploy files name their authors' folders there, so a fault in it only warns.
     """
 
     fields = ("detection_output_param",)
@@ -153,8 +162,11 @@ class DetectionOutput(Layer):
             raise Error(f"nms_threshold cannot be {self.overlap:g}")
         if not 0 < self.eta <= 1:
             raise Error(f"eta must be above 0 and at most 1, but is {self.eta:g}")
-        if param.save_output_param.output_directory or param.visualize:
-            warn(f"{self.place}: detections are returned, but neither saved nor shown")
+        if param.visualize:
+            warn(
+                f"{self.place}: `visualize` shows nothing and writes no video. Draw the top's rows."
+            )
+        self._files: ResultFiles | None = None
         self.clip = param.clip
         self.search = Detection(
             self.classes,
@@ -173,31 +185,30 @@ class DetectionOutput(Layer):
         top[0].reshape(1, 1, 1, 7)
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        offsets, scores, priors = bottom[0].dims, bottom[1].dims, bottom[2].dims
-        rows = (2,) if self.search.has_variances else (1, 2)
-        if len(priors) < 3 or priors[0] < 1 or priors[1] not in rows or math.prod(priors[2:]) % 4:
-            raise Error(f"its third bottom must be priors of shape (1, 2, 4 P), not {priors}")
-        self.priors = math.prod(priors[2:]) // 4
+        self.priors = count_priors(
+            bottom, self.boxes_per_prior, self.classes, self.search.has_variances
+        )
         #: The highest corners that `clip` allows. Pixels are clipped to a fourth bottom's size.
         self.bounds = (math.inf, math.inf) if self.extent else (1.0, 1.0)
         if self.extent and len(bottom) == 4:
             height, width = image_dims(bottom[3], "the image")[2:]
             self.bounds = (width - 1.0, height - 1.0)
-        if not offsets or not scores or offsets[0] != scores[0]:
-            raise Error(f"the offsets {offsets} and the scores {scores} must have one batch size")
-        if math.prod(offsets[1:]) != self.priors * self.boxes_per_prior * 4:
-            raise Error(
-                f"{self.priors} priors need {self.priors * self.boxes_per_prior * 4} offsets for "
-                f"each image, but the first bottom's shape is {offsets}"
-            )
-        if math.prod(scores[1:]) != self.priors * self.classes:
-            raise Error(
-                f"{self.priors} priors and num_classes {self.classes} need "
-                f"{self.priors * self.classes} scores for each image, but the second bottom's "
-                f"shape is {scores}"
-            )
         if self.clip and self.bounds != self.search.bounds:
             self.search = self.search._replace(bounds=self.bounds)
+
+    def initialize(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.param.detection_output_param.save_output_param
+        if not param.output_directory or self.context.rank:
+            return
+        from recaffe.layers.forks.detection_files import ResultFiles
+
+        labels = [label for label in range(self.classes) if label != self.background]
+        with self._saving():
+            if self.is_lowered or not self.context.allow_python:
+                raise Error("only a caffe.Net or a solver writes them")
+            if self.extent:
+                raise Error("that needs normalized_bbox")
+            self._files = ResultFiles(param, labels, self.place.path)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         offsets, scores, priors = (blob.values.read_host() for blob in bottom[:3])
@@ -205,9 +216,28 @@ class DetectionOutput(Layer):
         offsets = offsets.reshape(batch, self.priors, self.boxes_per_prior, 4)
         scores = scores.reshape(batch, self.priors, self.classes)
         priors = priors[0].reshape(priors.shape[1], self.priors, 4)
-        rows = self.table(self.backend.detect(offsets, scores, priors, self.search))
+        found = self.backend.detect(offsets, scores, priors, self.search)
+        rows = self.table(found)
         top[0].reshape(1, 1, len(rows), 7)
         top[0].values.assign_host(rows)
+        self.context.batch_size = batch
+        if self._files is not None:
+            with self._saving():
+                self._files.add(found)
+
+    def state(self) -> Any:
+        return None if self._files is None else self._files.position
+
+    def restore_state(self, state: Any) -> None:
+        if self._files is not None:
+            self._files.go_to(operator.index(state))
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            warn(f"{self.place}: detections are returned, but not saved: {error}")
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return False
