@@ -102,6 +102,7 @@ _SUBMODULES = [
     "dnn",
     "draw",
     "io",
+    "model_libs",
     "net_spec",
     "proto",
     "pycaffe",

@@ -56,7 +56,7 @@ def param_name_dict() -> dict[str, str]:
     """The stem of each type's field in a layer, such as `{"InnerProduct": "inner_product"}`."""
     return {
         field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
-        for field in pb.LayerParameter.DESCRIPTOR.fields
+        for field in reversed(pb.LayerParameter.DESCRIPTOR.fields)  # The first of a type counts.
         if field.name.endswith("_param") and field.message_type is not None
     }
 
@@ -72,6 +72,10 @@ def assign_proto(proto: Message, name: str, val: Any) -> None:
             f"{proto.DESCRIPTOR.name} has no field {name!r}.{did_you_mean(name, fields)}"
         )
     field, target = fields[name], getattr(proto, name)
+    if f"further_{name}" in fields and isinstance(val, list | tuple) and val:
+        # Some forks repeat a field that is single here, such as `resize_param`.
+        assign_proto(proto, f"further_{name}", val[1:])
+        val = val[0]
     try:
         if hasattr(target, "extend"):
             many = isinstance(val, Iterable) and not isinstance(val, str | bytes | Mapping)
@@ -214,7 +218,11 @@ class _NoSuchTop(KeyError, AttributeError):
 
 
 class NetSpec:
-    """Named tops. Assign to attributes or items, then call `to_proto` or pass it to `caffe.Net`."""
+    """Named tops. Assign to attributes or items, then call `to_proto` or pass it to `caffe.Net`.
+
+    As in SSD's fork, `keys()` lists the names, `vals()` the tops, and `update(name, fields)` sets
+    a layer's keywords. A top of one of those names hides the method.
+    """
 
     tops: OrderedDict[str, Any]
 
@@ -237,7 +245,19 @@ class NetSpec:
         return name in self.tops
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("keys", "vals", "update") and name not in vars(self).get("tops", {}):
+            return getattr(self, f"_{name}")
         return NetSpec.__getitem__(self, name)
+
+    def _keys(self) -> list[str]:
+        return list(self.tops)
+
+    def _vals(self) -> list[Any]:
+        return list(self.tops.values())
+
+    def _update(self, name: str, params: Mapping[str, Any]) -> None:
+        top = self[name]
+        (top.fn if isinstance(top, Top) else top).params.update(params)
 
     def __setattr__(self, name: str, top: Any) -> None:
         self.tops[name] = top
