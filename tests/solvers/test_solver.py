@@ -225,7 +225,6 @@ def test_a_dropped_solver_is_freed_at_once_and_its_net_lives_on():
         ('type: "AdaGrad" momentum: 0.9', "Momentum cannot be used with AdaGrad"),
         ('type: "RMSProp" rms_decay: 1', "rms_decay of at least 0 and below 1"),
         ('type: "Adam" momentum: 1', "momentum of at least 0 and below 1"),
-        ("test_iter: 1", "no test_interval"),
         ('train_net: "x"', "Both net_param and train_net"),
         ("test_net_param {}", "Each test net needs a test_iter"),
         ("test_iter: 1 test_interval: 1 test_state {} test_state {}", "one for each test net"),

@@ -16,6 +16,8 @@ from recaffe.formats.stored import StoredBlob, decode_blob, encode_blob, open_bi
 
 # Field numbers of SolverState.
 _ITER, _LEARNED_NET, _HISTORY, _CURRENT_STEP, _RESUME_STATE = 1, 2, 3, 4, 10000
+_MINIMUM_LOSS, _ITER_LAST_EVENT = 5, 6
+NO_LOSS_YET = pb.SolverState().minimum_loss
 
 
 @dataclass(eq=False)
@@ -29,14 +31,21 @@ class SavedState:
     history: list[np.ndarray] = field(default_factory=list)
     #: Ours; Caffe 1.0 skips it.
     resume_state: bytes = b""
+    #: The plateau policy's, as SSD's fork stores them.
+    minimum_loss: float = NO_LOSS_YET
+    iter_last_event: int = 0
+
+    @property
+    def has_plateau(self) -> bool:
+        return (self.minimum_loss, self.iter_last_event) != (NO_LOSS_YET, 0)
 
 
 def read_state(source: PathLike | Buffer) -> SavedState:
     """Read a solverstate. The format is told from the content."""
     with open_binary(source, Kind.STATE) as (file, subject):
         state = _read_hdf5(file, subject) if hdf5.is_hdf5(file) else _read_binary(file)
-        for name, value in (("iter", state.iter), ("current_step", state.current_step)):
-            if not 0 <= value < 2**31:
+        for name in ("iter", "current_step", "iter_last_event"):
+            if not 0 <= (value := getattr(state, name)) < 2**31:
                 raise Error(f"{subject} is damaged: its {name} is {value}.")
         return state
 
@@ -51,7 +60,10 @@ def write_state(path: PathLike, state: SavedState) -> None:
     # Before the history, so that a cut-off file cannot pass for a whole one without it.
     if state.resume_state:
         pieces += wire.nested(_RESUME_STATE, [state.resume_state])
-    pieces.append(pb.SolverState(current_step=state.current_step).SerializeToString())
+    policy = pb.SolverState(current_step=state.current_step)
+    if state.has_plateau:
+        policy.minimum_loss, policy.iter_last_event = state.minimum_loss, state.iter_last_event
+    pieces.append(policy.SerializeToString())
     for array in state.history:
         pieces += wire.nested(_HISTORY, encode_blob(StoredBlob(array)))
     with atomic_file(path) as temporary, open(temporary, "wb") as file:
@@ -69,6 +81,10 @@ def _read_binary(file: BinaryIO) -> SavedState:
             state.iter, has_iter = wire.signed(value), True
         elif wire_type == wire.VARINT and number == _CURRENT_STEP:
             state.current_step = wire.signed(value)
+        elif wire_type == wire.VARINT and number == _ITER_LAST_EVENT:
+            state.iter_last_event = wire.signed(value)
+        elif wire_type == wire.FIXED32 and number == _MINIMUM_LOSS:
+            state.minimum_loss = np.frombuffer(reader.read(value), "<f4").item()
         elif wire_type == wire.BYTES and number == _LEARNED_NET:
             state.learned_net = _path(reader.read(value))
         elif wire_type == wire.BYTES and number == _RESUME_STATE:
@@ -90,6 +106,9 @@ def _read_hdf5(file: BinaryIO, subject: str) -> SavedState:
         state = SavedState(iter=int(_single(datasets["iter"])))
         if "current_step" in datasets:
             state.current_step = int(_single(datasets["current_step"]))
+        if "minimum_loss" in datasets and "iter_last_event" in datasets:
+            state.minimum_loss = float(_single(datasets["minimum_loss"]))
+            state.iter_last_event = int(_single(datasets["iter_last_event"]))
         if "learned_net" in datasets:
             state.learned_net = _path(_single(datasets["learned_net"]))
         if "resume_state" in datasets:
@@ -115,6 +134,9 @@ def _write_hdf5(path: PathLike, state: SavedState) -> None:
     with hdf5.writing(path) as root:
         root["iter"] = np.array([state.iter], "<i4")
         root["current_step"] = np.array([state.current_step], "<i4")
+        if state.has_plateau:
+            root["minimum_loss"] = np.array([state.minimum_loss], "<f4")
+            root["iter_last_event"] = np.array([state.iter_last_event], "<i4")
         name = os.fsencode(state.learned_net)
         root["learned_net"] = np.array(name, f"S{len(name) + 1}")  # Caffe counts on the NUL.
         if state.resume_state:

@@ -8,10 +8,11 @@ from pathlib import PurePath
 from typing import Any
 
 from recaffe.errors import Error, printable, warn
-from recaffe.report.logs import LOSS, RATE, TOTAL, Run, Series, title_of
+from recaffe.report.logs import BY_CLASS, LOSS, RATE, TOTAL, Run, Series, title_of
 
 _MOST_SCORES = 13
 _MOST_ELEMENTS = 10
+_MOST_CLASSES = 100
 _LOSS_PANEL, _RATE_PANEL = "loss", "learning rate"
 #: Each panel's curves: the index of the run, and which of its series.
 Panels = dict[str, list[tuple[int, Series]]]
@@ -51,7 +52,8 @@ def _panels(runs: Sequence[Run]) -> Panels:
     for index, run in enumerate(runs):
         parts = Counter(series.net for series in run.losses)
         for series, values in run.values.items():
-            if not values or series.element >= _MOST_ELEMENTS:
+            most = _MOST_CLASSES if series.name == BY_CLASS else _MOST_ELEMENTS
+            if not values or series.element >= most:
                 continue
             if series == RATE:
                 rates.append((index, series))
@@ -115,8 +117,8 @@ def _draw_panel(
     axes.set_xlabel("iteration")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
-    if title != _RATE_PANEL:
-        axes.legend(list(keys.values()), list(keys), frameon=False)
+    if title != _RATE_PANEL and (title != BY_CLASS or len(keys) <= _MOST_ELEMENTS):
+        axes.legend(list(keys.values()), list(keys), frameon=False, ncols=1 + (len(keys) > 6))
 
 
 def _is_loss(curves: list[tuple[int, Series]], runs: Sequence[Run]) -> bool:

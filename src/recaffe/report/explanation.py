@@ -25,7 +25,7 @@ from recaffe.report.facts import Facts, net_facts
 from recaffe.report.schedules import describe_schedule
 from recaffe.report.survey import Shapes, Survey, check_shape_names, choose_state
 from recaffe.solvers import Solver, policies, sources
-from recaffe.solvers.fields import check_fields, naming_the_file
+from recaffe.solvers.fields import check_fields, naming_the_file, warn_about_idle_fields
 from recaffe.solvers.registry import solver_class
 from recaffe.solvers.solver import training_of
 
@@ -144,6 +144,7 @@ def explain_solver(
             solver_class(param.type)
             sources.check_sources(param)
             check_fields(param)
+        warn_about_idle_fields(solver)
         origins = _origins(solver)
     surveys, nets = [], []
     for origin in origins:
@@ -186,7 +187,7 @@ def _solver_facts(
     param = solver.param
     for net, origin in zip(nets, origins, strict=True):
         net["source"] = {"field": origin.field, "file": origin.file}
-    for net, batches in zip(nets[1:], param.test_iter, strict=True):
+    for net, batches in zip(nets[1:], param.test_iter, strict=False):
         net["test_iter"] = batches
     try:
         policies.check_policy(param)

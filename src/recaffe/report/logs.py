@@ -22,6 +22,8 @@ _OUTPUT = re.compile(
 )
 _OLD_SCORE = re.compile(rf"Test score #(\d+): {_NUMBER}", re.IGNORECASE)
 _TEST_LOSS = re.compile(rf"Test loss: {_NUMBER}", re.IGNORECASE)
+# SSD's fork writes the first form, and NVIDIA's the second.
+_CLASS = re.compile(rf"class(?: AP )?(\d{{1,9}}): {_NUMBER}$", re.IGNORECASE)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
@@ -38,6 +40,8 @@ class Series(NamedTuple):
 LOSS, RATE = Series("solver", "loss"), Series("solver", "lr")
 #: The name of a test net's whole loss, which `test_compute_loss` logs.
 TOTAL = "(total loss)"
+#: The name of a detector's average precisions. The element is the class.
+BY_CLASS = "AP of class"
 
 
 @dataclass
@@ -88,6 +92,8 @@ def parse_log(lines: Iterable[str], path: str) -> Run:
                 run.losses.add(found[0])
         elif score := _OLD_SCORE.match(message):
             found = Series(test_net, f"score #{score[1]}"), score[2]
+        elif score := _CLASS.match(message):
+            found = Series(test_net, BY_CLASS, int(score[1])), score[2]
         elif number := _TEST_LOSS.match(message):
             found = Series(test_net, TOTAL), number[1]
             run.losses.add(found[0])
@@ -117,7 +123,7 @@ def title_of(series: Series) -> str:
 
 def _messages(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
-        if "Iteration" in line or "Test " in line or "Train " in line:
+        if "Iteration" in line or "Test " in line or "Train " in line or "class" in line:
             line = _COLOUR_CODE.sub("", line[:2000])
             prefix = _PREFIX.search(line)
             yield line[0 if prefix is None else prefix.end() :].strip()

@@ -10,6 +10,7 @@ from recaffe.formats.solver_state import SavedState, read_state, write_state
 from recaffe.formats.weights import read_weights
 from recaffe.net import Network
 from recaffe.solvers import snapshots
+from recaffe.solvers.plateau import Plateau
 from recaffe.solvers.snapshots import ResumeState
 from recaffe.solvers.state import TrainingState
 from recaffe.solvers.team import Team
@@ -62,8 +63,10 @@ class Checkpoints:
             test_nets=self._test_states(),
             history_blobs=len(history),
             weights_bytes=os.path.getsize(weights_path),
+            losses=state.plateau.losses,
         )
         saved = SavedState(state.iteration, weights_path, state.drops, history, extra.encode())
+        saved.minimum_loss, saved.iter_last_event = state.plateau.lowest, state.plateau.last_event
         write_state(state_path, saved)
 
     def restore(self, path: str) -> None:
@@ -132,6 +135,8 @@ class Checkpoints:
             state.train.load_weights(weights)
         state.optimizer.load_history(saved.history)
         state.iteration, state.drops = saved.iter, saved.current_step
+        losses = [] if extra is None else extra.losses
+        state.plateau = Plateau(saved.minimum_loss, saved.iter_last_event, losses)
         self.last_iteration, self.restored, self._before_test = saved.iter, saved.resume_state, None
         if extra is not None:
             if extra.solver_type != state.solver_type:

@@ -11,6 +11,7 @@ from recaffe.errors import Error
 from recaffe.net import Network
 from recaffe.schedule.values import Array
 from recaffe.solvers.checkpoint import Checkpoints
+from recaffe.solvers.plateau import Plateau
 from recaffe.solvers.snapshots import ResumeState
 from recaffe.solvers.state import TrainingState
 from recaffe.solvers.team import Team
@@ -106,6 +107,7 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
         {
             "shapes": [state.history_count, [tensor.shape for tensor in weights]],
             "position": [state.iteration, state.drops],
+            "plateau": vars(state.plateau),
             "restored": checkpoints.restored.decode() if team.rank == 0 else "",
         }
     )
@@ -121,6 +123,7 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
         tensor.assign_host(array)
 
     state.iteration, state.drops = reports[0]["position"]
+    state.plateau = Plateau(**reports[0]["plateau"])
     if state.iteration > 0:
         history = [array.copy() for array in state.optimizer.history_arrays()]
         for array in history:

@@ -7,14 +7,26 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from recaffe.errors import Error, did_you_mean
+from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition, load_solver
 from recaffe.net.pycaffe import HasProto
+from recaffe.solvers.average_precision import AP_VERSIONS
 from recaffe.solvers.sources import TRAIN_FIELDS
 
 SolverSource = (
     str | os.PathLike[str] | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
+)
+_CHOICES = {
+    "eval_type": ("classification", "detection"),
+    "ap_version": AP_VERSIONS,
+    "larc_policy": ("scale", "clip"),
+    "momentum_policy": ("fixed", "poly", "opt"),
+    "weight_decay_policy": ("fixed", "poly"),
+}
+_FORK_NUMBERS = (
+    *("larc_eta", "local_gw_ratio"),
+    *("max_momentum", "momentum_power", "max_weight_decay", "weight_decay_power"),
 )
 
 
@@ -73,8 +85,69 @@ def check_fields(param: pb.SolverParameter) -> None:
         raise Error(f"regularization_type must be 'L2' or 'L1', not {param.regularization_type!r}.")
     if any(count < 0 for count in param.test_iter):
         raise Error(f"test_iter must be 0 or more, not {min(param.test_iter)}.")
+    _check_fork_fields(param)
+
+
+def _check_fork_fields(param: pb.SolverParameter) -> None:
+    for name, choices in _CHOICES.items():
+        if (value := getattr(param, name)) not in choices:
+            raise Error(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    for name in _FORK_NUMBERS:
+        if not 0 <= getattr(param, name) < math.inf:
+            raise Error(f"{name} must be a number of 0 or more, not {getattr(param, name):g}.")
+    for name in ("momentum_policy", "weight_decay_policy"):
+        if getattr(param, name) == "poly" and param.max_iter <= 0:
+            raise Error(f"{name} 'poly' needs a max_iter above 0, not {param.max_iter}.")
+    if param.larc and param.local_lr_auto:
+        raise Error("larc and local_lr_auto both set each parameter's rate. Keep one.")
+    if param.larc and param.larc_turbo:
+        raise Error("larc_turbo, of NVIDIA's fork, is not supported. Remove it for plain LARC.")
+    if param.solver_data_type not in (pb.FLOAT, pb.FLOAT16, pb.DOUBLE):
+        raise Error(f"solver_data_type cannot be {pb.Type.Name(param.solver_data_type)}.")
+
+
+def sgd_fields(param: pb.SolverParameter) -> list[str]:
+    """The settings in use that are defined for SGD alone."""
+    used = [name for name in ("larc", "local_lr_auto") if getattr(param, name)]
+    return used + ["momentum_policy"] * (param.momentum_policy != "fixed")
+
+
+def warn_about_idle_fields(definition: SolverDefinition) -> None:
+    """Warn of each field beyond Caffe's own that will not do what it seems to.
+
+    The forks run such files, and some that they publish are so, which is why none is refused.
+    """
+    param = definition.param
+    needs = {
+        "plateau_winsize": ('lr_policy: "plateau"', param.lr_policy == "plateau"),
+        "stagelr stageiter": ('lr_policy: "multifixed"', param.lr_policy == "multifixed"),
+        "warmup_start_factor warmup_start_lr": ("warmup_iter", param.HasField("warmup_iter")),
+        "rampup_lr": ("rampup_interval", param.HasField("rampup_interval")),
+        "larc_policy larc_eta larc_turbo": ("larc: true", param.HasField("larc")),
+        "local_gw_ratio": ("local_lr_auto: true", param.HasField("local_lr_auto")),
+        "max_momentum": ("a momentum_policy", param.momentum_policy != "fixed"),
+        "momentum_power": ('momentum_policy: "poly"', param.momentum_policy == "poly"),
+        "max_weight_decay weight_decay_power": (
+            'weight_decay_policy: "poly"',
+            param.weight_decay_policy == "poly",
+        ),
+    }
+    written = {field.name for field, _ in param.ListFields()}
+    notes = [
+        f"{' and '.join(idle)} will have no effect without {need}."
+        for names, (need, is_met) in needs.items()
+        if not is_met and (idle := [name for name in names.split() if name in written])
+    ]
     if param.test_iter and not param.test_interval:
-        raise Error(
-            "There is a test_iter but no test_interval. Set test_interval to the number of steps "
-            "between tests, or remove test_iter."
+        notes.append("There is a test_iter but no test_interval, so no test will run.")
+    if param.solver_data_type != pb.FLOAT:
+        notes.append("Weights and history are float32, whatever solver_data_type says.")
+    if param.test_and_snapshot_last_epochs > 0:
+        notes.append(
+            "test_and_snapshot_last_epochs adds no tests or snapshots. Set test_interval and "
+            "snapshot."
         )
+    if param.further_device_id:
+        notes.append("Only the first device_id is used. To train on several GPUs, pass -gpu 0,1.")
+    for note in notes:
+        warn(note if definition.path is None else f"{definition.path}: {note}")

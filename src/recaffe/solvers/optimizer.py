@@ -17,6 +17,7 @@ from recaffe.net import Network
 from recaffe.net.updates import Learnable, Updating
 from recaffe.schedule.attributes import Rule, Settings
 from recaffe.schedule.values import Argument
+from recaffe.solvers.local_rates import LocalRate
 from recaffe.tensor import Tensor
 
 #: A rule written in NumPy: from the gradient, the history and the rate to the step.
@@ -69,8 +70,15 @@ class Optimizer:
         if limit >= 0 and log.enabled():
             _clip_factor(math.sqrt(self._squared_norm.read(1).array[0]), limit)
 
-    def apply_function(self, settings: Settings, compute_step: StepFunction) -> None:
-        """An update on the host, with a user's rule."""
+    def apply_function(
+        self, settings: Settings, compute_step: StepFunction | None, local_rate: LocalRate | None
+    ) -> None:
+        """An update on the host, with a user's rule or else SGD's."""
+
+        def sgd(gradient: np.ndarray, history: list[np.ndarray], rate: float) -> np.ndarray:
+            history[0][...] = settings.momentum * history[0] + rate * gradient
+            return history[0]
+
         self._follow_shapes()
         scale = settings.gradient_scale
         if settings.clip >= 0:
@@ -82,9 +90,12 @@ class Optimizer:
             weights = blob.values.read_host()
             penalty = np.sign(weights) if settings.l1 else weights
             gradient = blob.gradient.read_host() * scale
+            rate = settings.rate * entry.rate_multiplier
+            if local_rate is not None and entry.rate_multiplier > 0:
+                rate = local_rate(weights, np.asarray(gradient))
             gradient = np.asarray(gradient + settings.decay * entry.decay_multiplier * penalty)
             history = [tensor.read_host().copy() for tensor in tensors]
-            step = compute_step(gradient, history, settings.rate * entry.rate_multiplier)
+            step = (compute_step or sgd)(gradient, history, rate)
             if step is None or np.shape(step) != weights.shape:
                 found = "None" if step is None else f"shape {np.shape(step)}"
                 raise Error(f"compute_step must return the shape {weights.shape}, not {found}.")

@@ -1,16 +1,18 @@
-"""Learning-rate policies: the rate of a step, from the solver's fields and the step's number."""
+"""Policies: a step's rate, momentum and weight decay, from the solver's fields and its number."""
 
 import math
 from collections.abc import Callable
 
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.solvers.state import TrainingState
 
 
 def _poly(param: pb.SolverParameter, iteration: int, drops: int) -> float:
     if iteration > param.max_iter:
-        return 0.0
-    return param.base_lr * (1 - iteration / param.max_iter) ** param.power
+        return param.min_lr
+    left = (1 - iteration / param.max_iter) ** param.power
+    return param.min_lr + (param.base_lr - param.min_lr) * left
 
 
 def _sigmoid(param: pb.SolverParameter, iteration: int, drops: int) -> float:
@@ -29,6 +31,14 @@ def _stairs(param: pb.SolverParameter, iteration: int, drops: int) -> float:
     return param.base_lr * param.gamma**drops
 
 
+def _stages(param: pb.SolverParameter, iteration: int, drops: int) -> float:
+    """A stage includes its `stageiter`, and the last one has no end."""
+    ongoing = (
+        rate for rate, end in zip(param.stagelr, param.stageiter, strict=True) if iteration <= end
+    )
+    return next(ongoing, param.stagelr[-1])
+
+
 _POLICIES: dict[str, Callable[[pb.SolverParameter, int, int], float]] = {
     "fixed": lambda param, iteration, _: param.base_lr,
     "step": _stairs,
@@ -40,6 +50,8 @@ _POLICIES: dict[str, Callable[[pb.SolverParameter, int, int], float]] = {
     "poly": _poly,
     "sigmoid": _sigmoid,
     "cosine": _cosine,
+    "plateau": _stairs,
+    "multifixed": _stages,
 }
 
 
@@ -51,7 +63,7 @@ def check_policy(param: pb.SolverParameter) -> None:
         if not policy:
             raise Error(f'lr_policy is not set. For a constant rate: lr_policy: "fixed". {known}')
         raise Error(f"Unknown lr_policy {policy!r}.{did_you_mean(policy, _POLICIES)} {known}")
-    for name in ("base_lr", "gamma", "power", "min_lr"):
+    for name in ("base_lr", "gamma", "power", "min_lr", "rampup_lr", "warmup_start_lr"):
         if not math.isfinite(getattr(param, name)):
             raise Error(f"{name} must be a finite number, not {getattr(param, name)}.")
     if policy in ("step", "sigmoid") and param.stepsize <= 0:
@@ -59,36 +71,93 @@ def check_policy(param: pb.SolverParameter) -> None:
     if policy in ("poly", "cosine") and param.max_iter <= 0:
         raise Error(f"lr_policy {policy!r} needs a max_iter above 0, not {param.max_iter}.")
     # A sigmoid only falls if its gamma is negative, and recipes written for Caffe 1.0 rely on it.
-    if policy in ("step", "multistep", "exp", "inv") and param.gamma < 0:
+    if policy in ("step", "multistep", "plateau", "exp", "inv") and param.gamma < 0:
         raise Error(f"lr_policy {policy!r} needs a gamma of 0 or more, not {param.gamma:g}.")
-    if param.warmup_iter < 0:
-        raise Error(f"warmup_iter must be 0 or more, not {param.warmup_iter}.")
+    if policy != "cosine" and param.min_lr < 0:
+        raise Error(f"min_lr must be 0 or more, not {param.min_lr:g}.")
+    if policy == "plateau" and min(param.plateau_winsize, default=-1) < 0:
+        raise Error(
+            "lr_policy 'plateau' needs a plateau_winsize of 0 or more for each drop of the rate: "
+            "the steps to wait for a new lowest loss."
+        )
+    if policy == "multifixed":
+        if not param.stagelr or len(param.stagelr) != len(param.stageiter):
+            raise Error(
+                "lr_policy 'multifixed' needs a stagelr and a stageiter for each stage, but there "
+                f"are {len(param.stagelr)} and {len(param.stageiter)}."
+            )
+        if not all(map(math.isfinite, param.stagelr)):
+            raise Error("Each stagelr must be a finite number.")
+    _check_warm_up(param)
+
+
+def _check_warm_up(param: pb.SolverParameter) -> None:
+    for name in ("warmup_iter", "rampup_interval", "warmup_start_lr", "rampup_lr"):
+        if getattr(param, name) < 0:
+            raise Error(f"{name} must be 0 or more, not {getattr(param, name):g}.")
     if not 0 <= param.warmup_start_factor <= 1:
         raise Error(f"warmup_start_factor must be from 0 to 1, not {param.warmup_start_factor:g}.")
+    if param.warmup_iter and param.rampup_interval:
+        raise Error("warmup_iter and rampup_interval are two kinds of warm-up. Keep one.")
+    if param.warmup_start_factor and param.HasField("warmup_start_lr"):
+        raise Error("warmup_start_factor and warmup_start_lr both say where to start. Keep one.")
 
 
-def count_drops(param: pb.SolverParameter, iteration: int, before: int) -> int:
-    """How often the rate has been multiplied by gamma: the solverstate's `current_step`.
+def count_drops(state: TrainingState) -> int:
+    """How often the next update's rate is multiplied by gamma: the solverstate's `current_step`.
 
     As in Caffe, multistep drops at most once a step, so a repeated `stepvalue` acts a step later.
     """
+    param, iteration, before = state.definition.param, state.iteration, state.drops
     if param.lr_policy == "step":
         return iteration // param.stepsize
     if param.lr_policy == "multistep" and before < len(param.stepvalue):
         return before + (iteration >= param.stepvalue[before])
+    if param.lr_policy == "plateau" and before < len(param.plateau_winsize):
+        return before + (iteration >= state.plateau.last_event + param.plateau_winsize[before])
     return before
 
 
-def learning_rate(param: pb.SolverParameter, iteration: int, drops: int) -> float:
-    """The policy's rate, times the warm-up's factor. `check_policy` must have passed."""
+def learning_rate(state: TrainingState) -> float:
+    """The rate of the next update. `check_policy` must have passed.
+
+    The forks' warm-ups rise to `base_lr` in the policy's place. Ours scales the policy's rate.
+    """
+    param, iteration = state.definition.param, state.iteration
+    if iteration < param.rampup_interval:
+        share = (iteration / param.rampup_interval) ** 2
+        return max(param.rampup_lr + (param.base_lr - param.rampup_lr) * share, param.min_lr)
+    is_warming = iteration < param.warmup_iter
+    if is_warming and param.HasField("warmup_start_lr"):
+        start = param.warmup_start_lr
+        return start + (param.base_lr - start) * iteration / param.warmup_iter
     try:
-        rate = _POLICIES[param.lr_policy](param, iteration, drops)
+        rate = _POLICIES[param.lr_policy](param, iteration, count_drops(state))
     except (OverflowError, ZeroDivisionError):
         raise Error(
             f"lr_policy {param.lr_policy!r} gives an infinite rate at iteration {iteration}. "
             "Check gamma and power."
         ) from None
-    if iteration < param.warmup_iter:
+    if param.min_lr and param.lr_policy != "cosine":
+        rate = max(rate, param.min_lr)
+    if is_warming:
         start = param.warmup_start_factor
         rate *= start + (1 - start) * iteration / param.warmup_iter
     return rate
+
+
+def momentum(param: pb.SolverParameter, iteration: int, rate: float) -> float:
+    if param.momentum_policy == "poly":
+        share = min(iteration / param.max_iter, 1) ** param.momentum_power
+        return param.momentum + (param.max_momentum - param.momentum) * share
+    if param.momentum_policy == "opt":
+        best = (1 - math.sqrt(max(rate, 0)) / 2) ** 2
+        return min(best, param.max_momentum) if param.HasField("max_momentum") else best
+    return param.momentum
+
+
+def weight_decay(param: pb.SolverParameter, iteration: int) -> float:
+    if param.weight_decay_policy == "poly":
+        share = min(iteration / param.max_iter, 1) ** param.weight_decay_power
+        return param.weight_decay + (param.max_weight_decay - param.weight_decay) * share
+    return param.weight_decay

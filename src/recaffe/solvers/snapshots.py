@@ -104,6 +104,8 @@ class ResumeState:
     #: The sizes of the two files, by which `-resume` knows that they are whole.
     history_blobs: int
     weights_bytes: int
+    #: The losses that the plateau policy is smoothing. Release 0.1 did not write them.
+    losses: list[float]
 
     def encode(self) -> bytes:
         """A checksum of eight hexadecimal digits, then JSON."""
@@ -125,6 +127,7 @@ class ResumeState:
                 list(fields["test_nets"]),
                 int(fields["history_blobs"]),
                 int(fields["weights_bytes"]),
+                [float(loss) for loss in fields.get("losses", ())],
             )
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             raise Error("its record of data positions and random streams is damaged.") from None

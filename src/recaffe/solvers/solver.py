@@ -11,24 +11,33 @@ from typing import Any, ClassVar
 import numpy as np
 
 from recaffe import log
-from recaffe.errors import warn
+from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net.pycaffe import Net
 from recaffe.precision import checked_precision
 from recaffe.schedule.attributes import Rule, Settings
 from recaffe.settings import set_random_seed, settings
 from recaffe.solvers import policies
-from recaffe.solvers.fields import SolverSource, check_fields, naming_the_file, read_definition
+from recaffe.solvers.fields import (
+    SolverSource,
+    check_fields,
+    naming_the_file,
+    read_definition,
+    sgd_fields,
+    warn_about_idle_fields,
+)
+from recaffe.solvers.local_rates import local_rate
 from recaffe.solvers.monitor import warn_about_zero_weights
 from recaffe.solvers.nets import build_nets
 from recaffe.solvers.optimizer import Optimizer
-from recaffe.solvers.scores import Scores
+from recaffe.solvers.scores import Scores, judged_outputs, output_loss
 from recaffe.solvers.snapshots import prepare_folder
 from recaffe.solvers.sources import check_sources
 from recaffe.solvers.state import TrainingState
 from recaffe.solvers.training import Training
 
 Callback = Callable[[], object]
+_STATUS = {"multistep": "MultiStep Status", "plateau": "Plateau Status"}
 
 
 class Solver:
@@ -67,10 +76,10 @@ class Solver:
         param = self.param
         with naming_the_file(self._definition):
             check_sources(param)
-            check_fields(param)
-            self._check_rule()
+            self._check_fields()
             if param.snapshot and self._is_root:
                 prepare_folder(self._definition)
+        warn_about_idle_fields(self._definition)
         if param.HasField("type") and param.type != self.type:
             warn(
                 f"The solver's type is {param.type!r}, but {type(self).__name__} trains with "
@@ -80,6 +89,9 @@ class Solver:
             set_random_seed(param.random_seed)
 
         train, tests = build_nets(self._definition, lean, precision)
+        judged = [judged_outputs(network, param) for network in tests]
+        if param.eval_type == "detection" and tests and not any(judged):
+            warn('eval_type is "detection", but no test net ends in a DetectionEvaluate layer.')
         self._net = Net._wrap(train)
         self._test_nets = [Net._wrap(network) for network in tests]
         optimizer = Optimizer(train, self.history_count)
@@ -110,11 +122,10 @@ class Solver:
 
     @property
     def lr(self) -> float:
-        """The learning rate of the next update."""
-        state = self._training.state
+        """The learning rate of the next update. Under plateau, a new lowest loss can still put
+        off a drop that this shows."""
         self._check_update()
-        drops = policies.count_drops(self.param, state.iteration, state.drops)
-        return policies.learning_rate(self.param, state.iteration, drops)
+        return policies.learning_rate(self._training.state)
 
     def add_callback(self, on_start: Any, on_gradients_ready: Callback | None = None) -> None:
         """Call one function before each step's forward pass, and one before its update.
@@ -159,15 +170,20 @@ class Solver:
         if self._is_due(param.display):
             monitor.record(state.train.forward(), state.iteration, may_wait=True)
             self._log(f"Iteration {state.iteration}, loss = {monitor.smoothed_loss():g}")
-        if self._is_due(param.test_interval):
+        if self._is_due(param.test_interval, param.test_offset):
             self._test_all(is_last=True)
         self._log("Optimization Done.")
 
     def apply_update(self) -> None:
         """Update the parameters from their diffs, and advance `iter`. The diffs are not cleared:
         each is left holding the step that was subtracted."""
-        with self._training.state.train.lock.held:
+        state = self._training.state
+        with state.train.lock.held:
             self._check_update()
+            if self.param.lr_policy == "plateau" and state.plateau.seen != state.iteration:
+                state.plateau.observe(
+                    output_loss(state.train), state.iteration, self.param.average_loss
+                )
             self._update()
 
     def compute_step(
@@ -218,7 +234,7 @@ class Solver:
             self._has_started = True
         while state.iteration < end:
             state.train.clear_param_diffs()
-            tests_now = self._is_due(param.test_interval) and (
+            tests_now = self._is_due(param.test_interval, param.test_offset) and (
                 state.iteration > 0 or param.test_initialization
             )
             if tests_now and not self._test_all():
@@ -245,6 +261,9 @@ class Solver:
         is_watched = bool(self._callbacks) or type(self).apply_update is not Solver.apply_update
         is_joined = not (is_watched or exchange or network.hooks or network.debug_info)
         is_joined &= type(self).compute_step is Solver.compute_step
+        is_joined &= not (param.larc or param.local_lr_auto or param.disabled_update)
+        # Whether a plateau ends in this step depends on this step's loss.
+        is_joined &= param.lr_policy != "plateau" or policies.count_drops(state) == state.drops
 
         passes, update = param.iter_size, None
         for index in range(passes - 1):
@@ -256,11 +275,15 @@ class Solver:
             update = state.optimizer.updating(self._rule, settings)
         loss = network.step(update, adds_loss=passes > 1)
         is_updated = is_joined and not (settings.guarded and not math.isfinite(loss))
-        training.monitor.record(loss if passes == 1 else loss / passes, state.iteration, may_wait)
+        loss = loss if passes == 1 else loss / passes
+        training.monitor.record(loss, state.iteration, may_wait)
         if displays and log.enabled():
             training.monitor.display(state.iteration, param.display)
         if exchange is not None:
             exchange.finish()
+        if param.lr_policy == "plateau":  # All workers must see one loss, to drop together.
+            agreed = float(loss) if exchange is None else exchange.team.mean_of(float(loss))
+            state.plateau.observe(agreed, state.iteration, param.average_loss)
         for _, on_gradients_ready in self._callbacks:
             on_gradients_ready()
         if is_watched:
@@ -270,20 +293,25 @@ class Solver:
 
     def _check_update(self) -> None:
         with naming_the_file(self._definition):
-            check_fields(self.param)
+            self._check_fields()
             policies.check_policy(self.param)
-            self._check_rule()
+
+    def _check_fields(self) -> None:
+        check_fields(self.param)
+        self._check_rule()
+        if self._rule != "sgd" and (names := sgd_fields(self.param)):
+            raise Error(f"{names[0]} works only with SGD, not with {self.type}.")
 
     def _settings(self) -> Settings:
         """The numbers of the next update."""
         state, param = self._training.state, self.param
-        drops = policies.count_drops(param, state.iteration, state.drops)
+        rate = policies.learning_rate(state)
         settings = Settings(
-            policies.learning_rate(param, state.iteration, drops),
+            rate,
             gradient_scale=1 / param.iter_size,
-            decay=param.weight_decay,
+            decay=policies.weight_decay(param, state.iteration),
             l1=param.regularization_type == "L1",
-            momentum=param.momentum,
+            momentum=policies.momentum(param, state.iteration, rate),
             delta=param.delta,
             clip=param.clip_gradients,
             keep_step=not self._lean or param.snapshot_diff,
@@ -295,19 +323,27 @@ class Solver:
     def _update(self, is_done: bool = False) -> None:
         """Update the parameters unless the step's schedule has, log that, and count the step."""
         state, param = self._training.state, self.param
-        drops = policies.count_drops(param, state.iteration, state.drops)
-        if drops != state.drops and param.lr_policy == "multistep":
-            self._log(f"MultiStep Status: Iteration {state.iteration}, step = {drops}")
+        drops = policies.count_drops(state)
+        if drops != state.drops and param.lr_policy in _STATUS:
+            self._log(f"{_STATUS[param.lr_policy]}: Iteration {state.iteration}, step = {drops}")
         if self._is_due(param.display):
-            rate = policies.learning_rate(param, state.iteration, drops)
-            self._log(f"Iteration {state.iteration}, lr = {rate:g}")
-        if type(self).compute_step is not Solver.compute_step:
-            state.optimizer.apply_function(self._settings(), self.compute_step)
-        else:
-            if not is_done:
-                state.train.update(state.optimizer.updating(self._rule, self._settings()))
+            self._log(f"Iteration {state.iteration}, lr = {policies.learning_rate(state):g}")
+        if is_done:
             state.optimizer.log_clipping(param.clip_gradients)
-        state.iteration, state.drops = state.iteration + 1, drops
+        elif not param.disabled_update:
+            self._update_alone(self._settings())
+        is_event = drops != state.drops and param.lr_policy == "plateau"
+        event = state.iteration if is_event else state.plateau.last_event
+        state.iteration, state.drops, state.plateau.last_event = state.iteration + 1, drops, event
+
+    def _update_alone(self, settings: Settings) -> None:
+        state, rate = self._training.state, local_rate(self.param, settings)
+        rule = None if type(self).compute_step is Solver.compute_step else self.compute_step
+        if rule is None and rate is None:
+            state.train.update(state.optimizer.updating(self._rule, settings))
+            state.optimizer.log_clipping(settings.clip)
+        else:
+            state.optimizer.apply_function(settings, rule, rate)
 
     def _test_all(self, is_last: bool = False) -> bool:
         """Run every test net. False if a request to stop came first."""
@@ -316,7 +352,7 @@ class Solver:
         for index, network in enumerate(state.tests):
             self._log(f"Iteration {state.iteration}, Testing net (#{index})")
             network.share_weights(state.train)
-            scores = Scores(network)
+            scores = Scores(network, self.param)
             # The other workers go round this loop too, so a long test is not taken for a death.
             for _ in range(self.param.test_iter[index]):
                 if not self._serve_requests(may_snapshot=not is_last):
@@ -327,6 +363,8 @@ class Solver:
             if self.param.test_compute_loss:
                 self._log(f"Test loss: {scores.loss:g}")
             if log.enabled():
+                for line in scores.class_lines() if self.param.show_per_class_result else ():
+                    self._log(line)
                 for number, line in enumerate(scores.lines()):
                     self._log(f"    Test net output #{number}: {line}")
         return True
@@ -347,8 +385,8 @@ class Solver:
         team = None if exchange is None else exchange.team
         self._training.checkpoints.save_together(team, self.snapshot)
 
-    def _is_due(self, interval: int) -> bool:
-        return interval > 0 and self._training.state.iteration % interval == 0
+    def _is_due(self, interval: int, offset: int = 0) -> bool:
+        return interval > 0 and (self._training.state.iteration - offset) % interval == 0
 
     def _log(self, text: str) -> None:
         if self._is_root:

@@ -8,7 +8,8 @@ from recaffe.formats.definitions import NetDefinition, SolverDefinition, load_ne
 from recaffe.formats.files import resolve
 from recaffe.layer import registry as layer_types
 
-TRAIN_FIELDS = ("net", "net_param", "train_net", "train_net_param")
+_SHARED_FIELDS = ("net", "net_param")
+TRAIN_FIELDS = (*_SHARED_FIELDS, "train_net", "train_net_param")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def check_sources(param: pb.SolverParameter) -> None:
     named, count = len(param.test_net_param) + len(param.test_net), len(param.test_iter)
     if count < named:
         raise Error(f"Each test net needs a test_iter: there are {named} nets but {count} of them.")
-    if count > named and given[0] not in ("net", "net_param"):
+    # Caffe's first solvers, and C3D's, have a test_iter even when they never test.
+    if count > named and param.test_interval and given[0] not in _SHARED_FIELDS:
         raise Error(
             f"There are {count} test_iter values but {named} test nets. Add a test_net, remove a "
             f"test_iter, or test with the same net by renaming {given[0]} to "
@@ -58,8 +60,9 @@ def find_test_nets(solver: SolverDefinition) -> list[NetSource]:
     param = solver.param
     fields = [("test_net_param", index) for index in range(len(param.test_net_param))]
     fields += [("test_net", index) for index in range(len(param.test_net))]
-    fields += [(_train_fields(param)[0], 0)] * (len(param.test_iter) - len(fields))
-    states = list(param.test_state) or [pb.NetState()] * len(fields)
+    if (shared := _train_fields(param)[0]) in _SHARED_FIELDS:
+        fields += [(shared, 0)] * (len(param.test_iter) - len(fields))
+    states = param.test_state[: len(fields)] or [pb.NetState()] * len(fields)
     return [
         _load(solver, field, index, pb.TEST, state)
         for (field, index), state in zip(fields, states, strict=True)

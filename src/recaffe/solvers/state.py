@@ -1,10 +1,11 @@
 """The training state: all that a snapshot saves, and that the workers of a run keep equal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from recaffe.formats.definitions import SolverDefinition
 from recaffe.net import Network
 from recaffe.solvers.optimizer import Optimizer
+from recaffe.solvers.plateau import Plateau
 
 
 @dataclass(eq=False)
@@ -21,3 +22,4 @@ class TrainingState:
     iteration: int = 0
     #: How often a stepped policy has lowered the rate: `current_step` in a solverstate.
     drops: int = 0
+    plateau: Plateau = field(default_factory=Plateau)

@@ -86,6 +86,11 @@ class Team:
         self.wait(self.start_sum(counts))
         return [count > 0 for count in counts.tolist()]
 
+    def mean_of(self, number: float) -> float:
+        total = np.array([number], np.float64)
+        self.wait(self.start_sum(total))
+        return total.item() / self.size
+
     def broadcast(self, array: np.ndarray) -> None:
         """Overwrite a writable host array with rank 0's."""
         with self._watching():

@@ -1,0 +1,46 @@
+"""Mean average precision, from the tops that DetectionEvaluate gives over a test set."""
+
+from collections import Counter
+
+import numpy as np
+
+AP_VERSIONS = ("Integral", "MaxIntegral", "11point")
+
+
+class Detections:
+    """The judged detections so far, and the number of boxes that each class has."""
+
+    def __init__(self) -> None:
+        self._boxes: Counter[int] = Counter()
+        self._judged = [np.zeros((0, 5), np.float32)]
+
+    def add(self, values: np.ndarray) -> None:
+        rows = values.reshape(-1, 5)
+        is_count = rows[:, 0] == -1
+        for label, count in np.nan_to_num(rows[is_count, 1:3]).tolist():
+            self._boxes[int(label)] += int(count)
+        self._judged.append(rows[~is_count & rows[:, 3:].any(axis=1)])
+
+    def by_class(self, version: str) -> dict[int, float]:
+        """A class without boxes, or without detections, scores 0."""
+        rows = np.concatenate(self._judged)
+        rows = rows[np.argsort(-rows[:, 2], kind="stable")]
+        return {
+            label: average_precision(rows[rows[:, 1] == label, 3] != 0, boxes, version)
+            for label, boxes in sorted(self._boxes.items())
+        }
+
+
+def average_precision(hits: np.ndarray, boxes: int, version: str) -> float:
+    """`hits` says for each detection, by falling score, whether it found one of the boxes."""
+    if boxes <= 0:
+        return 0.0
+    found = np.cumsum(hits)
+    precision = found / np.arange(1, len(hits) + 1)
+    if version != "Integral":  # The best at this recall or any higher.
+        precision = np.maximum.accumulate(precision[::-1])[::-1]
+    if version == "11point":
+        # In whole numbers, so that 7 of 10 does not fall short of 0.7.
+        reached = np.searchsorted(10 * found, boxes * np.arange(11))
+        return float(np.append(precision, 0)[reached].mean())
+    return float(precision[hits].sum() / boxes)
