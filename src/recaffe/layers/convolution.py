@@ -72,7 +72,7 @@ class _Filtering(_Windowed):
             )
         self.add_parameter(self._weight_shape() + self.window.kernel, param.weight_filler)
         if param.bias_term:
-            self.add_parameter((self.outputs,), param.bias_filler)
+            self.add_parameter(self._bias_shape(), param.bias_filler)
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         dims = bottom[0].dims
@@ -134,6 +134,9 @@ class _Filtering(_Windowed):
 
     def _groups(self) -> int:
         return self.param.convolution_param.group
+
+    def _bias_shape(self) -> Shape:
+        return (self.outputs,)
 
     def _weight_shape(self) -> Shape:
         raise NotImplementedError

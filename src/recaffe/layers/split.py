@@ -17,6 +17,7 @@ class Split(Layer):
     its own to overwrite.
     """
 
+    fields = ("split_param",)
     top_count = Count(1, None)
     backward_reads = Reads.NOTHING
     passes_values_on = keeps_shape = True

@@ -89,6 +89,81 @@ LAYERS = [
         2,
     ),
 ]
+_MARGIN = f"{{ num_output: 3 type: QUADRUPLE {_FILLER} }}"
+_C3D = "convolution3d_param { num_output: 2 kernel_size: 3 kernel_depth: 2 temporal_pad: 1 }"
+CLIP, STEPS = (1, 2, 3, 4, 5), (4, 3, 5)
+# The forks' families that train: boxes and segments, then text, faces, video and flow.
+LAYERS += [
+    (
+        "BoxAnnotatorOHEM",
+        "box_annotator_ohem_param { roi_per_img: 2 }",
+        [(3, 5), (3,), (3,), (3, 4)],
+        2,
+    ),
+    (
+        "DenseImageData",
+        'dense_image_data_param { source: "pairs.txt" batch_size: 2 mirror: true }',
+        [],
+        2,
+    ),
+    (
+        "ImageSegData",
+        'image_data_param { source: "pairs.txt" label_type: PIXEL } transform_param { crop_size: 6 scale_factors: 0.5 }',
+        [],
+        3,
+    ),
+    ("MatWrite", 'mat_write_param { prefix: "out_" }', [X], 0),
+    (
+        "RegionLoss",
+        "region_loss_param { num: 1 num_class: 1 biases: [1, 2] }",
+        [(2, 6, 3, 3), (2, 10)],
+    ),
+    ("SegAccuracy", "", [(2, 3, 4, 5), (2, 1, 4, 5)]),
+    ("SmoothL1LossOHEM", "", [X, X, X], 2),
+    ("SoftmaxWithLossOHEM", "", [SCORES, LABELS], 3),
+    (
+        "YoloDetectionOutput",
+        "yolo_detection_output_param { num_classes: 1 num_box: 1 biases: [1, 2] }",
+        [(2, 6, 3, 3)],
+    ),
+    (
+        "Yolov3",
+        "yolov3_param { num: 1 num_class: 1 biases: [9, 20] mask: 0 }",
+        [(2, 6, 3, 3), (2, 10)],
+    ),
+    (
+        "Yolov3DetectionOutput",
+        "yolov3_detection_output_param { num_classes: 1 num_box: 1 biases: [9, 20] mask: 0 anchors_scale: 8 mask_group_num: 1 }",
+        [(2, 6, 3, 3)],
+    ),
+    ("AutoCrop", "crop_param { offset: 0 }", [X, X]),
+    ("CenterLoss", "center_loss_param { num_output: 3 }", [SCORES, LABELS]),
+    ("ChannelNorm", "", [X]),
+    ("ContinuationIndicator", "continuation_indicator_param { time_step: 3 batch_size: 2 }", []),
+    ("Convolution3D", _C3D, [CLIP]),
+    ("Correlation", "correlation_param { kernel_size: 1 max_displacement: 1 pad: 1 }", [X, X]),
+    ("CTCGreedyDecoder", "", [STEPS]),
+    ("CtcLoss", "ctc_loss_param { alphabet_size: 5 time_step: 4 }", [STEPS, (3, 2)]),
+    ("Deconvolution3D", _C3D, [CLIP]),
+    ("Flip", "", [X]),
+    ("FlowWarp", "", [X, (2, 2, 5, 6)]),
+    ("LabelsequenceAccuracy", "", [STEPS, (4, 2)]),
+    ("LargeMarginInnerProduct", f"largemargin_inner_product_param {_MARGIN}", [SCORES, LABELS], 2),
+    ("Lstm", f"lstm_param {{ num_output: 3 {_FILLER} }}", [STEPS]),
+    ("MarginInnerProduct", f"margin_inner_product_param {_MARGIN}", [SCORES, LABELS], 2),
+    (
+        "NdConvolution",
+        "convolution_param { num_output: 2 kernel_shape { dim: [2, 3, 3] } }",
+        [CLIP],
+    ),
+    ("NdPooling", "pooling_param { kernel_shape { dim: [2, 3, 3] } }", [CLIP]),
+    ("Padding", "padding_param { pad_beg: 1 }", [X]),
+    ("Pooling3D", "pooling3d_param { kernel_size: 2 kernel_depth: 2 }", [CLIP]),
+    ("Resample", "resample_param { height: 3 width: 8 }", [X]),
+    ("Reverse", "", [X]),
+    ("Transpose", "transpose_param { dim: [3, 0, 2, 1] }", [X]),
+    ("WarpCTCLoss", "", [STEPS, (3, 2)]),
+]
 LAYER_NETS = [layer_case(*entry).text for entry in LAYERS]
 
 TRAIN_NET = f"""name: "tiny"
@@ -159,6 +234,8 @@ def write_files() -> None:
     Path("mean").write_bytes(blob_to_proto(StoredBlob(_PIXELS, legacy=True)).SerializeToString())
     Path("image.png").write_bytes(_image("PNG"))
     Path("images.txt").write_text("image.png 1\nimage.png 0\n")
+    Image.new("L", (6, 5), 1).save("labels.png")
+    Path("pairs.txt").write_text("image.png labels.png\n")
     Path("windows.txt").write_text("# 0\nimage.png\n3\n5\n6\n2\n1 0.9 0 0 3 3\n0 0.1 1 1 4 4\n")
     with h5py.File("rows.h5", "w") as file:
         file["y0"], file["y1"] = _PIXELS.astype(np.float32), np.ones(3, np.float32)

@@ -11,6 +11,7 @@ from recaffe.export.rules import (
     regions,
     selection,
     shapes,
+    text_and_video,
     yolo,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "regions",
     "selection",
     "shapes",
+    "text_and_video",
     "yolo",
 ]

@@ -21,4 +21,11 @@ MODULES = {
     # Channels
     "forks.channels": "Normalize NormalizeBBox BN Axpy",
     # Text, faces, video and optical flow
+    "forks.axes": "Transpose Reverse Flip Padding AutoCrop",
+    "forks.sequences": "Lstm ContinuationIndicator",
+    "forks.ctc": "WarpCTCLoss CtcLoss CTCGreedyDecoder LabelsequenceAccuracy",
+    "forks.faces": "LargeMarginInnerProduct MarginInnerProduct CenterLoss",
+    "forks.video": "Convolution3D Deconvolution3D Pooling3D NdConvolution NdPooling",
+    "forks.flow": "Resample FlowWarp ChannelNorm",
+    "forks.correlation": "Correlation",
 }

@@ -23,12 +23,18 @@ class Normalize(Layer):
 
     The sum runs over the channels of each pixel, or over a whole item with `across_spatial`. The
     parameter `scale` has the shape (C), or is one number with `channel_shared`, and starts at 1.
+    With `normalize_param` it is NormFace's instead: over the channels, with eps 1e-6 and no scale.
     """
 
-    fields = ("norm_param", "normalize_bbox_param")
+    fields = ("norm_param", "normalize_bbox_param", "normalize_param")
     backward_reads = Reads.BOTTOMS
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
+        if self.param.HasField("normalize_param"):
+            if (kind := self.param.normalize_param.normalize_type) != "L2":
+                raise Error(f'normalize_type must be "L2", not {kind!r}')
+            self.eps, self.across_spatial, self.shared = 1e-6, False, True
+            return
         param = self.param.norm_param
         if self.param.HasField("normalize_bbox_param"):
             param = self.param.normalize_bbox_param
@@ -53,7 +59,7 @@ class Normalize(Layer):
         return [self._unit(g, g.map(dy * self._scale(g)))]
 
     def _scale(self, g: Lowering) -> Term:
-        return Broadcast(g.parameter(0), SCALAR if self.shared else CHANNEL)
+        return Broadcast(g.parameter(0), SCALAR if self.shared else CHANNEL) if self.blobs else 1.0
 
     def _unit(self, g: Lowering, dy: Value | None = None) -> Value:
         """x over its norm, or with `dy` the gradient of that."""
