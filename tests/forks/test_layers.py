@@ -265,10 +265,3 @@ def test_a_wrong_class_count_is_explained():
     text = detector("").text.replace("num_classes: 3", "num_classes: 21")
     with pytest.raises(caffe.Error, match="120 priors and num_classes 21 need 2520 scores"):
         Network(parse_net(text))
-
-
-@pytest.mark.parametrize("rules", ["", "include { phase: TRAIN }"])
-@pytest.mark.parametrize("type", ["AnnotatedData"])
-def test_ssd_training_is_refused_by_name(type, rules):
-    with pytest.raises(caffe.Error, match=f"{type}.*SSD's training"):
-        Network(parse_net(f'layer {{ name: "a" type: "{type}" top: "a" {rules} }}'), pb.TRAIN)

@@ -13,6 +13,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import tokens
 from recaffe.formats.faults import MOST_SHOWN, Fault
 from recaffe.formats.limits import MAX_DEPTH
+from recaffe.formats.missing_types import field_hint, old_type_hint
 from recaffe.formats.tokens import QUOTES, show
 
 #: The way to a field of a net or solver: `("layer",)`, or `("test_net_param", 1, "layer")`.
@@ -90,6 +91,8 @@ def _schema() -> dict[str, dict[str, _Field]]:
 @functools.lru_cache(maxsize=256)
 def _unknown_field_hint(message: str, name: str) -> str:
     schema = _schema()
+    if hint := field_hint(message, name):
+        return hint
     if name in ("layer", "layers") and message != "SolverParameter":
         return " Is a closing brace missing above it?"
     if message == "LayerParameter" and name in schema["V1LayerParameter"]:
@@ -257,6 +260,8 @@ class _Parser:
 
     def _wrong_value(self, token: str, known: _Field) -> str:
         hint = ""
+        if "CONVOLUTION" in known.choices and (hint := old_type_hint(token)):
+            return f"unknown layer type {show(token)}.{hint}"
         if known.choices:
             wanted = ", ".join(known.choices) if len(known.choices) < 8 else "a name in capitals"
             wanted = f"{wanted}, without quotes" if token[0] in QUOTES else wanted

@@ -108,7 +108,8 @@ LAYERS += [
     ),
     (
         "ImageSegData",
-        'image_data_param { source: "pairs.txt" label_type: PIXEL } transform_param { crop_size: 6 scale_factors: 0.5 }',
+        'image_data_param { source: "pairs.txt" label_type: PIXEL } '
+        "transform_param { crop_size: 6 scale_factors: 0.5 }",
         [],
         3,
     ),
@@ -133,7 +134,8 @@ LAYERS += [
     ),
     (
         "Yolov3DetectionOutput",
-        "yolov3_detection_output_param { num_classes: 1 num_box: 1 biases: [9, 20] mask: 0 anchors_scale: 8 mask_group_num: 1 }",
+        "yolov3_detection_output_param { num_classes: 1 num_box: 1 biases: [9, 20] "
+        "mask: 0 anchors_scale: 8 mask_group_num: 1 }",
         [(2, 6, 3, 3)],
     ),
     ("AutoCrop", "crop_param { offset: 0 }", [X, X]),
