@@ -15,7 +15,7 @@ from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error
-from recaffe.formats.databases import Record, open_database, record_name
+from recaffe.formats.databases import open_database, record_name
 from recaffe.formats.datum import decode_alike, decode_record, parse_datum
 from recaffe.schedule.values import Shape
 
@@ -38,12 +38,13 @@ class DatabaseSource:
         (first,) = self._database.read([0])
         image, _ = decode_record(self._database, first, transform.color)
         try:
-            self.item_shapes: list[Shape] = [transform.shape_after(image.shape), ()]
+            self.item_shapes: list[Shape] = [transform.first_shape(image), ()]
         except Error as error:
             raise Error(f"{record_name(self._database, first[0])}: {error}") from None
         self._stored_shape = image.shape
-        self._is_encoded = parse_datum(first[1]).encoded
-        self.is_slow = self._is_encoded or image.size > _SMALL_IMAGE
+        #: Whether a record takes enough work outside the interpreter to share among threads.
+        self._is_costly = parse_datum(first[1]).encoded or transform.augmentation is not None
+        self.is_slow = self._is_costly or image.size > _SMALL_IMAGE
         #: Whether all the records met so far are small byte images of one shape.
         self._is_stackable = not self.is_slow and image.dtype == np.uint8
         self._resident: _Labelled | None = None
@@ -59,13 +60,18 @@ class DatabaseSource:
     def _load_one_by_one(self, turn: Turn) -> Batch:
         records = self._database.read(self._indices(turn).tolist())
 
-        def decode(record: Record) -> tuple[np.ndarray, int]:
-            return decode_record(self._database, record, self._transform.color)
-
         def name(index: int) -> str:
             return record_name(self._database, records[index][0])
 
-        decoded = decode_each(decode, records) if self._is_encoded else map(decode, records)
+        def prepare(index: int) -> tuple[np.ndarray, int]:
+            image, label = decode_record(self._database, records[index], self._transform.color)
+            try:
+                return self._transform.augmented(image, turn, index), label
+            except Error as error:
+                raise Error(f"{name(index)}: {error}") from None
+
+        every = range(len(records))
+        decoded = decode_each(prepare, every) if self._is_costly else map(prepare, every)
         images, labels = zip(*decoded, strict=True)
         return [self._transform.apply(images, turn, name), np.array(labels, np.float32)]
 

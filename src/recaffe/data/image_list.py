@@ -26,6 +26,9 @@ class ImageListSource:
         if bool(param.new_height) != bool(param.new_width):
             raise Error("set both new_height and new_width, or neither")
         check_image_size(param.new_height, param.new_width)
+        if param.dataset_share_per_node > 1:
+            raise Error("NVIDIA's dataset_share_per_node is not supported. Shorten the list.")
+        self._short_side = param.short_side
         self._path = path
         self._size = (param.new_height, param.new_width) if param.new_height else None
         self._color = param.is_color
@@ -34,9 +37,8 @@ class ImageListSource:
         self._shuffler = Shuffler() if param.shuffle else None
         self._files = ListedFiles(path, param.root_folder, named_in)
         self._images = read_image_list(path)
-        shape = self._read(self._images[0]).shape
         try:
-            self.item_shapes: list[Shape] = [transform.shape_after(shape), ()]
+            self.item_shapes: list[Shape] = [transform.first_shape(self._read(self._images[0])), ()]
         except Error as error:
             raise Error(f"{self._name(self._images[0])}: {error}") from None
 
@@ -46,15 +48,23 @@ class ImageListSource:
         if self._shuffler is not None:
             indices = self._shuffler.indices(indices, len(self._images), turn.seed).tolist()
         listed = [self._images[index % len(self._images)] for index in indices]
-        images = decode_each(self._read, listed)
+
+        def prepare(index: int) -> np.ndarray:
+            try:
+                return self._transform.augmented(self._read(listed[index]), turn, index)
+            except Error as error:
+                raise Error(f"{self._name(listed[index])}: {error}") from None
+
+        images = decode_each(prepare, range(len(listed)))
         data = self._transform.apply(images, turn, lambda index: self._name(listed[index]))
         return [data, np.array([image.label for image in listed], np.float32)]
 
     def _read(self, listed: ListedImage) -> np.ndarray:
-        try:
-            image = decode_image(read_image_bytes(self._files.find(listed.name)), self._color)
-        except Error as error:
-            raise Error(f"{self._name(listed)}: {error}") from None
+        image = decode_image(read_image_bytes(self._files.find(listed.name)), self._color)
+        if self._short_side:
+            height, width = (n * self._short_side // min(image.shape[1:]) for n in image.shape[1:])
+            check_image_size(height, width)
+            return resize_image(image, height, width)
         return image if self._size is None else resize_image(image, *self._size)
 
     def _name(self, listed: ListedImage) -> str:

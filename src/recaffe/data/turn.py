@@ -37,6 +37,18 @@ class Turn:
         raw = stream.random_raw((self.batch_size * self.workers, _DRAWS_PER_RECORD))
         return (raw[self.rank :: self.workers] >> 1).view(np.int64)
 
+    def record_stream(self, index: int) -> "np.random.Generator":
+        """Any number of draws for one of the turn's records, which depend on its position only."""
+        return _stream(self.seed, self.positions[index], 1)
+
+    def period_stream(self, batches: int) -> "np.random.Generator":
+        """Draws that all workers share, and that stay the same for this many batches."""
+        return _stream(self.seed, self.position // (self.batch_size * self.workers * batches), 2)
+
+
+def _stream(seed: int, *key: int) -> "np.random.Generator":
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
 
 @lru_cache(maxsize=64)
 def _seed_sequence(seed: int) -> "np.random.SeedSequence":
@@ -51,8 +63,7 @@ class Shuffler:
 
     def order(self, count: int, seed: int, *key: int) -> np.ndarray:
         if self._last is None or self._last[0] != (count, seed, *key):
-            generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-            self._last = (count, seed, *key), generator.permutation(count)
+            self._last = (count, seed, *key), _stream(seed, *key).permutation(count)
         return self._last[1]
 
     def indices(self, positions: Sequence[int], count: int, seed: int) -> np.ndarray:

@@ -78,15 +78,15 @@ def check_encoding(extension: str) -> None:
         raise Error(f"cannot encode images as {extension!r}; use one of {', '.join(_ENCODINGS)}")
 
 
-def encode_image(pixels: np.ndarray, extension: str) -> bytes:
-    """The content of an image file for one or three channels."""
+def encode_image(pixels: np.ndarray, extension: str, **options: int) -> bytes:
+    """The content of an image file for one or three channels. The options are Pillow's."""
     from PIL import Image
 
     check_encoding(extension)
     image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels[::-1].transpose(1, 2, 0))
     content = io.BytesIO()
     try:
-        image.save(content, **_ENCODINGS[extension])
+        image.save(content, **_ENCODINGS[extension] | options)
     except (OSError, ValueError) as error:
         raise Error(f"cannot encode the image as {extension}: {error}") from None
     return content.getvalue()

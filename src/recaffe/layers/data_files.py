@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from recaffe.data.database import DatabaseSource
 from recaffe.data.feed import Feed, Source
 from recaffe.data.hdf5 import Hdf5Source
 from recaffe.data.image_list import ImageListSource
-from recaffe.data.transform import Transform
+from recaffe.data.transform import AUGMENTING_FIELDS, Transform
 from recaffe.data.turn import Turn
 from recaffe.data.windows import WindowSource
 from recaffe.errors import Error, warn
@@ -18,8 +19,11 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.files import resolve
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 
+if TYPE_CHECKING:
+    from recaffe.data.augment.crops import Cropper
+
 _MOVED_FIELDS = ("scale", "mean_file", "crop_size", "mirror")
-_SSD_FIELDS = ("resize_param", "noise_param", "distort_param", "expand_param", "emit_constraint")
+_DEEPLAB_FIELDS = ("scale_factors", "crop_width", "crop_height")
 
 
 class FileData(Layer):
@@ -42,17 +46,13 @@ class FileData(Layer):
             raise Error(f"set source in {self.section}")
         if not param.batch_size:
             raise Error(f"set batch_size in {self.section} to 1 or more")
-        for field, _ in self.param.transform_param.ListFields():
-            if field.name in _SSD_FIELDS:
-                raise Error(
-                    f"{field.name} in transform_param belongs to SSD's training, which is not "
-                    "supported. Prepare the images beforehand, or in a Python layer."
-                )
         source = self.open_source(resolve(param.source, self.place.path).absolute())
         for blob, shape in zip(top, source.item_shapes, strict=False):
             blob.reshape((param.batch_size, *shape))
         # Workers share the seed, so that they agree on a shuffled order.
-        seed = np.random.SeedSequence([self.context.seed, self.index]).generate_state(1, np.uint64)
+        own_seed = self.param.transform_param.random_seed
+        entropy = [self.context.seed, self.index] if own_seed < 0 else [own_seed]
+        seed = np.random.SeedSequence(entropy).generate_state(1, np.uint64)
         turn = Turn(int(seed[0]), 0, param.batch_size)
         if self.phase == pb.TRAIN:
             turn = replace(turn, rank=self.context.rank, workers=self.context.workers)
@@ -80,9 +80,17 @@ class FileData(Layer):
             raise Error(f"the snapshot's data position is damaged: {position}")
         self._feed.turn = replace(self._feed.turn, seed=seed, position=position)
 
-    def transform(self) -> Transform:
+    def transform(self, cropper: "Cropper | None" = None, has_boxes: bool = False) -> Transform:
         self.warn_of_ignored(self.section, _MOVED_FIELDS, "transform_param")
-        return Transform(self.param.transform_param, self.phase == pb.TRAIN, self.place.path)
+        self.refuse("transform_param", _DEEPLAB_FIELDS, "DeepLab's ImageSegData")
+        param, training = self.param.transform_param, self.phase == pb.TRAIN
+        return Transform(param, training, self.place.path, cropper, has_boxes)
+
+    def refuse(self, section: str, fields: Collection[str], readers: str) -> None:
+        """Raise if one of these fields is set. They are for other types of layer, `readers`."""
+        for field, value in getattr(self.param, section).ListFields():
+            if field.name in fields and value != field.default_value:
+                raise Error(f"{field.name} in {section} is for {readers}, not for this layer")
 
     def warn_of_ignored(self, section: str, fields: tuple[str, ...], home: str) -> None:
         written = [field for field in fields if getattr(self.param, section).HasField(field)]
@@ -127,6 +135,7 @@ class ImageData(FileData):
     fields = ("image_data_param", "transform_param")
 
     def open_source(self, path: Path) -> Source:
+        self.refuse(self.section, ("label_type", "ignore_label"), "DeepLab's ImageSegData")
         return ImageListSource(path, self.param.image_data_param, self.transform(), self.place.path)
 
 
@@ -157,6 +166,9 @@ class WindowData(FileData):
     fields = ("window_data_param", "transform_param")
 
     def open_source(self, path: Path) -> Source:
+        self.refuse("transform_param", _DEEPLAB_FIELDS, "DeepLab's ImageSegData")
+        augmenting = {*AUGMENTING_FIELDS, "crop_h", "crop_w"}
+        self.refuse("transform_param", augmenting, "Data, ImageData and AnnotatedData")
         # Models were trained with Caffe's choice of where each field is read from.
         self.warn_of_ignored(self.section, ("mean_file", "crop_size", "mirror"), "transform_param")
         self.warn_of_ignored("transform_param", ("scale",), self.section)
