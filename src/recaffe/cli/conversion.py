@@ -7,8 +7,10 @@ from typing import TypeVar
 from recaffe import log
 from recaffe.cli.flags import Flag
 from recaffe.cli.progress import progress_bar
+from recaffe.errors import Error
 from recaffe.formats.databases import BACKENDS, Record, create_database
 from recaffe.formats.datum import array_record
+from recaffe.formats.files import atomic_file
 from recaffe.formats.idx import LabelledImages
 
 BACKEND = Flag("backend", "the kind of database to write", default="lmdb", choices=BACKENDS)
@@ -32,6 +34,14 @@ def write_database(path: Path, backend: str, records: Iterable[Record]) -> None:
     with create_database(path, backend) as database:
         for key, value in records:
             database.put(key, value)
+
+
+def write_text(path: Path, text: str, source: Path) -> None:
+    """Write what was made from the file `source`, but never over that."""
+    if path.exists() and path.samefile(source):
+        raise Error(f"{path} is the input. Name another file for the output.")
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(text.encode(errors="surrogateescape"))
 
 
 def mnist_records(images: LabelledImages) -> Iterator[Record]:

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from recaffe.data.augment import boxes as geometry
-from recaffe.data.augment.crops import Cropper, Jitter, Samplers
+from recaffe.data.augment.crops import Cropper, Jitter, Samplers, frame_of
 from recaffe.data.augment.fields import number
 from recaffe.data.augment.pipeline import Augmented
+from recaffe.data.augment.resampling import Region
 from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
@@ -110,7 +111,7 @@ class AnnotatedSource:
         results = []
         for item, mirrored, top, left in zip(items, *choices, strict=True):
             _, rows, columns = item.image.shape
-            frame = left / columns, top / rows, (left + width) / columns, (top + height) / rows
+            frame = frame_of(Region(top, left, height, width), rows, columns)
             boxes = geometry.project(item.boxes, frame, self._augmentation.emit)
             if mirrored:
                 boxes = geometry.mirror(boxes)

@@ -11,7 +11,7 @@ from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.images import check_image_size, decode_image, read_image_bytes, resize_image
-from recaffe.formats.lists import ListedFiles, ListedImage, read_image_list
+from recaffe.formats.lists import ListedFiles, ListedImage, read_image_list, split_labels
 from recaffe.schedule.values import Shape
 
 
@@ -36,9 +36,12 @@ class ImageListSource:
         self._transform = transform
         self._shuffler = Shuffler() if param.shuffle else None
         self._files = ListedFiles(path, param.root_folder, named_in)
-        self._images = read_image_list(path)
+        self._images, rows = split_labels(path, read_image_list(path))
+        label_shape = () if len(rows[0]) == 1 else (len(rows[0]), 1, 1)
+        self._labels = np.array(rows, np.float32).reshape(-1, *label_shape)
         try:
-            self.item_shapes: list[Shape] = [transform.first_shape(self._read(self._images[0])), ()]
+            shape = transform.first_shape(self._read(self._images[0]))
+            self.item_shapes: list[Shape] = [shape, label_shape]
         except Error as error:
             raise Error(f"{self._name(self._images[0])}: {error}") from None
 
@@ -57,7 +60,7 @@ class ImageListSource:
 
         images = decode_each(prepare, range(len(listed)))
         data = self._transform.apply(images, turn, lambda index: self._name(listed[index]))
-        return [data, np.array([image.label for image in listed], np.float32)]
+        return [data, self._labels[[index % len(self._images) for index in indices]]]
 
     def _read(self, listed: ListedImage) -> np.ndarray:
         image = decode_image(read_image_bytes(self._files.find(listed.name)), self._color)

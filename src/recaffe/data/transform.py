@@ -17,16 +17,16 @@ if TYPE_CHECKING:
     from recaffe.data.augment.pipeline import Augmentation
 
 #: NVIDIA's fields of which any one turns its random resize on.
-_RANDOM_RESIZE = {
+_NVIDIA_RESIZE = {
     *("img_rand_resize_lower", "img_rand_resize_upper"),
     *("rand_resize_ratio_lower", "rand_resize_ratio_upper"),
     *("vertical_stretch_lower", "vertical_stretch_upper"),
     *("horizontal_stretch_lower", "horizontal_stretch_upper"),
 }
 #: The fields that need an `Augmentation`.
-AUGMENTING_FIELDS = _RANDOM_RESIZE | {
+AUGMENTING_FIELDS = _NVIDIA_RESIZE | {
     *("distort_param", "expand_param", "resize_param", "further_resize_param", "noise_param"),
-    "cvt_bgr2rgb",
+    *("random_resize_param", "random_aspect_ratio_param", "cvt_bgr2rgb"),
 }
 
 
@@ -77,7 +77,7 @@ class Transform:
         self._mean = read_mean(param, named_in)
         self._has_mean_image = param.HasField("mean_file")
         written = {field.name for field, value in param.ListFields() if value}
-        self._resizes_at_random = bool(written & _RANDOM_RESIZE)
+        self._has_nvidia_resize = bool(written & _NVIDIA_RESIZE)
         #: The forks' steps, which a source takes each image through before `apply`.
         self.augmentation: Augmentation | None = None
         if has_boxes or written & AUGMENTING_FIELDS:
@@ -85,7 +85,7 @@ class Transform:
 
             mean = [] if self._mean is None else self._mean.mean(axis=(1, 2)).tolist()
             self.augmentation = pipeline.Augmentation(
-                param, mean, self._crop or (0, 0), self._resizes_at_random, cropper
+                param, mean, self._crop or (0, 0), self._has_nvidia_resize, cropper
             )
 
     def first_shape(self, image: np.ndarray) -> tuple[int, ...]:
@@ -103,7 +103,7 @@ class Transform:
         result = (channels, *self._crop) if self._crop else shape
         if self._mean is not None and not self._has_mean_image:
             check_mean_values(len(self._mean), channels)
-        elif self._mean is not None and self._resizes_at_random:
+        elif self._mean is not None and self._has_nvidia_resize:
             if len(self._mean) != channels or np.less(self._mean.shape, result).any():
                 raise Error(
                     f"the mean file has shape {self._mean.shape}, which does not cover {result}"
@@ -116,7 +116,7 @@ class Transform:
         if result[1] > height or result[2] > width:
             _, rows, columns = result
             crop = f"crop_size {rows}" if rows == columns else f"the crop of {rows} by {columns}"
-            hint = ". A random resize enlarges only with allow_upscale." * self._resizes_at_random
+            hint = ". A random resize enlarges only with allow_upscale." * self._has_nvidia_resize
             raise Error(f"the image is {height} high and {width} wide, less than {crop}{hint}")
         return result
 
@@ -133,7 +133,7 @@ class Transform:
             step = -1 if mirrored else 1
             item[...] = image[window][:, :, ::step]
             if self._has_mean_image and self._mean is not None:
-                if self._resizes_at_random:  # NVIDIA takes the middle of the mean
+                if self._has_nvidia_resize:  # NVIDIA takes the middle of the mean
                     top, left = np.subtract(self._mean.shape[1:], shape[1:]) // 2
                     window = np.s_[:, top : top + shape[1], left : left + shape[2]]
                 item -= self._mean[window][:, :, ::step]

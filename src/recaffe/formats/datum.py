@@ -13,14 +13,19 @@ from recaffe.formats.images import decode_image
 
 
 def array_record(array: np.ndarray, label: int | None = None) -> bytes:
-    """A serialised Datum of a (channels, height, width) array: bytes if uint8, else floats."""
+    """A serialised `array_datum`."""
+    return array_datum(array, label).SerializeToString()
+
+
+def array_datum(array: np.ndarray, label: int | None = None) -> pb.Datum:
+    """A Datum of a (channels, height, width) array: bytes if uint8, else floats."""
     channels, height, width = array.shape
     datum = pb.Datum(channels=channels, height=height, width=width, label=label)
     if array.dtype == np.uint8:
         datum.data = array.tobytes()
     else:
         datum.float_data.extend(array.ravel().tolist())
-    return datum.SerializeToString()
+    return datum
 
 
 def image_record(content: bytes, label: int) -> bytes:

@@ -52,7 +52,7 @@ def decode_image(content: bytes, color: bool | None = True) -> np.ndarray:
             image.load()
             if color is None:
                 return _as_stored(image)
-            return _upright(_as_color(image) if color else _as_gray(image), image)
+            return _upright(_as_color(image) if color else _as_gray(image), _orientation(image))
     except UnidentifiedImageError:
         raise Error(f"this is not an image file: it starts with {content[:16]!r}") from None
     except Exception as error:  # Pillow's decoders raise many kinds
@@ -65,6 +65,14 @@ def own_channels(content: bytes) -> int:
 
     with Image.open(io.BytesIO(content), formats=READABLE_FORMATS) as image:
         return 4 if _has_alpha(image) else 1 if _is_gray(image) else 3
+
+
+def orientation(content: bytes) -> int:
+    """The EXIF orientation, from 1 for upright to 8, of an image that can be decoded."""
+    from PIL import Image
+
+    with Image.open(io.BytesIO(content), formats=READABLE_FORMATS) as image:
+        return _orientation(image)
 
 
 def encoding_for(extension: str) -> str:
@@ -180,11 +188,20 @@ def _planes(image: "Image") -> np.ndarray:
     return np.stack([np.asarray(band) for band in image.split()])
 
 
-def _upright(pixels: np.ndarray, image: "Image") -> np.ndarray:
+def _orientation(image: "Image") -> int:
     try:
-        orientation = image.getexif().get(_ORIENTATION)
+        found = image.getexif().get(_ORIENTATION)
     except Exception:  # damaged metadata does not spoil the picture
-        return pixels
+        return 1
+    return found if found in range(1, 9) else 1
+
+
+def turned_back(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """An upright image, turned back to how its file holds it."""
+    return _upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         pixels = pixels.transpose(0, 2, 1)
     if orientation in (2, 3, 6, 7):

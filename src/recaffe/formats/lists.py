@@ -13,6 +13,7 @@ from recaffe.errors import Error, printable
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_MORE_LABELS = re.compile(r'(.*\.[A-Za-z]\w{1,3}"?)((?:\s+[+-]?\d{1,9})+)', re.ASCII)
 _LEGACY_ENCODINGS = ("gb18030", "cp1252", "cp932", "cp949", "cp950", "cp1251")
 
 
@@ -72,6 +73,25 @@ def read_image_list(path: Path) -> list[ListedImage]:
     if not images and not unlabelled:
         raise Error(f"the list {path} is empty")
     return images or unlabelled
+
+
+def split_labels(
+    path: Path, images: list[ListedImage]
+) -> tuple[list[ListedImage], list[list[int]]]:
+    """The images and each one's labels, in a list that may have several to a line, as for CTC."""
+    if not _MORE_LABELS.fullmatch(images[0].name):
+        return images, [[image.label] for image in images]
+    named, rows = [], []
+    for image in images:
+        match = _MORE_LABELS.fullmatch(image.name)
+        named.append(image._replace(name=_unquoted(match[1])) if match else image)
+        rows.append([*map(int, match[2].split() if match else ()), image.label])
+        if len(rows[-1]) != len(rows[0]):
+            raise Error(
+                f"{path}:{image.line}: this line has {len(rows[-1])} label(s), but the first has "
+                f"{len(rows[0])}. Pad the shorter ones."
+            )
+    return named, rows
 
 
 def read_file_list(path: Path, named_in: str | None = None) -> list[Path]:

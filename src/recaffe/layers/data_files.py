@@ -1,8 +1,8 @@
 """The layers that read their batches from files: Data, ImageData, HDF5Data and WindowData."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -128,7 +128,8 @@ class Data(FileData):
 class ImageData(FileData):
     """Reads the images that a text file lists, one path and label a line.
 
-    data = mirror(crop(resize(image) - mean)) * scale, in BGR order; the label is (N,).
+    data = mirror(crop(resize(image) - mean)) * scale, in BGR order. The label is (N,), or
+    (N, L, 1, 1) if every line has L labels.
     """
 
     top_count = Count(2, 2)

@@ -6,7 +6,7 @@ ever made.
 
     pipeline    all the steps for one image
     crops       expansion, SSD's samplers and YOLO's jitter
-    sizes       SSD's resize policies and NVIDIA's random resize
+    sizes       SSD's resize policies, and NVIDIA's and Intel's random resizes
     boxes       what those do to boxes
     colors      distortion
     resampling  OpenCV's five interpolations

@@ -138,3 +138,9 @@ def cut(region: Region, frame: Frame) -> Region:
     row = min(int(top * region.height), region.height - height)
     column = min(int(left * region.width), region.width - width)
     return Region(region.top + row, region.left + column, height, width)
+
+
+def frame_of(region: Region, height: int, width: int) -> Frame:
+    """The region, in fractions of an image of this size."""
+    top, left, rows, columns = region
+    return left / width, top / height, (left + columns) / width, (top + rows) / height

@@ -1,4 +1,4 @@
-"""The loops over pixels. Each runs whole on the thread that calls it, without the interpreter's lock.
+"""The loops over pixels. Each runs on the thread that calls it, without the interpreter's lock.
 
 Pixels are float32, and hold whole numbers if they stand for bytes. OpenCV's fixed-point sums all
 fit in 24 bits, so floats give them exactly. Nothing here is a fused multiply-add, and so every

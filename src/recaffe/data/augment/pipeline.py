@@ -7,11 +7,11 @@ import numpy as np
 
 from recaffe.data.augment import boxes as geometry
 from recaffe.data.augment.colors import Distortion
-from recaffe.data.augment.crops import Cropper, Expansion, cut
+from recaffe.data.augment.crops import Cropper, Expansion, cut, frame_of
 from recaffe.data.augment.fields import as_byte_values, number, per_channel
 from recaffe.data.augment.noise import Noise
 from recaffe.data.augment.resampling import Region, resample
-from recaffe.data.augment.sizes import Policy, RandomResize, Resize
+from recaffe.data.augment.sizes import Policy, RandomArea, RandomResize, RandomSide, Resize
 from recaffe.data.turn import Turn
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
@@ -35,7 +35,7 @@ class Augmentation:
         param: pb.TransformationParameter,
         mean: Sequence[float],
         crop: tuple[int, int],
-        resizes_at_random: bool,
+        has_nvidia_resize: bool,
         cropper: Cropper | None,
     ) -> None:
         has = param.HasField
@@ -49,9 +49,17 @@ class Augmentation:
         number(param.emit_constraint, "emit_overlap", 0, 1)
 
         policies = [*[param.resize_param] * has("resize_param"), *param.further_resize_param]
-        if policies and resizes_at_random:
-            raise Error("transform_param has both resize_param and a random resize. Keep one.")
-        self._random_resize = RandomResize(param, crop) if resizes_at_random else None
+        rules: dict[str, RandomResize | RandomSide | RandomArea] = {}
+        if has_nvidia_resize:
+            rules["NVIDIA's random resize"] = RandomResize(param, crop)
+        if has("random_resize_param"):
+            rules["random_resize_param"] = RandomSide(param.random_resize_param)
+        if has("random_aspect_ratio_param"):
+            area = RandomArea(param.random_aspect_ratio_param, param.crop_size)
+            rules["random_aspect_ratio_param"] = area
+        if len(names := [*["resize_param"] * bool(policies), *rules]) > 1:
+            raise Error(f"transform_param has both {names[0]} and {names[1]}. Keep one of them.")
+        self._random_resize = next(iter(rules.values()), None)
         self._policies = [Policy(policy) for policy in policies]
         chances = [number(each, "prob", 0, default=1) for each in policies]
         self._chances = np.cumsum(chances)
@@ -73,7 +81,10 @@ class Augmentation:
         rng, policy = turn.record_stream(index), self._policy(turn)
         recolor = self._distortion.draw(rng) if self._distortion else None
         region, boxes = self._region(image, boxes, policy is not None and policy.pads, rng)
-        size, interpolation = self._resize(policy, region.height, region.width, rng)
+        size, interpolation, part = self._resize(policy, region.height, region.width, rng)
+        if part is not None:
+            boxes = geometry.project(boxes, frame_of(part, *region[2:]), self.emit)
+            region = part._replace(top=region.top + part.top, left=region.left + part.left)
 
         is_bytes = image.dtype == np.uint8
         canvas = per_channel(self._mean, len(image), "mean_value")
@@ -111,9 +122,10 @@ class Augmentation:
         _, height, width = image.shape
         region = Region(0, 0, height, width)
         if self._expansion and (canvas := self._expansion.draw(height, width, rng)):
-            region = top, left, rows, columns = canvas
-            outer = left / width, top / height, (left + columns) / width, (top + rows) / height
-            boxes = geometry.project(boxes, outer, self.emit)
+            region, boxes = (
+                canvas,
+                geometry.project(boxes, frame_of(canvas, height, width), self.emit),
+            )
         if self._cropper and (frame := self._cropper.draw(boxes, keeps_aspect, rng)):
             region, boxes = cut(region, frame), geometry.project(boxes, frame, self.emit)
         return region, boxes

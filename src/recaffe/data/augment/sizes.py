@@ -1,4 +1,4 @@
-"""The size that an image is given: by SSD's `resize_param`, or by NVIDIA's random resize."""
+"""The size that an image is given: by SSD's `resize_param`, or by a random resize."""
 
 import math
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from recaffe.data.augment.fields import (
     one_of,
     per_channel,
 )
+from recaffe.data.augment.resampling import Region
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.images import check_image_size
@@ -27,6 +28,8 @@ class Resize(NamedTuple):
 
     size: tuple[int, int]
     interpolation: int = _MODES.LINEAR
+    #: The pixels that are resized, if not all.
+    part: Region | None = None
 
 
 class Policy:
@@ -89,7 +92,7 @@ class Policy:
 
 
 class RandomResize:
-    """A shorter side, then a ratio of the sides, then a stretch of each, all drawn evenly."""
+    """NVIDIA's: a shorter side, a ratio of the sides and a stretch of each, all drawn evenly."""
 
     def __init__(self, param: pb.TransformationParameter, crop: tuple[int, int]) -> None:
         if bool(param.img_rand_resize_lower) != bool(param.img_rand_resize_upper):
@@ -124,3 +127,58 @@ class RandomResize:
             new_height, new_width = min(new_height, height), min(new_width, width)
         grows = new_height > height or new_width > width
         return Resize((new_height, new_width), self._up if grows else self._down)
+
+
+class RandomSide:
+    """Intel's `random_resize_param`."""
+
+    def __init__(self, param: pb.RandomResizeParameter) -> None:
+        self._least, self._most = param.min_size, param.max_size
+        check_image_size(self._least, self._most)
+        if self._most:
+            interval(param, ("min_size", "max_size"), 0)
+        self._interpolations = _interpolations(param.resize_param, "random_resize_param")
+
+    def draw(self, height: int, width: int, rng: np.random.Generator) -> Resize:
+        side, interpolation = rng.random(2).tolist()
+        least, most = sorted((self._least or min(height, width), self._most or max(height, width)))
+        size = _with_shorter_side(height, width, int(between((least, most + 1), side)))
+        return Resize(size, one_of(self._interpolations, interpolation))
+
+
+class RandomArea:
+    """Intel's `random_aspect_ratio_param`, the crop that Inception was trained with."""
+
+    def __init__(self, param: pb.RandomAspectRatioParameter, side: int) -> None:
+        if not side:
+            raise Error("random_aspect_ratio_param needs a crop_size")
+        self._side = side
+        self._areas = interval(param, ("min_area_ratio", "max_area_ratio"), 0, 100)
+        change = number(param, "aspect_ratio_change", 0.01, 100)
+        self._changes = change, 1 / change
+        self._attempts = number(param, "max_attempt", 0, 10000)
+        self._interpolations = _interpolations(param.resize_param, "random_aspect_ratio_param")
+
+    def draw(self, height: int, width: int, rng: np.random.Generator) -> Resize:
+        interpolation = one_of(self._interpolations, rng.random())
+        for _ in range(self._attempts):
+            area, change, coin, down, across = rng.random(5).tolist()
+            side = math.sqrt(between(self._areas, area) * height * width)
+            factor = between(self._changes, change) ** (1 if coin < 0.5 else -1)
+            rows, columns = int(side * factor), int(side / factor)
+            if 0 < rows <= height and 0 < columns <= width:
+                top, left = int(down * (height - rows + 1)), int(across * (width - columns + 1))
+                part = Region(top, left, rows, columns)
+                return Resize((self._side, self._side), interpolation, part)
+        return Resize(_with_shorter_side(height, width, self._side), interpolation)
+
+
+def _interpolations(param: pb.ResizeParameter, section: str) -> list[int]:
+    if param.resize_mode != _MODES.WARP:
+        raise Error(f"the resize_mode in {section} must be WARP")
+    return list(param.interp_mode) or [_MODES.LINEAR]
+
+
+def _with_shorter_side(height: int, width: int, side: int) -> tuple[int, int]:
+    longer = int(np.float32(max(height, width)) / min(height, width) * side)
+    return (side, longer) if height < width else (longer, side)

@@ -3,6 +3,7 @@
 #: The types that each module under `layers` registers. It is imported when a net names one.
 MODULES = {
     # Data
+    "data_annotated": "AnnotatedData",
     # SSD
     "forks.ssd": "PriorBox DetectionOutput",
     "forks.multibox": "MultiBoxLoss",
