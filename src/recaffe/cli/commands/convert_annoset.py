@@ -100,7 +100,7 @@ def run(args: Namespace) -> None:
 
 
 class _Detection:
-    """Reads every annotation before any picture, and reports all the faults of each kind at once."""
+    """Reads every annotation before any picture, and reports many faults at once."""
 
     def __init__(self, files: ListedFiles, args: Namespace) -> None:
         self._files, self._args = files, args

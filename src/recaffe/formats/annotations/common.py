@@ -50,7 +50,7 @@ def finite(value: object, what: str) -> float:
 
 
 def stated_size(height: object, width: object) -> tuple[float, float] | None:
-    """None unless both are positive numbers: tools that cannot open a picture write 0 or nothing."""
+    """None unless both are positive: tools that cannot open a picture write 0 or nothing."""
     try:
         size = finite(height, "the height"), finite(width, "the width")
     except Error:
