@@ -56,7 +56,7 @@ MEMORY = layer_text("MemoryData", "batch_size: 2 channels: 1 height: 1 width: 3"
         ("Data", BYTES, 'mean_file: "images.txt"', "images.txt"),
         ("Data", BYTES, 'mean_file: "mean" mean_value: 1', "both mean_file and mean_value"),
         ("Data", BYTES, "force_color: true force_gray: true", "both force_color"),
-        ("Data", BYTES, "resize_param { height: 3 }", "resize_param .* not supported"),
+        ("Data", BYTES, "resize_param { height: 3 }", "set height and width"),
         ("Data", 'source: "uneven" batch_size: 2', "", r"record '00000001': .*\(3, 6, 9\)"),
         ("ImageData", f"{IMAGES} new_height: 3", "", "both new_height and new_width"),
         ("ImageData", f"{IMAGES} new_height: 99999 new_width: 99999", "", "over the limit"),
