@@ -41,6 +41,7 @@ if _typing.TYPE_CHECKING:
     from recaffe.formats.caffe_pb2 import TEST, TRAIN
     from recaffe.graph import insert_splits
     from recaffe.layers.python import Layer, layer_type_list, register_layer
+    from recaffe.quantize import quantize
     from recaffe.report.explanation import explain
     from recaffe.settings import set_random_seed
 
@@ -79,6 +80,7 @@ __all__ = [
     "log",
     "params",
     "proto",
+    "quantize",
     "read_weights",
     "register_layer",
     "register_solver",
@@ -120,6 +122,7 @@ _NAMES_BY_MODULE = {
     "recaffe.graph": "insert_splits",
     "recaffe.layers.python": "Layer layer_type_list register_layer",
     "caffe._notebook": "Net",
+    "recaffe.quantize": "quantize",
     "recaffe.report.explanation": "explain",
     "recaffe.settings": "set_random_seed",
     "caffe._caffe": (
