@@ -9,12 +9,14 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 from recaffe.errors import Error, printable, warn
+from recaffe.export.int8 import round_as_onnx
 from recaffe.export.report import describe
 from recaffe.export.rule import Sample, rule_for
 from recaffe.export.translate import Translation
 from recaffe.graph import Port
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
+from recaffe.precision import INT8
 from recaffe.schedule.values import Shape
 
 #: The largest error that passes, as a share of the largest value in the same blob.
@@ -24,7 +26,7 @@ Arrays = dict[str, np.ndarray]
 
 def check(network: Network, translation: Translation, sizes: list[dict[str, Shape]]) -> list[float]:
     """The largest error for each set of input shapes. Raises at a mismatch."""
-    watched = set()
+    watched = round_as_onnx(network)
     for node, sources in zip(network.nodes, network.wiring.sources, strict=True):
         decides = bool(sources) and rule_for(node.layer).decides
         if decides(node.layer) if callable(decides) else decides:
@@ -84,6 +86,8 @@ class _Runner:
         del outputs[declared:]
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        if network.precision == INT8:  # Its integer kernels would round the biases too.
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self.session = self._guarded(
             onnxruntime.InferenceSession, content, options, ["CPUExecutionProvider"]

@@ -15,6 +15,7 @@ from recaffe.layer import Layer, registry
 from recaffe.layers.python import replacements
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
+from recaffe.precision import FLOAT32, INT8
 from recaffe.schedule.values import Shape
 
 
@@ -59,6 +60,7 @@ class Source:
             allow_python=self.allow_python,
             initialize=False,
             shapes=self.shapes,
+            precision=INT8 if self._is_int8() else FLOAT32,
         )
 
     def build(self) -> Network:
@@ -103,6 +105,12 @@ class Source:
     @property
     def name(self) -> str:
         return self.definition.param.name or os.path.basename(self.definition.path or "net")
+
+    def _is_int8(self) -> bool:
+        """A prototxt with ranges is, and a `Net` only if it computes so."""
+        kept = filter_layers(layer_specs(self.definition), self.state).kept
+        has_ranges = any(spec.param.int8_param.range for spec in kept)
+        return has_ranges and (self.trained is None or self.trained.precision == INT8)
 
     def _check_layers(self) -> None:
         """Refuse early what would otherwise fail for a reason that is beside the point."""

@@ -10,8 +10,8 @@ from onnx import TensorProto, helper
 import recaffe.export.rules  # noqa: F401 (registers them)
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value
+from recaffe.export.int8 import Rounding
 from recaffe.export.report import Shapes
-from recaffe.export.rule import rule_for
 from recaffe.export.sizes import Sizes
 from recaffe.graph import Port
 from recaffe.net import Network
@@ -34,11 +34,12 @@ class Translation:
 
 def translate(network: Network, sizes: Sizes, opset: int, title: str) -> Translation:
     graph = Graph(opset, set(network.blob_names))
+    rounding = Rounding(graph, network)
     values: dict[Port, Value] = {}
     origins: dict[str, int] = {}
     for index, node in enumerate(network.nodes):
         graph.scope, first = node.layer.name, len(graph.nodes)
-        for slot, value in enumerate(_translate_layer(graph, network, sizes, index, values)):
+        for slot, value in enumerate(_translate_layer(rounding, network, sizes, index, values)):
             values[Port(index, slot)] = value
         origins.update((added.name, index) for added in graph.nodes[first:])
 
@@ -74,23 +75,24 @@ def translate(network: Network, sizes: Sizes, opset: int, title: str) -> Transla
     computed = {name for added in model.graph.node for name in added.output}
     final = {port: renamed.get(value.name, value.name) for port, value in values.items()}
     final = {port: name for port, name in final.items() if name in computed}
+    final = {port: name for port, name in final.items() if port not in rounding.skipped}
     return Translation(model, inputs, outputs, final, output_ports, origins)
 
 
 def _translate_layer(
-    graph: Graph, network: Network, sizes: Sizes, index: int, values: dict[Port, Value]
+    rounding: Rounding, network: Network, sizes: Sizes, index: int, values: dict[Port, Value]
 ) -> list[Value]:
     layer = network.nodes[index].layer
     tops = []
     for slot, dims in enumerate(sizes.tops[index]):
         varies = tuple(bool(sizes.causes(index, slot, axis)) for axis in range(len(dims)))
-        tops.append(Value(graph, "", np.float32, dims, varies))
+        tops.append(Value(rounding.graph, "", np.float32, dims, varies))
     if layer.type == "Input":
         names = list(layer.param.top)
     else:
         bottoms = [values[port] for port in network.wiring.sources[index]]
         try:
-            results = rule_for(layer).translate(graph, layer, bottoms, tops)
+            results = rounding.translate(layer, bottoms, tops)
         except Error as error:
             raise layer.place.error(error) from None
         names = [results.name] if isinstance(results, Value) else [value.name for value in results]
