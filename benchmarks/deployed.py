@@ -28,6 +28,14 @@ _SELECTORS = ("DetectionOutput", "Proposal", "Python")
 _PRODUCTS = ("Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "InnerProduct")
 
 
+def convert(task: str, job: dict[str, Any], folder: Path, python: str = sys.executable) -> None:
+    """Run one of the peers' converters in a folder."""
+    command = [python, _CONVERT, task, json.dumps(job)]
+    done = subprocess.run(command, cwd=folder, env=clean_environment(), check=False, **_CAPTURE)
+    if done.returncode:
+        raise Unavailable(f"status {done.returncode}: {last_words(done.stdout)}")
+
+
 class DeployFiles:
     """Each property whose name is a noun for a file gives its path."""
 
@@ -173,14 +181,12 @@ class DeployFiles:
         """The folder that a peer's converter has filled. Its refusals are remembered too."""
         folder = self.folder / name
         if not folder.exists():
-            command = [peer.python, _CONVERT, task, json.dumps(job())]
+            details = job()
             with atomic_directory(folder) as temporary:
-                done = subprocess.run(
-                    command, cwd=temporary, env=clean_environment(), check=False, **_CAPTURE
-                )
-                if done.returncode:
-                    reason = f"status {done.returncode}: {last_words(done.stdout)}"
-                    (temporary / "refusal").write_text(reason)
+                try:
+                    convert(task, details, temporary, peer.python)
+                except Unavailable as reason:
+                    (temporary / "refusal").write_text(str(reason))
         if (folder / "refusal").exists():
             raise Unavailable(f"its converter ended with {(folder / 'refusal').read_text()}")
         return str(folder)

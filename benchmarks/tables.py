@@ -204,7 +204,7 @@ def _summary(sections: dict[str, dict[str, Figures]]) -> str:
                 [work, count, mean, worst, str(target), "yes" if target.met(values) else "no"]
             )
     heading = ["Work", "Nets", "Geometric mean", "Worst", "Target", "Met"]
-    return _markdown([heading, *lines]) if lines else ""
+    return markdown([heading, *lines]) if lines else ""
 
 
 def _mean_and_worst(values: dict[str, float], target: Target) -> list[str]:
@@ -237,10 +237,10 @@ def _table(columns: list[Column], rows: dict[str, Figures]) -> str:
     lines = [list(cells) for cells in zip(*text, strict=True)]
     if len(rows) == 1:
         del lines[-3:-1]
-    return _markdown([line for line in lines if any(line[1:])])
+    return markdown([line for line in lines if any(line[1:])])
 
 
-def _markdown(lines: list[list[str]]) -> str:
+def markdown(lines: list[list[str]]) -> str:
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
     return "\n".join(
