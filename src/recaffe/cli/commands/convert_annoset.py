@@ -197,7 +197,7 @@ def _size(height: int, width: int, args: Namespace) -> tuple[int, int]:
     if args.resize_height > 0:
         return args.resize_height, args.resize_width
     factor = max(args.min_dim / min(height, width), 1)
-    if 0 < args.max_dim < int(factor * max(height, width)):
+    if 0 < args.max_dim < factor * max(height, width):
         factor = args.max_dim / max(height, width)
     size = max(round(height * factor), 1), max(round(width * factor), 1)
     if factor > 1:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from recaffe.errors import Error
-from recaffe.formats import tokens
 from recaffe.formats.annotations.common import (
     Annotations,
     Marked,
+    as_text,
     finite,
     is_true,
     outline,
@@ -121,7 +121,7 @@ class CocoFile:
 
 def _parse(content: bytes) -> _Entry:
     try:
-        parsed = json.loads(tokens.decode(content), strict=False)
+        parsed = json.loads(as_text(content), strict=False)
     except (ValueError, RecursionError) as error:
         raise Error(f"this is not well-formed JSON: {error}") from None
     return parsed if isinstance(parsed, dict) else {}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recaffe.errors import Error
+from recaffe.formats import tokens
 from recaffe.formats.annotated_datum import Box
 
 _SLACK_PIXELS = 0.5  # tools round what they write
@@ -34,6 +35,11 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise Error(f"cannot read it: {error.strerror}") from None
+
+
+def as_text(content: bytes) -> str:
+    """Without byte-order marks, which joining files also leaves in the middle."""
+    return tokens.decode(content).replace("\ufeff", "").rstrip("\0\x1a")
 
 
 def finite(value: object, what: str) -> float:

@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from recaffe.errors import Error
-from recaffe.formats import tokens
 from recaffe.formats.annotations.common import (
     Annotations,
     Marked,
+    as_text,
     finite,
     is_true,
     read_bytes,
@@ -57,14 +57,14 @@ def _parse(content: bytes) -> ElementTree.Element:
     The parser is given text, since it knows no East Asian encodings, and since tools write paths
     in whatever encoding Windows has, with any & left as it is.
     """
-    text = tokens.decode(content)
+    text = as_text(content)
     if declared := _DECLARED.match(content):
         with contextlib.suppress(LookupError, ValueError):
             if not codecs.lookup(declared[1].decode()).name.startswith("utf"):
                 text = content.decode(declared[1].decode())
     if "<!ENTITY" in text:
         raise Error("it declares entities, which no labelling tool does")
-    text = _DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), text).rstrip("\0\x1a")
+    text = _DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), text)
     try:
         root = ElementTree.fromstring(_BARE_AMPERSAND.sub("&amp;", text).encode(errors="replace"))
     except (ElementTree.ParseError, LookupError, ValueError) as error:

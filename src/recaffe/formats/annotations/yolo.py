@@ -10,8 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from recaffe.errors import Error
-from recaffe.formats import tokens
-from recaffe.formats.annotations.common import Annotations, Marked, finite, outline, read_bytes
+from recaffe.formats.annotations.common import (
+    Annotations,
+    Marked,
+    as_text,
+    finite,
+    outline,
+    read_bytes,
+)
 from recaffe.formats.label_map import Classes
 from recaffe.formats.lists import read_lines
 
@@ -96,7 +102,7 @@ def are_yolo_files(paths: Iterable[Path]) -> bool:
 
 def _rows(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """Each line's number, its class and its other fields."""
-    text = tokens.decode(read_bytes(path)).replace("\ufeff", "").rstrip("\x1a")
+    text = as_text(read_bytes(path))
     for number, line in enumerate(text.splitlines(), 1):
         words = [word.strip(",;") for word in line.partition("#")[0].split()]
         if len(words) < 5:
