@@ -26,6 +26,6 @@ def sample_images(part: str, folder: Path | None = None) -> LabelledImages:
     return LabelledImages(*files)
 
 
-def shipped_text(name: str, **values: object) -> str:
+def shipped_text(name: str, /, **values: object) -> str:
     """A file of this folder, with the values in place of its `$names`."""
     return Template((_SHIPPED / name).read_text(encoding="utf-8")).substitute(values)
