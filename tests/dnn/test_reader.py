@@ -78,11 +78,11 @@ def test_paths_buffers_and_keywords(files):
 
 def test_names_and_ids(net):
     assert not net.empty() and caffe.dnn.Net().empty()
-    assert net.getLayerNames() == ("conv", "relu", "cut", "tanh", "last")
+    assert net.getLayerNames() == ("c", "relu", "cut", "tanh", "last")
     assert net.getUnconnectedOutLayersNames() == ("tanh", "last")
     assert net.getUnconnectedOutLayers().tolist() == [4, 5]
     assert (net.getLayerId("relu"), net.getLayerId("none")) == (2, -1)
-    assert (net.getLayer(1).name, net.getLayer("cut").type) == ("conv", "Slice")
+    assert (net.getLayer(1).name, net.getLayer("cut").type) == ("c", "Slice")
     assert net.getLayer(net.getUnconnectedOutLayers()[0]).name == "tanh"
 
 
@@ -283,7 +283,7 @@ def test_mistakes_are_explained(net, files):
     with pytest.raises(caffe.Error, match="array of numbers, not NoneType"):
         net.setInput(None)
     net.setInput(X[:, :2])
-    with pytest.raises(caffe.Error, match=r"net.caffemodel do not fit(.|\n)*'conv'"):
+    with pytest.raises(caffe.Error, match=r"'conv'.*input 'data' has the shape \(1, 2, 6, 7\)"):
         net.forward()
     net.setInput(X)
     with pytest.raises(caffe.Error, match="Did you mean 'last'"):

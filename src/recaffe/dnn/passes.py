@@ -8,17 +8,17 @@ import numpy as np
 
 from recaffe.blob import Blob
 from recaffe.dnn.model import Model
+from recaffe.dnn.numbering import Top
 from recaffe.dnn.repeats import SMALL_RESULT, Repeat, repeat_of
 from recaffe.errors import Error
 from recaffe.locks import Lock
 from recaffe.net import Network
 from recaffe.net.runner import Timing
+from recaffe.schedule.values import Shape
 from recaffe.settings import settings
 
 #: The last layer of each pass, and the blobs to copy after it for each position in the request.
 _Stops = list[tuple[int, list[tuple[int, list[Blob]]]]]
-#: A layer's name, and the index of one of its tops.
-Top = tuple[str, int]
 
 
 class Passes:
@@ -31,6 +31,8 @@ class Passes:
         #: The input blobs that can be written at once, since no pass changes them.
         self._steady: dict[str, Blob] = {}
         self._input_blobs: dict[str, Blob] = {}
+        #: The inputs that a layer reads. OpenCV does not mind if others are never set.
+        self._needed = model.read_inputs()
         self._last_writers: dict[Blob, int] = {}
         self._stops: dict[tuple[str, ...], _Stops] = {}
         self._last_end: int | None = None
@@ -56,6 +58,24 @@ class Passes:
                 _put(self._steady[name], array)
             else:
                 self._waiting[name] = np.array(array, np.float32, order="C")
+
+    def inputs(self) -> dict[str, np.ndarray]:
+        """Copies of the inputs that have been set."""
+        with self._lock.held:
+            self._repeat, self._streak = None, ((), 0)
+            return {name: _copy_of(blob) for name, blob in self._steady.items()} | self._waiting
+
+    def shapes(self) -> dict[str, Shape]:
+        """The shapes of the inputs that have been set, and the declared ones of the others."""
+        with self._lock.held:
+            shapes = self.model.declared | {name: blob.dims for name, blob in self._steady.items()}
+            return shapes | {name: array.shape for name, array in self._waiting.items()}
+
+    def copy_of_model(self) -> Model:
+        """With the present weights, and no network."""
+        with self._lock.held:
+            self._repeat, self._streak = None, ((), 0)
+            return self.model.unbuilt()
 
     def assign(self, name: str, arrays: Sequence[np.ndarray]) -> None:
         """Set a layer's weights."""
@@ -109,7 +129,7 @@ class Passes:
     def _network(self) -> Network:
         network = self.model.network
         if network is None:
-            for name in self.model.inputs:
+            for name in self._needed:
                 if name not in self._waiting:
                     raise Error(
                         f"the input {name!r} has not been set. Call setInput(blob, {name!r})."
@@ -152,6 +172,8 @@ class Passes:
     def _find_stops(self, network: Network, names: Sequence[str]) -> _Stops:
         """One pass, and a shorter one for each top that a later layer overwrites in place."""
         indices = [self.model.indices[name] for name in names]
+        if self.model.weights.missing:
+            self.model.weights.require(network.layers[i] for i in _ancestors(network, indices))
         passes: dict[int, list[tuple[int, list[Blob]]]] = {}
         for position, index in enumerate(indices):
             # OpenCV's Silence passes its bottoms on, and scripts for colorization rely on that.
@@ -161,6 +183,15 @@ class Passes:
             overwritten = any(self._last_writers[blob] > index for blob in blobs)
             passes.setdefault(index if overwritten else max(indices), []).append((position, blobs))
         return sorted(passes.items())
+
+
+def _ancestors(network: Network, indices: Sequence[int]) -> list[int]:
+    """These layers, and all that they depend on."""
+    found = set(indices)
+    for index in reversed(range(max(indices) + 1)):
+        if index in found:
+            found.update(port.layer for port in network.wiring.sources[index])
+    return sorted(found)
 
 
 def _put(blob: Blob, array: np.ndarray) -> None:

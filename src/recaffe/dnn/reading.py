@@ -1,20 +1,21 @@
-"""The functions that read a net, and their installation into a `cv2` that lacks them."""
+"""The functions that read a net."""
 
-import functools
-import importlib
 import os
+import sys
 from typing import Any
 
 import numpy as np
 
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
-from recaffe.dnn.custom import custom_classes, registerLayer, unregisterLayer
+from recaffe.dnn import dialect
+from recaffe.dnn.custom import custom_classes
 from recaffe.dnn.model import Model
 from recaffe.dnn.net import Net
+from recaffe.dnn.syntax import read_definition
 from recaffe.errors import Error, printable
-from recaffe.formats.definitions import load_net, parse_net
 from recaffe.formats.weights import read_weights
-from recaffe.layer import registry
+from recaffe.net.building import require_ranges
+from recaffe.precision import checked_precision
 
 _TEXT_SUFFIXES = (".prototxt", ".prototxt.txt")
 _WEIGHT_SUFFIXES = (".caffemodel", ".caffemodel.h5")
@@ -27,71 +28,48 @@ def readNetFromCaffe(
     bufferProto: Any = None,
     bufferModel: Any = None,
     allow_python: bool = False,
+    precision: str = "float32",
 ) -> Net:
     """Read a net and its weights, each from a path or from a buffer of bytes.
 
     The files are treated as data: a Python layer is refused unless `allow_python` is true.
+    `precision` is as for `caffe.Net`.
     """
+    precision = checked_precision(precision)
     text = _path_or_buffer(prototxt if bufferProto is None else bufferProto, "the prototxt")
     binary = _path_or_buffer(caffeModel if bufferModel is None else bufferModel, "the weights")
     if text is None:
         raise Error("readNetFromCaffe needs a prototxt, but got an empty one.")
-    types = {*registry, *custom_classes}
-    definition = load_net(text, types) if isinstance(text, str) else parse_net(text, None, types)
-    if binary is None:
-        return Net(Model(definition, allow_python=allow_python))
-    name = printable(binary) if isinstance(binary, str) else "the buffer"
-    return Net(Model(definition, read_weights(binary), name, allow_python))
+    built_in = dialect.known_types()
+    # OpenCV lets a type be registered after the net is read, so its scripts may too.
+    types = None if _is_installed() else {*built_in, *custom_classes}
+    definition, extras = read_definition(text, types, built_in - custom_classes.keys())
+    stored, name = [], ""
+    if binary is not None:
+        stored = read_weights(binary)
+        name = printable(binary) if isinstance(binary, str) else "the buffer"
+    model = Model(definition, stored, name, allow_python, extras=extras, precision=precision)
+    if precision == "int8":
+        require_ranges(model.specs(), definition.path or "the net")
+    model.warn_of_extras()
+    return Net(model)
 
 
-def readNet(*arguments: Any, allow_python: bool = False, **keywords: Any) -> Net:
+def readNet(
+    *arguments: Any, allow_python: bool = False, precision: str = "float32", **keywords: Any
+) -> Net:
     """`readNet(model, config)` with the two files in either order, or
     `readNet("caffe", bufferModel, bufferConfig)`. Only Caffe's files are read."""
-    files = _caffe_files(*arguments, **keywords)
+    files = caffe_files(*arguments, **keywords)
     if files is None:
         raise Error(
             "caffe.dnn reads only Caffe's files, and these are not named .prototxt or .caffemodel. "
             "Use readNetFromCaffe(prototxt, caffeModel)."
         )
-    return readNetFromCaffe(*files, allow_python=allow_python)
+    return readNetFromCaffe(*files, allow_python=allow_python, precision=precision)
 
 
-def install() -> bool:
-    """Give `cv2.dnn` this `readNetFromCaffe` if it has none, and return whether that was so.
-
-    `cv2.dnn.readNet` then reads Caffe's files too, and `cv2.dnn_registerLayer` reaches such nets.
-    """
-    try:
-        cv2 = importlib.import_module("cv2")
-    except ModuleNotFoundError:
-        raise Error(
-            "caffe.dnn.install() adds the reader to OpenCV, which is not installed."
-        ) from None
-    if hasattr(cv2.dnn, "readNetFromCaffe"):
-        return False
-    cv2.dnn.readNetFromCaffe = readNetFromCaffe
-    if hasattr(cv2.dnn, "readNet"):
-        cv2.dnn.readNet = functools.partial(_read_any, cv2.dnn.readNet)
-    for name, ours in (
-        ("dnn_registerLayer", registerLayer),
-        ("dnn_unregisterLayer", unregisterLayer),
-    ):
-        setattr(cv2, name, functools.partial(_call_both, ours, getattr(cv2, name, None)))
-    return True
-
-
-def _read_any(theirs: Any, *arguments: Any, **keywords: Any) -> Any:
-    files = _caffe_files(*arguments, **keywords)
-    return theirs(*arguments, **keywords) if files is None else readNetFromCaffe(*files)
-
-
-def _call_both(ours: Any, theirs: Any, *arguments: Any, **keywords: Any) -> None:
-    ours(*arguments, *keywords.values())
-    if theirs is not None:
-        theirs(*arguments, **keywords)
-
-
-def _caffe_files(
+def caffe_files(
     model: Any = "",
     config: Any = "",
     framework: Any = "",
@@ -101,6 +79,7 @@ def _caffe_files(
     **__: Any,
 ) -> tuple[Any, Any] | None:
     """The prototxt and the weights among the arguments of `readNet`, if they are Caffe's."""
+    config = "" if config is None else config
     if not _is_path(config) or bufferModel is not None:
         # The form for buffers starts with the framework.
         if str(model or framework).lower() != "caffe":
@@ -112,6 +91,11 @@ def _caffe_files(
         return model, config
     named = first.endswith(_WEIGHT_SUFFIXES) or second.endswith(_TEXT_SUFFIXES)
     return (config, model) if named or str(framework).lower() == "caffe" else None
+
+
+def _is_installed() -> bool:
+    dnn = getattr(sys.modules.get("cv2"), "dnn", None)
+    return getattr(dnn, "readNetFromCaffe", None) is readNetFromCaffe
 
 
 def _is_path(value: Any) -> bool:

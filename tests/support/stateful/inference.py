@@ -10,7 +10,7 @@ class Inference:
         self.trial, self.oracles = trial, trial.oracles(False, 0)
         self.sizes, self.inputs = dict(trial.spec.sizes), {}
         trial.log("dnn = a net of caffe.dnn")
-        arrays = actions.random_weights(trial, self.oracles[0], 1)
+        arrays = self._random_weights(1)
         subject.write_weights(arrays)
         actions.give_weights(self.oracles, arrays)
         self.net = subject.build_dnn(bool(arrays))
@@ -38,7 +38,7 @@ class Inference:
             self.inputs[each.name] = array.astype(float)
 
     def set_param(self):
-        arrays = actions.random_weights(self.trial, self.oracles[0], 0.2)
+        arrays = self._random_weights(0.2)
         self.trial.log(f"dnn: setParam for {list(arrays)}")
         for name, blobs in arrays.items():
             for index, array in enumerate(blobs):
@@ -62,6 +62,26 @@ class Inference:
         names = self._names()
         self.trial.log(f"dnn: forward({names})")
         self.trial.interrupt(functools.partial(self.net.forward, names))
+
+    def _random_weights(self, share):
+        """The oracle shares parameters by name, and OpenCV does not, so each user gets a copy."""
+        arrays = actions.random_weights(self.trial, self.oracles[0], share)
+        layers = {layer.name: layer for layer in self.trial.spec.body}
+        by_name = {
+            param.name: array
+            for name, blobs in arrays.items()
+            for param, array in zip(layers[name].params, blobs, strict=True)
+            if param.name
+        }
+        for name, layer in layers.items():
+            if any(param.name in by_name for param in layer.params):
+                arrays[name] = [
+                    by_name.setdefault(
+                        p.name or p, contents.values(p.shape, p.kind, self.trial.seed())
+                    )
+                    for p in layer.params
+                ]
+        return arrays
 
     def _names(self):
         names = [layer.name for layer in self.trial.spec.body]
