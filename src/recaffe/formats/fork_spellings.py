@@ -11,10 +11,11 @@ _HOLES = ("hole", "hole_h", "hole_w")
 _SHAPES = {"kernel_shape": "kernel_size", "stride_shape": "stride", "pad_shape": "pad"}
 #: For the sizes within a frame, the size in frames.
 _TEMPORAL = {"kernel_size": "kernel_depth", "stride": "temporal_stride", "pad": "temporal_pad"}
+_VIDEO = ("new_length", "sampling_rate", "use_image", "use_temporal_jitter", "mean_value")
 _SPELLINGS = {
     "convolution_param": {*_HOLES, *_SHAPES, *_TEMPORAL.values()},
     "pooling_param": {*_SHAPES, *_TEMPORAL.values()},
-    "image_data_param": {"has_label"},
+    "image_data_param": {"has_label", *_VIDEO},
 }
 
 
@@ -38,6 +39,8 @@ def respell(layer: pb.LayerParameter) -> None:
     if layer.HasField("pooling_param"):
         _respell_pooling(layer.pooling_param)
     images = layer.image_data_param
+    if written := [name for name in _written(images) if name in _VIDEO]:
+        raise Error(f"{written[0]} in image_data_param works only in C3D's VIDEO_DATA")
     if images.HasField("has_label"):
         if layer.type != "ImageSegData":
             raise Error("has_label works only in DeepLab's ImageSegData")
@@ -47,11 +50,19 @@ def respell(layer: pb.LayerParameter) -> None:
 
 
 def from_v1(old: pb.V1LayerParameter, layer: pb.LayerParameter) -> None:
-    """Give an upgraded layer what its `V1_ONLY` fields said."""
+    """Give an upgraded layer what its `V1_ONLY` fields said, and move C3D's to their place."""
     if ignored := old.softmaxloss_param.ignore_label:
         if len(set(ignored)) > 1:
             raise Error(f"a loss can ignore one label, but softmaxloss_param has {list(ignored)}")
         layer.loss_param.ignore_label = ignored[0]
+    if old.type == old.VIDEO_DATA:
+        images = layer.image_data_param
+        if images.HasField("mean_value") and not layer.transform_param.HasField("mean_file"):
+            layer.transform_param.mean_value.append(images.mean_value)
+        images.ClearField("mean_value")
+        images.ClearField("show_data")
+        images.use_image = images.use_image  # Its default is not that of video_data_param.
+        _move(layer, "image_data_param", "video_data_param")
     if old.type == old.UNPOOLING:
         param = old.unpooling_param
         sizes = param.unpool_h or param.unpool_size, param.unpool_w or param.unpool_size
@@ -114,6 +125,8 @@ def _move(layer: Any, source: str, target: str) -> None:
     _refuse_both(layer, source, target)
     for field, value in getattr(layer, source).ListFields():
         given = getattr(layer, target)
+        if not hasattr(given, field.name):
+            raise Error(f"it cannot apply {field.name}, which is in its {source}")
         if field.message_type:
             getattr(given, field.name).CopyFrom(value)
         elif hasattr(getattr(given, field.name), "append"):

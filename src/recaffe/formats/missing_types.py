@@ -63,15 +63,16 @@ MISSING = {
         Solver: clamp_weights_lower clamp_weights_upper clip_weights""",
     "arcface-caffe": """AdaCosAddmScale CombinedMargin CosinAddm NormL2 WingLoss
         adacos_add_m_scale_param cosin_add_m_param""",
-    "C3D": """BlackHole L2Normalize VideoData VideoSegmentationData VideoWithVoxelTruthData
-        VoxelCustomLoss VoxelSoftmax VoxelSoftmaxLoss video_data_param; Data: show_data;
-        ImageData: clip_max clip_min is_flow mean_value new_length num_truth_channels sampling_rate
-        show_data truth_scale use_byte_input use_image use_label use_temporal_jitter""",
+    "C3D": """BlackHole L2Normalize VideoSegmentationData VideoWithVoxelTruthData VoxelCustomLoss
+        VoxelSoftmax VoxelSoftmaxLoss; Data: show_data; ImageData: clip_max clip_min is_flow
+        num_truth_channels truth_scale use_byte_input use_label; VideoData: max_sampling_rate
+        num_of_labels use_multiple_label use_sampling_rate_jitter""",
+    "SSD's reader of cameras": "; VideoData: device_id skip_frames video_file video_type",
     "the fork of Temporal Segment Networks": """BatchReduction Gather Scatter SegData SyncBN
         batch_reduction_param seg_data_param; Solver: group_id; Reduction: k;
         Convolution: dilation_h dilation_w; Transformation: fix_crop is_flow max_distort
         more_fix_crop multi_scale original_image scale_ratios stride upper_height upper_size
-        upper_width""",
+        upper_width; VideoData: encoded grayscale modality name_pattern num_segments""",
     "FlowNet": """Accum BlackAugmentation Correlation1D CustomData DataAugmentation DisparityData
         Downsample FLOWriter FloatReader FloatWriter FlowAugmentation GenerateAugmentationParameters
         ImgReader ImgWriter L1Loss LpqLoss Mean NegReLU PFMWriter accum_param augmentation_param

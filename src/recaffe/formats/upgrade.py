@@ -86,6 +86,7 @@ _TRANSFORM_HOMES = {
     _V1.DATA: "data_param",
     _V1.IMAGE_DATA: "image_data_param",
     _V1.IMAGE_SEG_DATA: "image_data_param",
+    _V1.VIDEO_DATA: "image_data_param",
     _V1.WINDOW_DATA: "window_data_param",
 }
 #: V1's parallel lists, and the fields of ParamSpec that they become.
@@ -278,13 +279,13 @@ def _v1_to_current(old: pb.V1LayerParameter, layer: pb.LayerParameter) -> None:
                 setattr(spec, _PARAM_LISTS[descriptor.name], entry)
         elif descriptor.name not in fork_spellings.V1_ONLY:
             _assign(layer, descriptor.name, value)
-    fork_spellings.from_v1(old, layer)
     if old.type in _TRANSFORM_HOMES:
         settings = getattr(layer, _TRANSFORM_HOMES[old.type])
         for name in _TRANSFORM_FIELDS:
             if settings.HasField(name):
                 setattr(layer.transform_param, name, getattr(settings, name))
                 settings.ClearField(name)
+    fork_spellings.from_v1(old, layer)
 
 
 def _assign(message: Message, name: str, value: Any) -> None:

@@ -164,6 +164,7 @@ LAYERS += [
     ("Resample", "resample_param { height: 3 width: 8 }", [X]),
     ("Reverse", "", [X]),
     ("Transpose", "transpose_param { dim: [3, 0, 2, 1] }", [X]),
+    ("VideoData", 'video_data_param { source: "clips.txt" new_length: 2 }', [], 2),
     ("WarpCTCLoss", "", [STEPS, (3, 2)]),
 ]
 LAYER_NETS = [layer_case(*entry).text for entry in LAYERS]
@@ -238,6 +239,9 @@ def write_files() -> None:
     Path("images.txt").write_text("image.png 1\nimage.png 0\n")
     Image.new("L", (6, 5), 1).save("labels.png")
     Path("pairs.txt").write_text("image.png labels.png\n")
+    for frame in ("000001.jpg", "000002.jpg"):
+        Path(frame).write_bytes(_image("JPEG"))
+    Path("clips.txt").write_text(". 1 0\n")
     Path("windows.txt").write_text("# 0\nimage.png\n3\n5\n6\n2\n1 0.9 0 0 3 3\n0 0.1 1 1 4 4\n")
     with h5py.File("rows.h5", "w") as file:
         file["y0"], file["y1"] = _PIXELS.astype(np.float32), np.ones(3, np.float32)

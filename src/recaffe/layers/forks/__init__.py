@@ -26,7 +26,7 @@ MODULES = {
     "forks.sequences": "Lstm ContinuationIndicator",
     "forks.ctc": "WarpCTCLoss CtcLoss CTCGreedyDecoder LabelsequenceAccuracy",
     "forks.faces": "LargeMarginInnerProduct MarginInnerProduct CenterLoss",
-    "forks.video": "Convolution3D Deconvolution3D Pooling3D NdConvolution NdPooling",
+    "forks.video": "VideoData Convolution3D Deconvolution3D Pooling3D NdConvolution NdPooling",
     "forks.flow": "Resample FlowWarp ChannelNorm",
     "forks.correlation": "Correlation",
 }

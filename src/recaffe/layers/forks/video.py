@@ -1,10 +1,32 @@
 """The 3-D layers of C3D and video-caffe. Their fields become Caffe's as the net is read."""
 
+from pathlib import Path
+
+from recaffe.data.clips import ClipSource
+from recaffe.data.feed import Source
 from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, register
 from recaffe.layers.convolution import Convolution, Deconvolution
+from recaffe.layers.data_files import FileData
 from recaffe.layers.pooling import Pooling
 from recaffe.schedule.values import Shape
+
+
+@register("VideoData")
+class VideoData(FileData):
+    """C3D's input: clips (N, C, frames, H, W) in BGR order, and optionally their labels (N).
+
+    data = mirror(crop(resize(frames) - mean)) * scale, with one crop and mirror for a whole clip.
+    A folder's frames are `000001.jpg` and so on, or `image_0001.jpg`. A video file's frames count
+    from 0, and need OpenCV (`cv2`) to be installed.
+    """
+
+    top_count = Count(1, 2)
+    fields = ("video_data_param", "transform_param")
+
+    def open_source(self, path: Path) -> Source:
+        return ClipSource(path, self.param, self.phase == pb.TRAIN, self.place.path)
 
 
 @register("Convolution3D")
