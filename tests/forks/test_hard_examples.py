@@ -108,6 +108,21 @@ def test_the_losses_match_pytorch():
     assert_close(forward(CASES["weighted"])[0], total / (y != 3).sum())
 
 
+@pytest.mark.parametrize("name", ["softmax, all tops", "smooth, all tops"])
+def test_the_matlab_nets_use_the_plain_names(name):
+    case = CASES[name]
+    ours, expected = (
+        run(dataclasses.replace(case, layers=case.layers.replace("OHEM", ""))),
+        run(case),
+    )
+    assert all(np.array_equal(ours[key], expected[key]) for key in expected)
+
+
+def test_smooth_l1_refuses_a_divisor_that_it_would_not_use():
+    with pytest.raises(caffe.Error, match="takes no loss_param"):
+        forward(layer_case("SmoothL1Loss", f"loss_param {{ {FIXED} }}", [(2, 4)] * 4))
+
+
 @pytest.mark.parametrize("type", ["SoftmaxWithLoss", "SigmoidCrossEntropyLoss"])
 def test_a_fixed_normalizer_divides_the_sum(type):
     bottoms = [(4, 3), labels((4,) if "Softmax" in type else (4, 3), 2)]

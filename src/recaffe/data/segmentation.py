@@ -146,8 +146,8 @@ def _prepare(
         data = _padded(picture, height, width, 0)[:, :, ::step]
     else:
         data = _less_mean(picture[:, :, ::step], how.mean)
-    size = np.minimum(own_size, (height, width)).reshape(1, 1, 2)
-    return Sample(data * np.float32(how.scale), labels[:, :, ::step], size)
+    extent = np.minimum(own_size, (height, width)).reshape(1, 1, 2)
+    return Sample(data * np.float32(how.scale), labels[:, :, ::step], extent)
 
 
 def _window(size: Shape, how: Preparation, draws: np.ndarray) -> tuple[slice, ...]:

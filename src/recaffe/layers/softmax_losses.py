@@ -10,7 +10,7 @@ from recaffe.blob import Blob
 from recaffe.errors import Error, warn
 from recaffe.formats.files import resolve
 from recaffe.formats.weights import read_blob
-from recaffe.layer import Blobs, Count, register
+from recaffe.layer import Blobs, Count, built_in_class, register
 from recaffe.layers.indices import LABEL_HINT, ClassAxis, Indices, out_of_range, send_zeros
 from recaffe.layers.loss import Loss, Normalization
 from recaffe.layers.softmax import classes_back, classes_second, with_classes_second
@@ -91,10 +91,16 @@ class SoftmaxWithLoss(SoftmaxLoss):
     Bottoms: scores, with the classes along `axis`; one label for each position of the other axes.
     Tops: the loss, and optionally p. A term is at most 87.3365, since p is taken as at least the
     smallest normal float32; the gradient has no such limit. Class weights leave the divisor as it
-    is. SegNet's files give them as `class_weighting`, with `weight_by_label_freqs`.
+    is. SegNet's files give them as `class_weighting`, with `weight_by_label_freqs`. With a third
+    top, as in R-FCN's MATLAB nets, it is SoftmaxWithLossOHEM.
     """
 
     fields = ("softmax_param", "loss_param")
+
+    def __new__(cls, *arguments: Any) -> Any:
+        if cls is SoftmaxWithLoss and arguments and len(arguments[0].top) == 3:
+            return built_in_class("SoftmaxWithLossOHEM")(*arguments)
+        return super().__new__(cls)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         super().setup(bottom, top)

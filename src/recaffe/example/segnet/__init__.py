@@ -28,7 +28,7 @@ def files() -> dict[str, bytes]:
         for name in ("train_test.prototxt", "deploy.prototxt", "solver.prototxt")
     }
     texts["classes.txt"] = "".join(f"{name}\n" for name in CLASSES)
-    images = {}
+    images: dict[str, bytes] = {}
     for seed, (name, (part, count)) in enumerate(_SETS.items()):
         lines = []
         for index, pair in enumerate(_scenes(part, count, seed)):

@@ -136,6 +136,10 @@ class SmoothL1LossOhem(Loss):
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         super().setup(bottom, top)
         self.normalization = Normalization(self.param.loss_param)
+        if self.normalization.ignored is not None:
+            raise Error("it has no labels, so ignore_label does not apply. Give weights of 0.")
+        if self.param.smooth_l1_loss_param.sigma != 1:
+            raise Error("its sigma is always 1. SmoothL1Loss can have another.")
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         for blob in bottom[1:]:

@@ -3,12 +3,13 @@
 import ast
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.layer import Blobs, Count, Layer, Reads, register
+from recaffe.layer import Blobs, Count, Layer, Reads, built_in_class, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
 from recaffe.layers.python import replaces
 from recaffe.schedule.attributes import Detection
@@ -148,13 +149,30 @@ class SmoothL1Loss(Layer):
     """Fast R-CNN's loss for box offsets: sum(outer f(inner (a - b))) / N.
 
     f(d) = (sigma d)² / 2 where |d| < 1 / sigma², and |d| - 1 / (2 sigma²) elsewhere. The bottoms
-    are a and b, then optionally the inner weights and the outer weights, all of one size.
+    are a and b, then optionally the inner weights and the outer weights, all of one size. With
+    a `loss_param` or a second top, as in R-FCN's MATLAB nets, it is SmoothL1LossOHEM.
     """
 
     fields = ("smooth_l1_loss_param",)
     bottom_count = Count(2, 4)
     is_loss = True
     backward_reads = Reads.BOTTOMS
+
+    def __new__(cls, *arguments: Any) -> Any:
+        if cls is SmoothL1Loss and arguments:
+            param = arguments[0]
+            is_plain = len(param.bottom) < 4 and param.smooth_l1_loss_param.sigma == 1
+            if is_plain and (param.loss_param.ListFields() or len(param.top) == 2):
+                return built_in_class("SmoothL1LossOHEM")(*arguments)
+        return super().__new__(cls)
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.param.loss_param
+        fields = [field.name for field, _ in param.ListFields()]
+        if fields and (fields, param.normalization) != (["normalization"], param.BATCH_SIZE):
+            raise Error(
+                "with sigma or outer weights it divides by the batch size, and takes no loss_param"
+            )
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         sigma = self.param.smooth_l1_loss_param.sigma
