@@ -28,7 +28,7 @@ from benchmarks.tables import format_results
 from recaffe.backends.cpu.peak import fma_peak
 from recaffe.gpus import describe_gpu
 
-_CPU_INFO = Path("/proc/cpuinfo")
+_DOT_PRODUCTS = {"avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "asimddp", "bf16"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -91,6 +91,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Any]:
         bench.note(f"the section deploy is left out: there are no nets in {nets.ZOO} (CAFFE_ZOO)")
     setting = {"Processor": processor_name(), "Threads": bench.threads, "GPU": gpu_name(bench.gpu)}
     setting["Vectors"] = "AVX-512" if has_avx512() else ""
+    setting["Dot products"] = ", ".join(sorted(peers.cpu_flags() & _DOT_PRODUCTS))
     setting["CAFFE_BACKEND"] = os.environ.get("CAFFE_BACKEND", "")
     setting["Baseline"] = str(bench.baseline or "")
     if {"train", "infer", "batches"} & set(wanted):
@@ -119,14 +120,16 @@ def make_bench(arguments: argparse.Namespace) -> Bench:
         {}, arguments.threads, arguments.rounds, arguments.quick, arguments.gpu, arguments.baseline
     )
     bench.heaviest = 1e9 * arguments.heaviest
-    for name in arguments.peers:
+    quantizers = ["nncf"] * ("openvino" in arguments.peers and "int8" in arguments.sections)
+    for name in (*arguments.peers, *quantizers):
         try:
             bench.peers[name] = peers.find_peer(name, install=not arguments.no_install)
         except peers.Unavailable as reason:
             bench.note(f"{name} is left out: {reason}")
     if "openvino" in bench.peers:
         bench.note(
-            "OpenVINO is set to float32. By itself it would choose bfloat16 on CPUs that have it."
+            "OpenVINO is set to float32 unless a section says otherwise. By itself it would choose "
+            "bfloat16 on CPUs that have it."
         )
     if "pytorch" in bench.peers:
         variables = " ".join(map("=".join, peers.TUNED_ALLOCATOR.items()))
@@ -138,11 +141,12 @@ def make_bench(arguments: argparse.Namespace) -> Bench:
 
 
 def has_avx512() -> bool:
-    return _CPU_INFO.exists() and "avx512f" in _CPU_INFO.read_text().split()
+    return "avx512f" in peers.cpu_flags()
 
 
 def processor_name() -> str:
-    found = re.search(r"model name\s*: (.*)", _CPU_INFO.read_text()) if _CPU_INFO.exists() else None
+    text = peers.CPU_INFO.read_text() if peers.CPU_INFO.exists() else ""
+    found = re.search(r"model name\s*: (.*)", text)
     return found[1] if found else platform.processor() or platform.machine()
 
 

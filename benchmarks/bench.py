@@ -66,12 +66,16 @@ class Bench:
         variables = {"PYTHONPATH": str(self.baseline), "CAFFE_CACHE_DIR": str(kernels)}
         return replace(entry, environment={**entry.environment, **variables})
 
-    def peer(self, name: str, program: str, task: str, job: Callable[[], dict[str, Any]]) -> Entry:
+    def tool(self, name: str) -> Peer:
         if name not in self.peers:
             raise LeftOut
+        return self.peers[name]
+
+    def peer(self, name: str, program: str, task: str, job: Callable[[], dict[str, Any]]) -> Entry:
+        python = self.tool(name).python
         details = {"program": program, "task": task, "threads": self.threads} | job()
         environment = clean_environment() | {"GLOG_minloglevel": "2", "MPLBACKEND": "Agg"}
-        return Entry(self.peers[name].python, details, environment | self._limits())
+        return Entry(python, details, environment | self._limits())
 
     def entries(self, files: DeployFiles, contestants: Field) -> dict[str, Entry]:
         entries = {}

@@ -102,7 +102,7 @@ class DeployFiles:
                 return {"onnx": self.onnx}
             return {"deploy": self.deploy, "weights": self.weights}
 
-        return self._converted(f"mnn-{peer.version}-{source}", peer, "mnn", job)
+        return self.converted(f"mnn-{peer.version}-{source}", peer, "mnn", job)
 
     def for_ncnn(self, peer: Peer) -> str:
         """The result of pnnx, which does not fold Scale layers: ONNX Runtime does that first."""
@@ -123,7 +123,7 @@ class DeployFiles:
             return {"onnx": str(folded)} | {k: [port.name for port in ports[k]] for k in ports}
 
         try:
-            return self._converted(f"ncnn-{peer.version}", peer, "ncnn", job)
+            return self.converted(f"ncnn-{peer.version}", peer, "ncnn", job)
         finally:
             folded.unlink(missing_ok=True)
 
@@ -177,7 +177,7 @@ class DeployFiles:
                 raise Unavailable(f"the export failed: {last_words(done.stderr)}")
         return str(path)
 
-    def _converted(self, name: str, peer: Peer, task: str, job: Callable[[], dict]) -> str:
+    def converted(self, name: str, peer: Peer, task: str, job: Callable[[], dict]) -> str:
         """The folder that a peer's converter has filled. Its refusals are remembered too."""
         folder = self.folder / name
         if not folder.exists():

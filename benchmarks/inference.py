@@ -25,7 +25,7 @@ _SIDES = {"mtcnn_pnet": (24, 224)}
 
 
 def deployed(bench: Bench, files: DeployFiles) -> Figures:
-    if _too_heavy(bench, files, 1):
+    if too_heavy(bench, files, 1):
         return {}
     job = files.infer_job()
     contestants: Field = {
@@ -53,7 +53,7 @@ def one_image(bench: Bench, files: NetFiles) -> Figures:
 
 
 def batches(bench: Bench, files: NetFiles) -> Figures:
-    if _too_heavy(bench, files, BATCH):
+    if too_heavy(bench, files, BATCH):
         return {}
     batch = files.in_batches(BATCH)
     contestants: Field = {"lean": partial(bench.ours, "infer", lean=True, **batch.infer_job())}
@@ -120,7 +120,7 @@ def _model(bench: Bench, files: DeployFiles, name: str, form: str) -> dict[str, 
     return model | {"decoder": decoder}
 
 
-def _too_heavy(bench: Bench, files: DeployFiles, images: int) -> bool:
+def too_heavy(bench: Bench, files: DeployFiles, images: int) -> bool:
     operations = images * sum(files.products)
     if operations > bench.heaviest:
         bench.note(
@@ -131,7 +131,10 @@ def _too_heavy(bench: Bench, files: DeployFiles, images: int) -> bool:
 
 def _for_latency(bench: Bench, files: DeployFiles) -> Field:
     contestants: Field = {name: partial(engine, bench, files, name) for name in ENGINES}
-    if bench.threads > 1 and sum(files.products) < _SMALL:
-        for name in ENGINES:
-            contestants[f"{name}: one thread"] = partial(engine, bench, files, name, threads=1)
-    return contestants
+    return on_one_thread_too(bench, files, contestants)
+
+
+def on_one_thread_too(bench: Bench, files: DeployFiles, peers: Field) -> Field:
+    if bench.threads == 1 or sum(files.products) >= _SMALL:
+        return peers
+    return peers | {f"{name}: one thread": partial(make, threads=1) for name, make in peers.items()}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CACHE = Path(os.environ.get("CAFFE_PEERS_DIR", "~/.cache/caffe-peers")).expanduser()
+CPU_INFO = Path("/proc/cpuinfo")
 _OWN_PYTHON = CACHE / "engines" / "bin" / "python"
 
 #: For each peer on PyPI: its distribution, and the major version that it must have, if any.
@@ -55,6 +56,8 @@ class Peer:
 def find_peer(name: str, install: bool) -> Peer:
     if name == "caffe":
         return _find_caffe(install)
+    if name == "nncf":
+        return _find_nncf(install)
     peer = _find_package(*_PACKAGES[name], install)
     if name == "ncnn" and "pnnx" not in _installed(peer.python):
         if not install or peer.python != str(_OWN_PYTHON):
@@ -63,6 +66,11 @@ def find_peer(name: str, install: bool) -> Peer:
         _install(peer.python, "-m", "pip", "install", "-q", "--no-deps", "pnnx")
         _installed.cache_clear()
     return peer
+
+
+def cpu_flags() -> set[str]:
+    """As Linux names them. There are none on other systems."""
+    return set(CPU_INFO.read_text().split()) if CPU_INFO.exists() else set()
 
 
 def last_words(log: str) -> str:
@@ -87,6 +95,17 @@ def _find_caffe(install: bool) -> Peer:
             )
         _install(conda, "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "caffe=1.0=py36*")
     return Peer(str(prefix / "bin" / "python"), "1.0")
+
+
+def _find_nncf(install: bool) -> Peer:
+    """OpenVINO's quantiser, which needs OpenVINO beside it."""
+    peer = _find_package("nncf", "", install)
+    if "openvino" not in _installed(peer.python):
+        if not install or peer.python != str(_OWN_PYTHON):
+            raise Unavailable(f"openvino is not installed beside it, for {peer.python}")
+        _install(peer.python, "-m", "pip", "install", "-q", "openvino")
+        _installed.cache_clear()
+    return peer
 
 
 def _find_package(distribution: str, major: str, install: bool) -> Peer:

@@ -68,6 +68,7 @@ class Contestant(ExitStack):
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.answer, self._log = folder / "answer.npz", folder / "log"
         self.selects = bool(entry.job.get("selects"))
+        self.is_rough = "precision" in entry.job
         threads = dict.fromkeys(_THREAD_VARIABLES, str(entry.job["threads"]))
         began = time.perf_counter()
         self._process = subprocess.Popen(
@@ -178,7 +179,8 @@ def _start(
 def _checked(contestant: Contestant, answers: Mapping[str, Answer]) -> Contestant:
     try:
         if contestant.answer.exists():
-            check_answer(read_answer(contestant.answer), answers, contestant.selects)
+            answer = read_answer(contestant.answer)
+            check_answer(answer, answers, contestant.selects, contestant.is_rough)
     except Unavailable:
         contestant.close()
         raise

@@ -88,4 +88,9 @@ HEADLINES = {
     "train": Headline("Solver step", "recaffe", {"pytorch": "PyTorch"}, Target(2.6, 1.7)),
     "batches": Headline("Batches of 32", "lean", ENGINES, Target(1.4, 1.0)),
     "sizes": Headline("A new size each time", "recaffe", {"opencv": "OpenCV 4"}, Target(1.2, 0.9)),
+    "int8": Headline("One image, int8", "recaffe", ENGINES, Target(1.15, 0.9)),
+    "bfloat16": Headline("One image, bfloat16", "recaffe", ENGINES, Target(1.15, 0.9)),
+    "train-bfloat16": Headline(
+        "Solver step, bfloat16", "recaffe", {"pytorch": "PyTorch"}, Target(None, 1.5)
+    ),
 }

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import cores, inference, nets
+from benchmarks import cores, inference, nets, precision
 from benchmarks.architectures import ARCHITECTURES
 from benchmarks.bench import Bench, Field
 from benchmarks.deployed import DeployFiles
@@ -28,6 +28,19 @@ def training(bench: Bench, files: NetFiles) -> Figures:
         contestants["one thread"] = partial(bench.ours, "train", threads=1, **job)
     seconds = bench.race(files, contestants, bench.pace(5, 0.4, budget=6)).seconds
     return seconds | {"batch": files.batch_size, "operations": files.step_operations}
+
+
+def training_in_bfloat16(bench: Bench, files: NetFiles) -> Figures:
+    if not precision.has_bfloat16(bench):
+        return {}
+    job = files.train_job()
+    contestants: Field = {
+        "float32": partial(bench.ours, "train", **job),
+        "recaffe": partial(bench.ours, "train", precision="bfloat16", **job),
+        **_both_formats(bench, files, precision="bfloat16"),
+    }
+    seconds = bench.race(files, contestants, bench.pace(5, 0.4, budget=6)).seconds
+    return seconds | {"batch": files.batch_size}
 
 
 def memory(bench: Bench, files: NetFiles) -> Figures:
@@ -148,12 +161,26 @@ _ANY_SIZE = (
     "mobilenet_v2",
     "squeezenet",
 )
+_DETECTORS = (
+    "mobilenet_ssd",
+    "res10_ssd_face",
+    "ssd300_vgg",
+    "ultraface_rfb320",
+    "ultraface_slim320",
+    "wechat_qrcode_detect",
+    "mtcnn_pnet",
+    "mtcnn_rnet",
+    "mtcnn_onet",
+)
 SECTIONS = {
     "deploy": Section(inference.deployed, zoo_nets, _any_files),
     "infer": Section(inference.one_image, _on(*_LARGE)),
     "train": Section(training, _on("lenet", "cifar10_quick", *_LARGE)),
     "batches": Section(inference.batches, _on(*_LARGE)),
     "sizes": Section(inference.sizes, _on(*_ANY_SIZE), _any_files),
+    "int8": Section(precision.int8, _on(*_LARGE, *_DETECTORS), _any_files),
+    "bfloat16": Section(precision.bfloat16, _on(*_LARGE, *_DETECTORS), _any_files),
+    "train-bfloat16": Section(training_in_bfloat16, _on("googlenet", "resnet50", "mobilenet_v1")),
     "oversubscription": Section(cores.oversubscription, _on("lenet", "squeezenet", "mobilenet_v1")),
     "many-cores": Section(cores.many_cores, _on("lenet", "squeezenet", "mobilenet_v1", "resnet50")),
     "memory": Section(memory, _on("resnet50")),

@@ -88,6 +88,32 @@ def _layouts(peak: float | None, avx2: bool) -> dict[str, tuple[str, list[Column
                 _share_of_peak("recaffe", peak),
             ],
         ),
+        **{
+            precision: (
+                f"One image through caffe.dnn in {precision}, with detections decoded, in ms",
+                [
+                    *_beside_engines(precision, "recaffe", avx2),
+                    _amount("Our float32", "float32"),
+                    _speed("vs our float32", "float32", "recaffe"),
+                ],
+            )
+            for precision in ("int8", "bfloat16")
+        },
+        "train-bfloat16": (
+            "One solver step in bfloat16, in ms",
+            [
+                _amount("Batch", "batch", unit=1),
+                _amount("recaffe", "recaffe"),
+                _amount("PyTorch, autocast", "pytorch"),
+                HEADLINES["train-bfloat16"].column,
+                _amount("Our float32", "float32"),
+                Column(
+                    "vs our float32",
+                    partial(ratio, above="float32", below="recaffe"),
+                    Target(None, 1.4),
+                ),
+            ],
+        ),
         "batches": (
             "32 images through a lean classifier, in ms",
             [*_beside_engines("batches", "lean", avx2), _share_of_peak("lean", peak)],
@@ -183,6 +209,8 @@ def format_results(results: dict[str, Any]) -> str:
     for key, remark in (("sections", ""), ("avx2", ", held to AVX2")):
         layouts = _layouts(None if remark else peak, bool(remark))
         for section, rows in results.get(key, {}).items():
+            if not any(rows.values()):  # A note says why.
+                continue
             caption, columns = layouts[section]
             parts += [f"{caption}{remark}:", _table(columns, rows)]
             if beside := _beside_baseline(rows, _UNITS.get(section, 1e-3)):

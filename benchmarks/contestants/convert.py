@@ -65,7 +65,6 @@ def onnxruntime_int8(job):
         reduce_range=job["seven_bits"],
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
-        calibrate_method=quantization.CalibrationMethod[job.get("method", "MinMax")],
     )
     os.remove("folded.onnx")
 
@@ -92,7 +91,12 @@ def openvino_int8(job):
 
     samples = _samples(job)
     model = openvino.Core().read_model(job["onnx"])
-    model = nncf.quantize(model, nncf.Dataset(samples), subset_size=len(samples))
+    options = nncf.AdvancedQuantizationParameters()
+    if job["seven_bits"]:
+        options.overflow_fix = nncf.OverflowFix.ENABLE
+    model = nncf.quantize(
+        model, nncf.Dataset(samples), subset_size=len(samples), advanced_parameters=options
+    )
     openvino.save_model(model, "model.xml", compress_to_fp16=False)
 
 

@@ -1,4 +1,6 @@
-"""The inference engines in float32, and `caffe.dnn`: from input arrays to output arrays.
+"""The inference engines and `caffe.dnn`: from input arrays to output arrays.
+
+They compute in float32, unless the job has a `precision`.
 
 Each `_load_...` takes the job, a number of threads and sample inputs by name. It returns a function
 from such inputs to the list of outputs, which may be views that the next call overwrites.
@@ -25,7 +27,8 @@ def _through_dnn(net, names):
 def _load_recaffe(job, threads, sample):
     import caffe
 
-    net = caffe.dnn.readNetFromCaffe(job["deploy"], job["weights"])
+    options = {"precision": job["precision"]} if "precision" in job else {}
+    net = caffe.dnn.readNetFromCaffe(job["deploy"], job["weights"], **options)
     return _through_dnn(net, net.getUnconnectedOutLayersNames())
 
 
@@ -37,6 +40,11 @@ def _load_opencv(job, threads, sample):
         net, names = cv2.dnn.readNetFromONNX(job["onnx"]), job["outputs"]
     else:
         net = cv2.dnn.readNetFromCaffe(job["deploy"], job["weights"])
+        names = net.getUnconnectedOutLayersNames()
+    if job.get("precision") == "int8":
+        with np.load(job["samples"]) as stored:
+            batches = [np.concatenate(arrays) for arrays in stored.values()]
+        net = net.quantize(batches, cv2.CV_32F, cv2.CV_32F)
         names = net.getUnconnectedOutLayersNames()
     net.enableWinograd(True)
     return _through_dnn(net, names)
@@ -82,6 +90,10 @@ def _compile_openvino(job, threads, hint):
         # By default it takes one thread a core, which may be fewer than the others are given.
         "ENABLE_HYPER_THREADING": True,
     }
+    if job.get("precision") == "bfloat16":
+        options["INFERENCE_PRECISION_HINT"] = "bf16"
+    elif job.get("precision") == "int8":  # It chooses for the layers that are not quantised.
+        del options["INFERENCE_PRECISION_HINT"]
     if hint == "THROUGHPUT":
         options["NUM_STREAMS"] = threads
     return core.compile_model(model, "CPU", options)
@@ -105,7 +117,7 @@ def _load_ncnn(job, threads, sample):
     folder, net = Path(job["model"]), ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-    net.opt.use_bf16_packed = net.opt.use_bf16_storage = False
+    net.opt.use_bf16_packed = net.opt.use_bf16_storage = job.get("precision") == "bfloat16"
     names = json.loads((folder / "names.json").read_text())
     ports = {name: f"in{i}" for i, name in enumerate(names["inputs"])}
     ports |= {name: f"out{i}" for i, name in enumerate(names["outputs"])}
@@ -146,8 +158,9 @@ def _load_mnn(job, threads, sample):
         return tensor, copy, copy.getNumpyData()
 
     interpreter = MNN.Interpreter(str(Path(job["model"], "model.mnn")))
+    precision = {None: "high", "bfloat16": "lowBF", "int8": "low"}[job.get("precision")]
     session = interpreter.createSession(
-        {"backend": "CPU", "numThread": threads, "precision": "high"}
+        {"backend": "CPU", "numThread": threads, "precision": precision}
     )
     ports = {name: interpreter.getSessionInput(session, name) for name in sample}
     for name, port in ports.items():

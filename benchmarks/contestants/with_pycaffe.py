@@ -10,7 +10,8 @@ def train(job):
         caffe.set_device(job["gpu"])
         caffe.set_mode_gpu()
     options = {"lean": True} if job.get("lean") else {}
-    solver = caffe.get_solver(job["solver"], **options)
+    precision = {"precision": job["precision"]} if "precision" in job else {}
+    solver = caffe.get_solver(job["solver"], **options, **precision)
     net = solver.net
     net.copy_from(job["weights"])
     if net.inputs:

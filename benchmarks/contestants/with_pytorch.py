@@ -28,15 +28,16 @@ def train(job):
 
     def step():
         optimizer.zero_grad()
-        scores, probe = forward(images)
-        loss = torch.nn.functional.cross_entropy(scores, labels)
+        with torch.autocast("cpu", torch.bfloat16, enabled=job.get("precision") == "bfloat16"):
+            scores, probe = forward(images)
+            loss = torch.nn.functional.cross_entropy(scores, labels)
         loss.backward()
         optimizer.step()
         loss.item()
         if not first:
             first.append(probe.detach())
 
-    return step, lambda: [first[0].cpu().numpy()]
+    return step, lambda: [first[0].float().cpu().numpy()]
 
 
 def only_import(job):
