@@ -185,7 +185,8 @@ def _png_gray(colors: np.ndarray, gamma: float) -> np.ndarray:
 
 
 def _planes(image: "Image") -> np.ndarray:
-    return np.stack([np.asarray(band) for band in image.split()])
+    bands = [image.tobytes("raw", band) for band in image.getbands()]
+    return np.frombuffer(bytearray().join(bands), np.uint8).reshape(-1, image.height, image.width)
 
 
 def _orientation(image: "Image") -> int:

@@ -74,7 +74,10 @@ class TextReader:
         count = len(classes.of_objects if names is None else names)
         if index >= count:
             raise Error(f"the class is {word}, but those of {source} are 0 to {count - 1}")
-        return classes.of_objects[int(index)] if names is None else classes.named(names[int(index)])
+        try:
+            return classes.named(names[int(index)]) if names else classes.of_objects[int(index)]
+        except Error as error:
+            raise Error(f"{source} gives class {word} its name, and {error}") from None
 
     def _names_beside(self, path: Path) -> tuple[Path, list[str]] | None:
         """The tool's own list of classes, which may be in another order than the label map."""
