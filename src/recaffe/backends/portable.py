@@ -130,6 +130,10 @@ def _interpolation(old: int, new: int) -> np.ndarray:
 
 def normalize(op: ops.Normalize, frame: Frame) -> Array:
     xp, x, dy = frame.backend.xp, frame[op.x], frame[op.dy]
+    if op.centred:
+        channels = max(x.shape[1], 1)
+        x = x - xp.sum(x, axis=1, keepdims=True) / channels
+        dy = None if dy is None else dy - xp.sum(dy, axis=1, keepdims=True) / channels
     factor = 1 / xp.sqrt(xp.sum(x * x, axis=1, keepdims=True) + op.eps)
     unit = x * factor
     return unit if dy is None else (dy - unit * xp.sum(dy * unit, axis=1, keepdims=True)) * factor

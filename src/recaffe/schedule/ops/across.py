@@ -42,10 +42,14 @@ class SoftmaxGradient(Op):
 
 
 class Normalize(Producer):
-    """x / sqrt(sum(x^2) + eps) along axis 1. With `dy`, it gives the gradient of x."""
+    """x / sqrt(sum(x^2) + eps) along axis 1. With `dy`, it gives the gradient of x.
+
+    If `centred`, the mean along that axis is first taken from x.
+    """
 
     x: Value
     eps: float
+    centred: bool = False
     dy: Value | None = None
 
     def check(self, shapes: Shapes) -> None:

@@ -138,11 +138,31 @@ def _dot(a: Floats, b: Floats, length: Int) -> Float:
     return lane_sum(total.value)
 
 
-@kernel()
-def normalize(task: Int, sizes: Sizes, eps: Float, x: Floats, scale: Floats, y: Floats) -> None:
+def _mean(x: Floats, length: Int) -> Float:
+    total = Variable(zeros())
+    for start in loop(0, length, 4096):
+        partial = Variable(zeros())
+        for lanes in vectors(start, minimum(start + 4096, length)):
+            partial.value += x[lanes]
+        total.value += partial.value
+    return lane_sum(total.value) / length.to_float()
+
+
+def _centre(source: Floats, target: Floats, length: Int) -> Floats:
+    mean = _mean(source, length)
+    for lanes in vectors(length):
+        target[lanes] = source[lanes] - mean
+    return target
+
+
+@kernel(centred=(False, True))
+def normalize(
+    task: Int, sizes: Sizes, eps: Float, x: Floats, scale: Floats, y: Floats, *, centred: bool
+) -> None:
     """`scale` has a factor for each channel, or is null."""
     for row in loop(*sizes.own_rows(task)):
         source, target = x + row * sizes.channels, y + row * sizes.channels
+        source = _centre(source, target, sizes.channels) if centred else source
         factor = 1 / sqrt(_dot(source, source, sizes.channels) + eps)
         for scales in either(scale != 0):
             for lanes in vectors(sizes.channels):
@@ -150,13 +170,16 @@ def normalize(task: Int, sizes: Sizes, eps: Float, x: Floats, scale: Floats, y: 
                 target[lanes] = unit * scale[lanes] if scales else unit
 
 
-@kernel()
+@kernel(centred=(False, True))
 def normalize_gradient(
-    task: Int, sizes: Sizes, eps: Float, x: Floats, dy: Floats, y: Floats
+    task: Int, sizes: Sizes, eps: Float, x: Floats, dy: Floats, y: Floats, *, centred: bool
 ) -> None:
     for row in loop(*sizes.own_rows(task)):
         source, slopes, target = (array + row * sizes.channels for array in (x, dy, y))
+        source = _centre(source, target, sizes.channels) if centred else source
         factor = 1 / sqrt(_dot(source, source, sizes.channels) + eps)
         along = _dot(source, slopes, sizes.channels) * factor
+        mean = _mean(slopes, sizes.channels) if centred else None
         for lanes in vectors(sizes.channels):
-            target[lanes] = (slopes[lanes] - source[lanes] * factor * along) * factor
+            slope = slopes[lanes] if mean is None else slopes[lanes] - mean
+            target[lanes] = (slope - source[lanes] * factor * along) * factor

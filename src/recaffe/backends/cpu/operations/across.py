@@ -35,6 +35,6 @@ def normalize(op: ops.Normalize, b: Binding) -> None:
         scale, rest = None, op.epilogue
         if op.dy is None and rest is not None and rest.has_form_of(_SCALED):
             scale, rest = rest.operands[0], None
-        key = *_sizes(op.x, b)[:2], op.eps, op.dy is not None
+        key = *_sizes(op.x, b)[:2], op.eps, op.centred, op.dy is not None
         b.launch(across.normalize, *key, x=op.x, dy=op.dy, scale=scale, y=op.y)
         apply(rest, op.y, b)

@@ -28,9 +28,11 @@ def arg_max(program: Program, rows: int, channels: int, pixels: int) -> None:
     program.launch(classes.arg_max(), tasks, sizes=sizes, x=x, y=y)
 
 
-def normalize(program: Program, rows: int, channels: int, eps: float, backward: bool) -> None:
+def normalize(
+    program: Program, rows: int, channels: int, eps: float, centred: bool, backward: bool
+) -> None:
     x, dy, scale, y = program.operands("x", "dy", "scale", "y")
     tasks = program.task_count(2 * rows * channels, rows)
     sizes = {"tasks": tasks, "rows": rows, "channels": channels, "pixels": 1}
-    kernel = classes.normalize_gradient() if backward else classes.normalize()
+    kernel = (classes.normalize_gradient if backward else classes.normalize)(centred)
     program.launch(kernel, tasks, sizes=sizes, eps=eps, x=x, dy=dy, scale=scale, y=y)
