@@ -23,7 +23,7 @@ _TRANSFORM = 'transform_param { crop_size: 4 mirror: true mean_file: "mean" }'
 
 _UNARY = """AbsVal BN BNLL BatchNorm Bias Dropout ELU Exp Flatten Log LRN MVN Normalize
     NormalizeBBox PReLU Power ReLU ReLU6 Reduction Sigmoid Softmax Swish TanH Threshold Upsample
-    GELU HardSigmoid HardSwish Identity Mish Softplus"""
+    GELU HardSigmoid HardSwish Identity LayerNorm Mish Softplus"""
 _WINDOWED = "Convolution ConvolutionDepthwise Deconvolution DepthwiseConvolution Im2col"
 _BINARY = "Concat Crop Eltwise EuclideanLoss SigmoidCrossEntropyLoss SmoothL1Loss"
 _LABELLED = "Accuracy BatchReindex Filter HingeLoss MultinomialLogisticLoss SoftmaxWithLoss"
