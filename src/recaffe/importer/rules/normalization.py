@@ -1,0 +1,147 @@
+"""Rules for the operators that normalise."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from recaffe.importer.algebra import apply, combine, number_in, power, reduce
+from recaffe.importer.draft import Draft, unless
+from recaffe.importer.moves import aligned, along, as_blob
+from recaffe.importer.nodes import Node, Operand, Unsupported, rule
+from recaffe.importer.rules.pooling import reduced_axes
+from recaffe.importer.tensors import Tensor
+
+_EPS = float(np.float32(1e-5))
+
+
+@rule("BatchNormalization")
+def batch_norm(draft: Draft, node: Node) -> Tensor:
+    if node.get("training_mode") or any(node.output_names[1:]) or not node.get("spatial", 1):
+        raise Unsupported("it is in training mode. Export the model for evaluation")
+    roles = enumerate(("scale", "bias", "mean", "variance"), 1)
+    scale, bias, mean, variance = (node.constant(index, role) for index, role in roles)
+    x = node.tensor()
+    blob, axis, axes = along(draft, x if x.rank > 1 else x.reshaped((*x.shape, 1)), 1)
+    if axis != 1:
+        blob, axes = as_blob(draft, x), list(range(x.rank))
+    if {array.shape for array in (scale, bias, mean, variance)} != {blob.shape[1:2]}:
+        raise ValueError(f"its parameters are not for the channels of its input {x.shape}")
+    y = draft.add(
+        "BatchNorm",
+        [blob],
+        weights=[mean, variance, np.ones(1)],
+        eps=unless(node.get("epsilon", _EPS), _EPS),
+        moving_average_fraction=min(node.get("momentum", 0.9), 0.999),
+    )
+    y = draft.add("Scale", [y], role="scale", weights=[scale, bias], bias_term=True)
+    return Tensor.of(y, axes).reshaped(x.shape)
+
+
+def standardize(draft: Draft, x: Tensor, over: Sequence[int], eps: float) -> Tensor:
+    """(x - mean) / sqrt(variance + eps). MVN will not do, since it adds eps to the root."""
+    blob, axes = aligned(draft, x, *over)
+    own = sorted(axes[axis] or 0 for axis in over)
+    is_range = bool(own) and own[-1] - own[0] == len(own) - 1
+    # The planes of an image are quicker to pool than to gather for LayerNorm.
+    if "LayerNorm" in draft.allowed and is_range and (len(blob.shape), own) != (4, [2, 3]):
+        fields = {"axis": unless(own[0], 1), "num_axes": unless(len(own), 1)}
+        y = draft.add("LayerNorm", [blob], eps=unless(eps, _EPS), affine=False, **fields)
+        return Tensor.of(y, axes)
+    centred = combine(draft, "DIFFERENCE", x, reduce(draft, "AVE", x, over, "mean"), "centre")
+    variance = reduce(draft, "AVE", power(draft, centred, "square", exponent=2), over, "variance")
+    return combine(draft, "PROD", centred, power(draft, variance, "inverse", 1, eps, -0.5))
+
+
+def spelled_out(node: Node, producers: Mapping[str, Node]) -> tuple[str, list[int], float] | None:
+    """If the node ends a `standardize` as exporters write it before opset 17: its arguments."""
+
+    def source(reader: Node | None, index: int, *operators: str) -> Node | None:
+        found = producers.get(reader.input_names[index]) if reader else None
+        return found if found and found.op in operators else None
+
+    centre = source(node, 0, "Sub") if node.op == "Div" else None
+    total = source(source(node, 1, "Sqrt"), 0, "Add") if centre else None
+    mean, variance = source(centre, 1, "ReduceMean"), source(total, 0, "ReduceMean")
+    square = source(variance, 0, "Pow", "Mul")
+    if not (centre and total and mean and variance and square):
+        return None
+    eps, (base, other) = number_in(total.operand(1)), square.inputs
+    is_square = number_in(square.operand(1)) == 2 if square.op == "Pow" else base is other
+    if (
+        eps is not None
+        and is_square
+        and square.input_names[0] == node.input_names[0]
+        and mean.input_names[0] == centre.input_names[0]
+        and mean.shapes == variance.shapes == total.shapes
+        and mean.get("keepdims", 1)
+        and reduced_axes(mean) == reduced_axes(variance)
+    ):
+        return centre.input_names[0], reduced_axes(mean), eps
+    return None
+
+
+def _affine(draft: Draft, node: Node, y: Tensor, shape: Sequence[int] | None = None) -> Tensor:
+    """y times the node's second input, plus its third. `shape` is one to give them."""
+    for operation, role, operand in zip(("PROD", "SUM"), ("scale", "shift"), node.inputs[1:3]):  # noqa: B905
+        if operand is not None:
+            y = combine(draft, operation, y, _reshaped(operand, shape or operand.shape), role)
+    return y
+
+
+def _reshaped(x: Operand, shape: Sequence[int]) -> Operand:
+    return x.reshaped(shape) if isinstance(x, Tensor) else x.reshape(shape)
+
+
+@rule("LayerNormalization")
+def layer_norm(draft: Draft, node: Node) -> Tensor:
+    x = node.tensor()
+    over = range(node.axis(-1, x.rank), x.rank)
+    return _affine(draft, node, standardize(draft, x, over, node.get("epsilon", _EPS)))
+
+
+@rule("InstanceNormalization")
+def instance_norm(draft: Draft, node: Node) -> Tensor:
+    x = node.tensor()
+    y = standardize(draft, x, range(2, x.rank), node.get("epsilon", _EPS))
+    return _affine(draft, node, y, (x.shape[1],) + (1,) * (x.rank - 2))
+
+
+@rule("GroupNormalization")
+def group_norm(draft: Draft, node: Node) -> Tensor:
+    x, groups = node.tensor(), node.get("num_groups")
+    grouped = x.reshaped((x.shape[0], groups, math.prod(x.shape[1:]) // groups))
+    y = standardize(draft, grouped, [2], node.get("epsilon", _EPS))
+    if node.opset < 21:  # It had a scale and a bias for each group.
+        return _affine(draft, node, y, (groups, 1)).reshaped(x.shape)
+    return _affine(draft, node, y.reshaped(x.shape), (x.shape[1],) + (1,) * (x.rank - 2))
+
+
+@rule("LRN")
+def lrn(draft: Draft, node: Node) -> Tensor:
+    x, size = node.tensor(), node.get("size")
+    if size % 2 == 0:
+        raise Unsupported("Caffe's LRN needs an odd size")
+    blob = as_blob(
+        draft, x if x.rank == 4 else x.reshaped((*x.shape[:2], 1, math.prod(x.shape[2:])))
+    )
+    fields = {"alpha": node.get("alpha", 1e-4), "beta": node.get("beta", 0.75)}
+    y = draft.add("LRN", [blob], local_size=size, k=unless(node.get("bias", 1), 1), **fields)
+    return Tensor.of(y).reshaped(x.shape)
+
+
+@rule("Softmax", "LogSoftmax")
+def softmax(draft: Draft, node: Node) -> Tensor:
+    x = node.tensor()
+    axis = node.axis(-1 if node.opset >= 13 else 1, x.rank)
+    if node.opset < 13:  # It took all the axes from that one on together.
+        x = x.reshaped((*x.shape[:axis], math.prod(x.shape[axis:])))
+    if node.op == "Softmax":
+        blob, own, axes = along(draft, x, axis)
+        y = Tensor.of(draft.add("Softmax", [blob], axis=unless(own, 1)), axes)
+    else:  # The logarithm of a Softmax layer's top would be infinite for unlikely classes.
+        lowered = combine(draft, "DIFFERENCE", x, reduce(draft, "MAX", x, [axis], "max"), "lower")
+        mean = reduce(draft, "AVE", apply(draft, "Exp", lowered, "exp"), [axis], "mean")
+        total = apply(draft, "Log", power(draft, mean, "sum", x.shape[axis]), "log")
+        y = combine(draft, "DIFFERENCE", lowered, total)
+    return y.reshaped(node.tensor().shape)
