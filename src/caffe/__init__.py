@@ -29,6 +29,7 @@ if _typing.TYPE_CHECKING:
         solver_count,
         solver_rank,
     )
+    from caffe._from_torch import from_torch
     from caffe._notebook import Net
     from caffe._process import Timer, init_log, log
     from caffe.classifier import Classifier
@@ -40,6 +41,7 @@ if _typing.TYPE_CHECKING:
     from recaffe.formats.arrays import read_weights
     from recaffe.formats.caffe_pb2 import TEST, TRAIN
     from recaffe.graph import insert_splits
+    from recaffe.importer import import_onnx
     from recaffe.layers.python import Layer, layer_type_list, register_layer
     from recaffe.quantize import quantize
     from recaffe.report.explanation import explain
@@ -70,8 +72,10 @@ __all__ = [
     "dnn",
     "explain",
     "export_onnx",
+    "from_torch",
     "get_solver",
     "has_nccl",
+    "import_onnx",
     "init_log",
     "insert_splits",
     "io",
@@ -119,6 +123,8 @@ _NAMES_BY_MODULE = {
     "recaffe.export": "export_onnx",
     "recaffe.formats.arrays": "read_weights",
     "recaffe.formats.caffe_pb2": "TEST TRAIN",
+    "recaffe.importer": "import_onnx",
+    "caffe._from_torch": "from_torch",
     "recaffe.graph": "insert_splits",
     "recaffe.layers.python": "Layer layer_type_list register_layer",
     "caffe._notebook": "Net",
