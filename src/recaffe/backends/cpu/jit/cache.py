@@ -31,6 +31,7 @@ _SOURCES = (
     "schedule/attributes.py",
     "backends/dropout.py",
     "schedule/formula.py",
+    "schedule/levels.py",
     "schedule/values.py",
 )
 

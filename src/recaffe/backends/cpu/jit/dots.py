@@ -11,11 +11,14 @@ import sys
 from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.language import fma
+from recaffe.backends.cpu.jit.narrow import Packed
 from recaffe.backends.cpu.jit.target import Target, host_target
 from recaffe.backends.cpu.jit.values import Int, Trace, integer_type, intrinsic, width
 
 #: The factors: two int16 by two; four uint8 by four int8; four int8 by four; two bfloat16 by two.
 SHORTS, BYTES, SIGNED_BYTES, BFLOATS = "shorts", "bytes", "signed bytes", "bfloats"
+#: As `BYTES`, but each pair's sum is clipped to 16 bits on the way. See `kernels/saturation.py`.
+PAIRS = "saturating bytes"
 
 
 class Dot(NamedTuple):
@@ -37,6 +40,9 @@ class Dot(NamedTuple):
     def add(self, sums: Any, a: Int, b: Int) -> Any:
         """`sums`, a `Float` for bfloats and else an `Int`, plus each lane's products."""
         self.enable()
+        if self.factors == PAIRS:
+            shorts = INSTRUCTIONS["x86", width()][0] if self.instruction else Dot(SHORTS)
+            return shorts.add(sums, self.pair_sums(a, b), Packed.repeated(1, 16, 2 * width()))
         if not self.instruction:
             return _spelled_out(self.factors, sums, a, b)
         raws = [_as_factors(each, self) for each in (a, b)]
@@ -44,6 +50,16 @@ class Dot(NamedTuple):
         if self.factors == SHORTS:
             return sums + Int(intrinsic(name, kind, *raws))
         return type(sums)(intrinsic(name, kind, sums.raw, *raws))
+
+    def pair_sums(self, a: Int, b: Int) -> Packed:
+        """The first half of a product of `PAIRS`, as shorts."""
+        x, y, count = Packed(a.raw).split(8), Packed(b.raw).split(8), 2 * width()
+        kind = Trace.ir.VectorType(integer_type(16), count)
+        if self.instruction:
+            return Packed(intrinsic(f"llvm.{self.instruction}", kind, x.raw, y.raw))
+        products = x.extended(16) * y.extended(16, signed=True)
+        halves = (products.picked(range(first, 2 * count, 2)).raw for first in (0, 1))
+        return Packed(intrinsic(f"llvm.sadd.sat.v{count}i16", kind, *halves))
 
 
 def _as_factors(lanes: Int, dot: Dot) -> Any:
@@ -80,15 +96,17 @@ def _spelled_out(factors: str, sums: Any, a: Int, b: Int) -> Any:
     return sums
 
 
-#: By family and lanes. x86's own product of bytes saturates, so before VNNI they are widened.
+#: By family and lanes.
 INSTRUCTIONS = {
-    ("x86", 4): [Dot(SHORTS, "x86.sse2.pmadd.wd")],
+    ("x86", 4): [Dot(SHORTS, "x86.sse2.pmadd.wd"), Dot(PAIRS, "x86.ssse3.pmadd.ub.sw.128")],
     ("x86", 8): [
         Dot(SHORTS, "x86.avx2.pmadd.wd"),
+        Dot(PAIRS, "x86.avx2.pmadd.ub.sw"),
         Dot(BYTES, "x86.avx512.vpdpbusd.256", "avxvnni"),
     ],
     ("x86", 16): [
         Dot(SHORTS, "x86.avx512.pmaddw.d.512"),
+        Dot(PAIRS, "x86.avx512.pmaddubs.w.512"),
         Dot(BYTES, "x86.avx512.vpdpbusd.512", "avx512vnni"),
         Dot(BFLOATS, "x86.avx512bf16.dpbf16ps.512", "avx512bf16"),
     ],
@@ -111,13 +129,13 @@ def dots_for(target: Target) -> Dots:
     """Those that this CPU can run. `CAFFE_MAX_ISA` below `avx512` leaves out every extension."""
     host, found = host_target(), {}
     if target.cpu == host.cpu and target.width <= host.width:
-        family = "x86" if host.cpu.startswith("x86") else "arm" if _is_arm(host) else ""
+        family = "x86" if host.cpu.startswith("x86-64-v") else "arm" if _is_arm(host) else ""
         is_held = os.environ.get("CAFFE_MAX_ISA", "").strip().lower() in ("sse4", "avx2")
         for dot in INSTRUCTIONS.get((family, target.width), ()):
             if not dot.feature or (not is_held and dot.feature in _features()):
                 found[dot.factors] = dot
     shorts = found.get(SHORTS, Dot(SHORTS))
-    best = found.get(BYTES) or found.get(SIGNED_BYTES) or shorts
+    best = found.get(BYTES) or found.get(SIGNED_BYTES) or found.get(PAIRS) or shorts
     return Dots(best, shorts, found.get(BFLOATS, Dot(BFLOATS)))
 
 

@@ -31,7 +31,7 @@ def _kind(bits: int, count: int) -> Any:
 
 
 class Packed(Int):
-    """A vector of any number of integers of any size. Arithmetic wraps; comparison is unsigned."""
+    """A vector of any number of integers of any size. Arithmetic wraps."""
 
     @classmethod
     def repeated(cls, number: Any, bits: int, count: int) -> Self:
@@ -72,6 +72,11 @@ class Packed(Int):
     def larger(self, other: Self) -> Self:
         name = f"llvm.umax.v{self.count}i{self.bits}"
         return type(self)(intrinsic(name, self.raw.type, self.raw, other.raw))
+
+    def above(self, other: Any) -> Self:
+        """By how much each element exceeds the other's, or 0."""
+        name = f"llvm.usub.sat.v{self.count}i{self.bits}"
+        return type(self)(intrinsic(name, self.raw.type, *self.paired(other)))
 
     def shifted_keeping_sign(self, places: int) -> Self:
         return type(self)(Trace.builder.ashr(*self.paired(places)))

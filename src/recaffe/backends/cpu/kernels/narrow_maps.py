@@ -16,6 +16,7 @@ from recaffe.backends.cpu.jit.language import (
     first_lanes,
     local_array,
     loop,
+    maximum,
     minimum,
     when,
 )
@@ -65,7 +66,9 @@ class Code(NamedTuple):
     steps: tuple[tuple[Any, ...], ...]
     spans: tuple[str, ...]
     dtypes: tuple[str, ...]
-    scattered: bool
+    scattered: bool = False
+    #: Whether a block is a run within one plane, whose number is its `pixel`.
+    planar: bool = False
 
 
 class Sizes(NamedTuple):
@@ -102,7 +105,7 @@ class _Finisher:
         self.code, self.sizes, self.spare = code, sizes, local_array(Bytes, 4 * width())
         self.results, self.stride, self.rows = block.results, block.stride, block.rows
         self.first = block.places if code.scattered else block.pixel
-        self.channel, self.columns = block.channel, block.columns
+        self.channel, self.columns, self.plane = block.channel, block.columns, block.pixel
         self.arrays = [*(Bytes.at(leaves.addresses[n]) for n in range(len(code.spans))), y]
         self.strides = [sizes.strides[n] for n in range(len(self.arrays))]
         count = sum(step[0] == "number" for step in code.steps)
@@ -115,8 +118,8 @@ class _Finisher:
         lanes = [Lanes(index * width(), mask) for index in range(count)]
         steady = {
             index: [self._load(index, channel, each) for each in lanes]
-            if span == CHANNEL
-            else [Floats(self.arrays[index].raw)[0].splat()] * count
+            if span == CHANNEL and not code.planar
+            else [self._shared(index, span)] * count
             for index, span in enumerate(code.spans)
             if span in (CHANNEL, SCALAR)
         }
@@ -136,6 +139,10 @@ class _Finisher:
                     for member, each in enumerate(lanes)
                 ]
                 self._put(values, starts[-1], partial)
+
+    def _shared(self, index: int, span: str) -> Float:
+        place = 0 if span == SCALAR else self.plane % self.sizes.channels
+        return Floats(self.arrays[index].raw)[place].splat()
 
     def _value(self, starts: list[Int], known: Any, results: Floats, lanes: Lanes) -> Float:
         operands = [
@@ -169,12 +176,14 @@ def _apply(function: str, *arguments: Any) -> Any:
     return _FUNCTIONS[function](*arguments)
 
 
-def map_blocks(task: Int, cuts: Words, channels: Int, finish: Finish) -> None:
-    """A map alone. The cuts are of pixels, or without `channels` of the elements of one run."""
+def map_blocks(task: Int, cuts: Words, length: Int, channels: Int, finish: Finish) -> None:
+    """A map alone. The cuts are of pixels; or without `channels`, of runs of this `length`."""
     block, start, end = Block.local(), cuts[task], cuts[task + 1]
     with when(channels == 0):
-        block.set(rows=1, pixel=0, channel=start, columns=end - start)
-        finish(block)
+        for run in loop(start // length, (end + length - 1) // length):
+            first, last = maximum(start - run * length, 0), minimum(end - run * length, length)
+            block.set(rows=1, pixel=run, channel=first, columns=last - first)
+            finish(block)
     with when(channels != 0):
         for pixel, rows in blocks(start, end, 8):
             block.set(rows=rows, pixel=pixel, channel=0, columns=channels)

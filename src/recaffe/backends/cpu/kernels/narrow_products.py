@@ -8,7 +8,7 @@ finishes the results a few panels at a time.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from recaffe.backends.cpu.jit.dots import BFLOATS, SHORTS, SIGNED_BYTES, Dot
+from recaffe.backends.cpu.jit.dots import BFLOATS, PAIRS, SHORTS, SIGNED_BYTES, Dot
 from recaffe.backends.cpu.jit.language import (
     Variable,
     blocks,
@@ -21,8 +21,9 @@ from recaffe.backends.cpu.jit.language import (
 )
 from recaffe.backends.cpu.jit.narrow import Bytes, Packed
 from recaffe.backends.cpu.jit.records import Record
-from recaffe.backends.cpu.jit.values import Floats, Int, as_int, width
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, as_int, intrinsic, width
 from recaffe.backends.cpu.kernels.narrow_maps import Block, Finish
+from recaffe.backends.cpu.kernels.saturation import Remainders, set_aside
 
 _UNROLL = 4
 
@@ -33,14 +34,8 @@ class Tile(NamedTuple):
     dot: Dot
     rows: int
     vectors: int
-    #: Whether shorts are stored as bytes. It costs an instruction, and halves what is read.
-    widens: bool = False
     #: Whether integer sums are stored as they are, rather than as floats.
     keeps_integers: bool = False
-
-    def step_bytes(self, lanes: int) -> int:
-        """Of the weights that one step of the sum takes."""
-        return self.vectors * lanes * (2 if self.widens else 4)
 
 
 class Product(Record):
@@ -58,47 +53,61 @@ class Product(Record):
     pace: Int
     y: Floats
     y_stride: Int
+    remainders: Remainders
 
 
 def multiply(address: Int, *, tile: Tile) -> None:
     product = Product.at(address)
     ahead, whole = Variable(product.next), product.rows - product.rows % tile.rows
     for row in loop(0, whole, tile.rows):
-        _multiply_tile(product, row, tile, ahead, _UNROLL)
+        _multiply_tile(product, row, tile, tile.rows, ahead)
     for rows in range(1, tile.rows):
         with when(product.rows - whole == rows):
-            _multiply_tile(product, whole, tile._replace(rows=rows), ahead, 2)
+            _multiply_tile(product, whole, tile, rows, ahead)
 
 
-def _multiply_tile(product: Product, row: Int, tile: Tile, ahead: Variable, unroll: int) -> None:
-    size, is_float, pace = 4 * width(), tile.dot.factors == BFLOATS, product.pace
+def _multiply_tile(product: Product, row: Int, tile: Tile, rows: int, ahead: Variable) -> None:
+    size, dot, pace = 4 * width(), tile.dot, product.pace
     first: list[Any] = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
-    first = [each.as_float() for each in first] if is_float else first
-    sums = [[Variable(each) for each in first] for _ in range(tile.rows)]
-    xs = [product.x + (row + n) * product.x_stride for n in range(tile.rows)]
-    weights, step_bytes = product.panel + tile.vectors * size, tile.step_bytes(width())
-    for start, count in blocks(0, product.steps, unroll):
+    first = [each.as_float() for each in first] if dot.factors == BFLOATS else first
+    sums = [[Variable(each) for each in first] for _ in range(rows)]
+    xs = [product.x + (row + n) * product.x_stride for n in range(rows)]
+    weights = product.panel + tile.vectors * size
+
+    def add(step: Int, offset: Int, sign: int = 1) -> None:
+        place = weights + step * tile.vectors * size
+        factors = [(place + n * size).load(32, width()) for n in range(tile.vectors)]
+        for x, own in zip(xs, sums, strict=True):
+            lane = (x + offset).lane()
+            for total, factor in zip(own, factors, strict=True):
+                if sign < 0:
+                    total.value -= dot.add(total.value.like(0), lane, factor)
+                else:
+                    total.value = _settled(dot.add(total.value, lane, factor), dot)
+
+    for start, count in blocks(0, product.steps, _UNROLL if rows == tile.rows else 2):
         Floats(ahead.value.raw).prefetch(nearest=False)
         ahead.value += pace
         for step in (start + n for n in range(count)):
-            place = weights + step * step_bytes
-            factors = [_weights(place, n, tile) for n in range(tile.vectors)]
-            for x, own in zip(xs, sums, strict=True):
-                lane = (x + step * 4).lane()
-                for total, factor in zip(own, factors, strict=True):
-                    total.value = tile.dot.add(total.value, lane, factor)
+            add(step, step * 4)
+    if dot.factors == PAIRS:
+        for step, offset, sign in product.remainders.steps_of(row // tile.rows):
+            add(step, offset, sign)
     y, y_stride = product.y, product.y_stride
     for index, own in enumerate(sums):
         place = Bytes((y + (row + index) * y_stride).raw)
         for n, total in enumerate(own):
-            is_ready = is_float or tile.keeps_integers
+            is_ready = dot.factors == BFLOATS or tile.keeps_integers
             (place + n * size).store(total.value if is_ready else total.value.to_float())
 
 
-def _weights(step: Bytes, index: int, tile: Tile) -> Packed:
-    if tile.widens:
-        return (step + 2 * index * width()).load(8, 2 * width()).extended(16, True).split(32)
-    return (step + 4 * index * width()).load(32, width())
+def _settled(total: Any, dot: Dot) -> Any:
+    """LLVM would add up several steps' products first, and run out of registers."""
+    if dot.factors not in (SHORTS, PAIRS):
+        return total
+    bits = total.as_float().raw
+    fenced = intrinsic(f"llvm.arithmetic.fence.v{width()}f32", bits.type, bits)
+    return Packed(Float(fenced).as_int().raw)
 
 
 class Windows(NamedTuple):
@@ -149,6 +158,8 @@ class Plan(NamedTuple):
     pace: Int
     #: The bytes from one staged row to the next.
     stride: Int
+    #: For `PAIRS`, what is taken off each level.
+    floor: Int
 
 
 def convolve_blocks(
@@ -158,20 +169,26 @@ def convolve_blocks(
     zero: Int,
     weights: Bytes,
     staged: Bytes,
+    lists: Offsets,
     results: Floats,
     multiplier: Int,
     finish: Finish,
     *,
-    factors: str,
+    dot: Dot,
+    tile_rows: int,
 ) -> None:
     share, group = task % plan.parts, task // plan.parts % plan.groups
     start = task // (plan.parts * plan.groups) * plan.block
     rows = minimum(plan.block, plan.pixels - start)
-    stager = _Stager(factors, zero)
+    stager = _Stager(dot.factors, zero)
     stager.stage(windows, plan, group * plan.channels * stager.x_size, start, rows, staged)
     product, block = Product.local(), Block.local()
     product.set(x=staged, x_stride=plan.stride, rows=rows, steps=plan.steps, pace=plan.pace)
     product.y_stride = plan.batch
+    if dot.factors == PAIRS:
+        product.remainders = remainders = Remainders.local()
+        remainders.set(lists=lists, steps=plan.steps, distance=plan.block * plan.stride)
+        set_aside(remainders, staged, plan.stride, rows, plan.floor, dot, tile_rows)
     block.set(results=results, stride=plan.batch, rows=rows, pixel=start)
     panels = (plan.outputs + plan.panel - 1) // plan.panel
     panel = Variable(
@@ -189,7 +206,7 @@ def convolve_blocks(
 
 
 def level_offset(factors: str, zero: Any) -> Any:
-    """What staging takes off each level. The panels' first sums make up the rest of `zero`."""
+    """What copying takes off each level. The panels' first sums make up the rest of `zero`."""
     return zero if factors == SHORTS else 128 if factors == SIGNED_BYTES else 0
 
 

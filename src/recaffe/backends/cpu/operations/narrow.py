@@ -5,26 +5,37 @@ from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
+from recaffe.backends.cpu.jit.dots import PAIRS
 from recaffe.backends.cpu.jit.narrow import itemsize
 from recaffe.backends.cpu.kernels.narrow_maps import Code
 from recaffe.backends.cpu.layouts import is_depthwise
-from recaffe.backends.cpu.programs import narrow_maps, narrow_products, narrow_stencils
+from recaffe.backends.cpu.machine import Machine
+from recaffe.backends.cpu.programs import (
+    narrow_maps,
+    narrow_products,
+    narrow_stencils,
+    narrow_winograd,
+)
 from recaffe.backends.cpu.programs.maps import operand_names
 from recaffe.backends.cpu.programs.moves import numbered
 from recaffe.backends.cpu.programs.narrow_maps import Ending
 from recaffe.backends.cpu.programs.narrow_products import Images, Panels
+from recaffe.backends.cpu.programs.narrow_stencils import Stencils
+from recaffe.backends.cpu.programs.narrow_winograd import Transformed
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, RESULT, Formula
-from recaffe.schedule.values import BYTE, Value
+from recaffe.schedule.values import BYTE, Shape, Value
 
 _AS_IT_IS = Formula.of(RESULT)
+#: A picture's levels are spread evenly, so most of its pairs would saturate.
+_PICTURE_CHANNELS = 4
 
 
 def _ending(formula: Formula | None, y: Value, b: Binding) -> tuple[Ending, dict[str, Any]]:
     formula, shape = formula or _AS_IT_IS, b.shapes[y]
     values, channels = (*formula.operands, y), shape[1] if len(shape) > 1 else 1
-    code = Code(formula.steps, formula.spans, tuple([x.dtype for x in values]), False)
+    code = Code(formula.steps, formula.spans, tuple([x.dtype for x in values]))
     strides = tuple([b.pixel_stride(x) if x in b.placement.parts else channels for x in values])
     operands = dict(zip(operand_names(len(formula.spans)), formula.operands, strict=True))
     return Ending(code, formula.numbers, strides, math.prod(shape[2:]), channels), operands | {
@@ -45,27 +56,39 @@ def map_(op: ops.Map, b: Binding) -> None:
     if count := b.count(op.y):
         (ending, operands), spans = _ending(op.formula, op.y, b), op.formula.spans
         has_parts = not b.placement.parts.keys().isdisjoint((op.y, *op.formula.covering(FULL)))
-        is_one_run = not (has_parts or CHANNEL in spans or ITEM_AND_CHANNEL in spans)
-        b.launch(narrow_maps.map_blocks, ending, count, is_one_run, **operands)
+        if not (has_parts or CHANNEL in spans or ITEM_AND_CHANNEL in spans):
+            b.launch(narrow_maps.map_runs, ending, count, count, **operands)
+        elif op.y.rank > 2 and not b.is_channels_last(op.y):
+            b.launch(narrow_maps.map_runs, ending, count, ending.pixels_per_item, **operands)
+        else:
+            b.launch(narrow_maps.map_pixels, ending, count, **operands)
 
 
 def convolve(op: ops.NarrowConvolve, b: Binding) -> None:
     if not b.count(op.y):
         return
     images, (ending, operands) = _images(op, b), _ending(op.epilogue, op.y, b)
-    shape, dtype, machine = b.shapes[op.weights], op.x.dtype, b.machine
-    packing: Any
-    key: tuple[Any, ...]
-    if is_depthwise(shape, op.groups) and math.prod(shape[2:]) <= narrow_stencils.MOST_TAPS:
-        packing = narrow_stencils.Stencils(shape, dtype, machine.target.width)
-        key = narrow_stencils.depthwise, images, dtype, op.zero
-    else:
-        dot = machine.dots.bytes if dtype == BYTE else machine.dots.bfloats
-        filters = shape, op.by_input, op.groups, op.zero
-        packing = Panels.of(*filters, dot, images.outputs, machine.target)
-        key = narrow_products.convolve, images, packing
+    packing, build = _method(op, b.shapes[op.weights], images, b.machine)
     weights = b.derive(op.weights, packing, packing.pack)
-    b.launch(*key, ending, x=op.x, weights=weights, **operands)
+    b.launch(build, images, packing, ending, x=op.x, weights=weights, **operands)
+
+
+def _method(
+    op: ops.NarrowConvolve, shape: Shape, images: Images, machine: Machine
+) -> tuple[Any, Callable[..., None]]:
+    """How the weights are packed, and the program that reads them."""
+    dtype, dots, target = op.x.dtype, machine.dots, machine.target
+    if is_depthwise(shape, op.groups) and math.prod(shape[2:]) <= narrow_stencils.MOST_TAPS:
+        return Stencils(shape, dtype, op.zero, target.width), narrow_stencils.depthwise
+    fits = dtype == BYTE and narrow_winograd.fits(op.window)
+    if fits and narrow_winograd.pays(images, shape, dots, target.width):
+        return Transformed.of(
+            shape, op.groups, op.zero, dots.shorts, target
+        ), narrow_winograd.convolve
+    dot = dots.bytes if dtype == BYTE else dots.bfloats
+    if dot.factors == PAIRS and images.channels <= _PICTURE_CHANNELS:
+        dot = dots.shorts
+    return Panels.of(shape, op.by_input, op.groups, op.zero, dot, target), narrow_products.convolve
 
 
 def pool(op: ops.MaxPool | ops.NarrowAverage, b: Binding) -> None:

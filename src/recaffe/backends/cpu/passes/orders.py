@@ -18,7 +18,7 @@ from recaffe.backends.cpu.layouts import (
 )
 from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
-from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, Formula
+from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, Formula
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import FLOAT, Value
@@ -202,7 +202,7 @@ class _Chooser:
             and bool(full)
             and self._following(full) is PLAIN
             and all(value.dtype == FLOAT for value in op.inputs)
-            and (op.y.dtype == FLOAT or {FULL, SCALAR}.issuperset(op.formula.spans))
+            and (op.y.dtype == FLOAT or ITEM_AND_CHANNEL not in op.formula.spans)
         )
 
     def _enlarges_an_output(self, op: ops.Resize) -> bool:

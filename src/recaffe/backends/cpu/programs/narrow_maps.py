@@ -13,6 +13,7 @@ from recaffe.backends.cpu.kernels import narrow_maps, narrow_moves
 from recaffe.backends.cpu.programs.common import cuts_for
 from recaffe.backends.cpu.programs.maps import operand_names
 from recaffe.backends.cpu.programs.moves import numbered
+from recaffe.schedule.formula import CHANNEL
 
 #: For each array of a move: its bytes in one pixel, and to the next, or 0 if it stays where it is.
 Side = tuple[tuple[int, int], ...]
@@ -33,6 +34,10 @@ class Ending(NamedTuple):
     pixels_per_item: int
     channels: int
 
+    @property
+    def work(self) -> int:
+        return 1 + len(self.code.steps) // 8
+
     def arguments(self, program: Program, scattered: bool = False) -> dict[str, Any]:
         """Those of a kernel's `Finish`."""
         y, *refs = program.operands("y", *operand_names(len(self.code.spans)))
@@ -44,13 +49,19 @@ class Ending(NamedTuple):
         return {"function": part.function, "arguments": part.arguments, "operands": None}
 
 
-def map_blocks(program: Program, ending: Ending, count: int, is_one_run: bool) -> None:
-    channels, work = 0 if is_one_run else ending.channels, 1 + len(ending.code.steps) // 8
-    cuts = cuts_for(
-        program, count // (channels or 1), work * (channels or 1), 1 if channels else 64
-    )
-    finish, kernel = ending.arguments(program), kernel_of(narrow_maps.map_blocks)
-    program.launch(kernel, len(cuts) - 1, cuts=cuts, channels=channels, finish=finish)
+def map_pixels(program: Program, ending: Ending, count: int) -> None:
+    cuts = cuts_for(program, count // ending.channels, ending.work * ending.channels)
+    arguments = {"length": 0, "channels": ending.channels, "finish": ending.arguments(program)}
+    program.launch(kernel_of(narrow_maps.map_blocks), len(cuts) - 1, cuts=cuts, **arguments)
+
+
+def map_runs(program: Program, ending: Ending, count: int, length: int) -> None:
+    """Of dense values: one run of all their elements, or one for each plane."""
+    code = ending.code._replace(planar=CHANNEL in ending.code.spans)
+    ending = ending._replace(code=code, strides=(length,) * len(ending.strides))
+    cuts = cuts_for(program, count, ending.work, 64)
+    arguments = {"length": length, "channels": 0, "finish": ending.arguments(program)}
+    program.launch(kernel_of(narrow_maps.map_blocks), len(cuts) - 1, cuts=cuts, **arguments)
 
 
 def move_channels(

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.dots import BFLOATS, SHORTS, Dot
+from recaffe.backends.cpu.jit.dots import BFLOATS, PAIRS, Dot
 from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import narrow_products as kernels
+from recaffe.backends.cpu.kernels import saturation
 from recaffe.backends.cpu.kernels.narrow_products import Tile
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.narrow_maps import Ending, kernel_of
@@ -21,11 +22,9 @@ from recaffe.schedule.values import Shape
 #: A block's staged windows have about this many bytes if that leaves it enough rows, and at most
 #: the second number. So they stay in the first-level cache, or else in the second.
 _STAGED_BYTES, _MOST_STAGED_BYTES = 12 << 10, 192 << 10
-_LEAST_ROWS, _MOST_ROWS = 48, 96
+_LEAST_ROWS, _MOST_ROWS = 50, 100
 #: The results that are finished together.
 _BATCH_FLOATS = 3072
-#: With no more rows than this, a product takes as long as reading its weights.
-_FEW_ROWS = 4
 
 
 class Images(NamedTuple):
@@ -50,16 +49,20 @@ class Images(NamedTuple):
         return dict(zip(kernels.Windows._fields, numbers, strict=True))
 
 
-def tile_for(dot: Dot, target: Target, rows: int, outputs: int) -> Tile:
+def tile_for(dot: Dot, target: Target, outputs: int) -> Tile:
     """The shape that takes the fewest instructions, counting the lanes that it wastes."""
     roomy = target.registers >= 32
-    shapes = [(6, 4), (8, 3), (8, 2), (8, 1)] if roomy else [(6, 2), (8, 1)]
+    shapes = (
+        [(6, 4), (8, 3), (8, 2), (8, 1)]
+        if roomy
+        else [(5 if dot.factors == PAIRS else 6, 2), (8, 1)]
+    )
 
     def cost(shape: tuple[int, int]) -> float:
         tall, vectors = shape
         return round_up(outputs, vectors * target.width) * (1 + (1 / tall + 1 / vectors) / 3)
 
-    return Tile(dot, *min(shapes, key=cost), widens=dot.factors == SHORTS and rows <= _FEW_ROWS)
+    return Tile(dot, *min(shapes, key=cost))
 
 
 class Panels(NamedTuple):
@@ -78,13 +81,17 @@ class Panels(NamedTuple):
 
     @classmethod
     def of(
-        cls, shape: Shape, by_input: bool, groups: int, zero: int, dot: Dot, rows: int, at: Target
+        cls, shape: Shape, by_input: bool, groups: int, zero: int, dot: Dot, at: Target
     ) -> "Panels":
         outputs = shape[by_input] // groups
         most = 1 if dot.factors == BFLOATS else min(2 * at.width // outputs, groups) or 1
         merged = next(count for count in range(most, 0, -1) if groups % count == 0)
-        tile = tile_for(dot, at, rows, outputs * merged)
+        tile = tile_for(dot, at, outputs * merged)
         return cls(shape, by_input, groups, merged, zero, tile, at.width)
+
+    @property
+    def floor(self) -> int:
+        return saturation.floor_for(self.zero) if self.tile.dot.factors == PAIRS else 0
 
     def pack(self, source: Buffer) -> Buffer:
         weights = source.array[: math.prod(self.shape)].reshape(self.shape)
@@ -93,7 +100,7 @@ class Panels(NamedTuple):
         if factors == BFLOATS:
             first = np.zeros(filters.shape[:2], np.int32)
         else:
-            rest = kernels.level_offset(factors, self.zero) - self.zero
+            rest = kernels.level_offset(factors, self.zero) + self.floor - self.zero
             first = filters.sum(-1, np.int32) * rest
         return packed_panels(filters, first, self.tile, self.lanes)
 
@@ -116,7 +123,7 @@ def rounded_filters(weights: np.ndarray, factors: str) -> np.ndarray:
 
 
 def panel_bytes(tile: Tile, lanes: int, steps: int) -> int:
-    return 4 * tile.vectors * lanes + steps * tile.step_bytes(lanes)
+    return 4 * tile.vectors * lanes * (1 + steps)
 
 
 def packed_panels(filters: np.ndarray, first: np.ndarray, tile: Tile, lanes: int) -> Buffer:
@@ -124,7 +131,7 @@ def packed_panels(filters: np.ndarray, first: np.ndarray, tile: Tile, lanes: int
     (count, outputs, terms), columns = filters.shape, tile.vectors * lanes
     group = 4 // tile.dot.itemsize
     panels, steps = -(-outputs // columns), -(-terms // group)
-    element = np.int8 if tile.widens or group == 4 else np.int16
+    element = np.int8 if group == 4 else np.int16
     padded = np.zeros((count, panels * columns, steps * group), element)
     padded[:, :outputs, :terms] = filters
     sums = np.zeros((count, panels * columns), np.int32)
@@ -132,15 +139,14 @@ def packed_panels(filters: np.ndarray, first: np.ndarray, tile: Tile, lanes: int
     buffer = Buffer.allocated(None, count * panels * panel_bytes(tile, lanes, steps) // 4, np.int32)
     rows = buffer.array.reshape(count * panels, -1)
     rows[:, :columns] = sums.reshape(-1, columns)
-    lane = np.int16 if tile.widens else np.int32
-    by_step = rows[:, columns:].view(lane).reshape(-1, steps, columns)
-    by_step[...] = padded.view(lane).reshape(-1, columns, steps).swapaxes(1, 2)
+    by_step = rows[:, columns:].reshape(-1, steps, columns)
+    by_step[...] = padded.view(np.int32).reshape(-1, columns, steps).swapaxes(1, 2)
     return buffer
 
 
 def fetching_pace(tile: Tile, lanes: int, rows: int) -> int:
     """So that a panel has been fetched by the time that the one before has met every row."""
-    return min(-(-4 * tile.step_bytes(lanes) // -(-rows // tile.rows)), 128)
+    return min(-(-16 * tile.vectors * lanes // -(-rows // tile.rows)), 128)
 
 
 def convolve(program: Program, images: Images, panels: Panels, ending: Ending) -> None:
@@ -154,19 +160,23 @@ def convolve(program: Program, images: Images, panels: Panels, ending: Ending) -
     block, part = _cut(pixels, outputs, stride, -(-wanted // groups), tile, panel, program.threads)
     parts = -(-outputs // part)
     batch = min(max(_BATCH_FLOATS // block // (4 * lanes), 1) * math.lcm(4 * lanes, panel), part)
+    saturates = tile.dot.factors == PAIRS
     tasks = -(-pixels // block) * groups * parts
     program.count_work(tasks, work)
     plan = {"pixels": pixels, "block": block, "groups": groups, "parts": parts, "part": part}
     plan |= {"channels": channels, "outputs": outputs, "batch": batch, "panel": panel}
     plan |= {"panel_bytes": panel_bytes(tile, lanes, steps), "steps": steps, "stride": stride}
     program.launch(
-        kernel_of(kernels.convolve_blocks, factors=tile.dot.factors),
+        kernel_of(kernels.convolve_blocks, dot=tile.dot, tile_rows=tile.rows),
         tasks,
         windows=images.arguments(x),
-        plan=plan | {"pace": fetching_pace(tile, lanes, block)},
+        plan=plan | {"pace": fetching_pace(tile, lanes, block), "floor": panels.floor},
         zero=panels.zero,
         weights=weights,
-        staged=program.worker_scratch(block * stride // 4),
+        staged=program.worker_scratch(block * stride // 4 * (3 if saturates else 1)),
+        lists=program.worker_scratch(
+            saturates * saturation.list_words(-(-block // tile.rows), steps)
+        ),
         results=program.worker_scratch(block * batch + lanes),
         multiplier=program.part(kernel_of(kernels.multiply, tile=tile), 1).function,
         finish=ending.arguments(program),

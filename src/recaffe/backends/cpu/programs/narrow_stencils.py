@@ -26,6 +26,7 @@ class Stencils(NamedTuple):
 
     shape: Shape
     dtype: str
+    zero: int
     lanes: int
 
     def pack(self, source: Buffer) -> Buffer:
@@ -39,7 +40,7 @@ class Stencils(NamedTuple):
         return buffer
 
 
-def depthwise(program: Program, images: Images, dtype: str, zero: int, ending: Ending) -> None:
+def depthwise(program: Program, images: Images, packing: Stencils, ending: Ending) -> None:
     x, weights = program.operands("x", "weights")
     (rows, columns), window, lanes = images.positions, images.window, program.target.width
     extent_h, extent_w = ((k - 1) * d + 1 for k, d in zip(*window[::3], strict=True))
@@ -62,12 +63,12 @@ def depthwise(program: Program, images: Images, dtype: str, zero: int, ending: E
     tasks = images.batch * down * across * deep
     program.count_work(tasks, work)
     program.launch(
-        kernel_of(kernels.depthwise_patches, dtype=dtype, depth=depth, pixels=pixels),
+        kernel_of(kernels.depthwise_patches, dtype=packing.dtype, depth=depth, pixels=pixels),
         tasks,
         windows=images.arguments(x),
         patches={**patches, "channels": images.channels, "line": line}
         | {name: program.worker_scratch(floats) for name, floats in memory.items()},
-        zero=zero,
+        zero=packing.zero,
         weights=weights,
         results=program.worker_scratch(wide * depth),
         finish=ending.arguments(program),
