@@ -40,7 +40,8 @@ class Response(NamedTuple):
 class PriorGrid(NamedTuple):
     """Boxes for each cell (x, y) of a map: ((x, y, x, y) + centre) * steps + corners, over `image`.
 
-    Pairs are across, then down.
+    Pairs are across, then down. The sum and the division are rounded once, and all else as float32.
+    Those are SSD's bits, which decide in training between priors that overlap a box equally.
     """
 
     #: The centres of a cell's boxes, then their corners, then their variances: four numbers each.

@@ -7,6 +7,7 @@ from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
     copy_floats,
+    fma,
     lane_bits,
     lane_numbers,
     loop,
@@ -55,6 +56,15 @@ class Grid(NamedTuple):
     high: Float
 
 
+def _sum_over(a: Float, b: Float, divisor: Float) -> Float:
+    """(a + b) / divisor with one rounding, as SSD gets by computing it in float64."""
+    total = a + b
+    from_b = total - a
+    lost = (a - (total - from_b)) + (b - from_b)
+    quotient = total / divisor
+    return quotient + (fma(-quotient, divisor, total) + lost) / divisor
+
+
 @kernel()
 def prior_boxes(task: Int, tasks: Int, g: Grid, boxes: Floats, variances: Floats) -> None:
     is_x = (lane_numbers() & 1) == 0
@@ -65,7 +75,7 @@ def prior_boxes(task: Int, tasks: Int, g: Grid, boxes: Floats, variances: Floats
             for column in loop(g.columns):
                 cell = select(is_x, column.to_float(), row.to_float())
                 place = Lanes((row * g.columns + column) * g.length + lanes.start, lanes.mask)
-                box = ((cell + centres) * steps + corners) / image
+                box = _sum_over((cell + centres) * steps, corners, image)
                 boxes[place], variances[place] = minimum(maximum(box, g.low), g.high), spreads
 
 
