@@ -14,8 +14,8 @@ T = TypeVar("T")
 
 #: Element types. `FLOAT` has the backend's precision, which is float32 outside the tests.
 FLOAT, INDEX = "float", "index"
-#: Storing to one of these rounds: to a whole number from 0 to 255, or to bfloat16.
-NARROW = BYTE, BFLOAT = "uint8", "bfloat16"
+#: Storing to this type rounds to a whole number from 0 to 255.
+BYTE = "uint8"
 
 
 def _operator(function: str, swapped: bool = False) -> Callable[[Term, Any], Term]:

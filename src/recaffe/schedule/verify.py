@@ -3,7 +3,7 @@
 from recaffe.schedule.formula import FULL
 from recaffe.schedule.ops import Map, Producer, Sum
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import NARROW
+from recaffe.schedule.values import BYTE
 
 
 def verify(segment: Segment) -> None:
@@ -24,5 +24,5 @@ def verify(segment: Segment) -> None:
             assert isinstance(op, Map) or FULL in op.formula.spans, "a sum has nothing to run over"
         elif isinstance(op, Producer) and op.epilogue is not None:
             assert ("result",) in op.epilogue.steps, f"the epilogue of {name} ignores its result"
-    assert all(y.dtype not in NARROW for y in segment.stored()), "a narrow value is stored"
+    assert all(y.dtype != BYTE for y in segment.stored()), "a narrow value is stored"
     assert written.issuperset(segment.stored()), "a value is stored that nothing writes"

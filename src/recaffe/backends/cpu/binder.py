@@ -18,7 +18,7 @@ from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.schedule.formula import Formula
 from recaffe.schedule.ops import Op
-from recaffe.schedule.values import NARROW, Late, Shape, Value
+from recaffe.schedule.values import BYTE, Late, Shape, Value
 
 #: The ops' bindings are kept up to this size. Deep layers see the same shapes for many inputs.
 _KEPT_BYTES = 16 << 20
@@ -84,7 +84,7 @@ class Binder:
         #: What picks the shapes of a buffer's values, unless one of those is packed or narrow.
         self._tenants: dict[int, Callable[[Any], tuple]] = {}
         for number, (kind, values, slots) in enumerate(placement.homes):
-            if not any(placement.orders[x].groups or x.dtype in NARROW for x in values):
+            if not any(placement.orders[x].groups or x.dtype == BYTE for x in values):
                 self._tenants[number] = picker(values)
             is_steady = kind == buffers.LOADED and slots[0][0].parameter
             self._homes.setdefault("parameter" if is_steady else kind, []).append(number)

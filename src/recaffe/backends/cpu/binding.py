@@ -18,7 +18,7 @@ from recaffe.backends.cpu.passes.buffers import Placement
 from recaffe.backends.cpu.programs.moves import strides_of
 from recaffe.backends.storage import Buffer
 from recaffe.schedule.ops import Op
-from recaffe.schedule.values import NARROW, Shape, Value
+from recaffe.schedule.values import BYTE, Shape, Value
 
 #: The buffers that come after a placement's own, counted from the end.
 NOTHING, SCRATCH, TABLE = -1, -2, -3
@@ -65,7 +65,7 @@ class Sizes:
 
     def size(self, value: Value) -> int:
         """The floats that it takes in memory."""
-        if value.dtype in NARROW:
+        if value.dtype == BYTE:
             return (self.count(value) * itemsize(value.dtype) + SLACK_BYTES + 3) // 4
         layout = self.layout(value) if self.placement.orders[value].groups else None
         return layout.size if isinstance(layout, Filters) else self.count(value)

@@ -1,26 +1,22 @@
-"""Ops on narrow values, which are held here as floats that such an element could be."""
+"""Ops on bytes, which are held here as floats with whole values."""
 
 import numpy as np
 
 from recaffe.backends.interpreter import Frame
-from recaffe.backends.reference.bfloat16 import to_bfloat16
 from recaffe.backends.reference.windows import averaging_weights, gather
 from recaffe.schedule import ops
 from recaffe.schedule.levels import nearest_levels, rounded_weights, weight_scales
-from recaffe.schedule.values import BYTE, NARROW, Value
+from recaffe.schedule.values import BYTE, Value
 
 
 def as_stored(array: np.ndarray, y: Value) -> np.ndarray:
-    if y.dtype not in NARROW:
-        return array
-    return (nearest_levels if y.dtype == BYTE else to_bfloat16)(array).astype(array.dtype)
+    return nearest_levels(array) if y.dtype == BYTE else array
 
 
 def convolve(op: ops.NarrowConvolve, frame: Frame) -> np.ndarray:
     """In float64, which holds every sum of integers exactly."""
     x, weights, shape = frame[op.x], frame[op.weights], frame.shapes[op.y]
-    weights = weights.T if op.by_input else weights
-    weights = (rounded_weights if op.x.dtype == BYTE else to_bfloat16)(weights)
+    weights = rounded_weights(weights.T if op.by_input else weights)
     filters = weights.reshape(op.groups, shape[1] // op.groups, -1).astype(np.float64)
     axes, y = len(shape) - 2, np.empty(shape, x.dtype)
     for index, image in enumerate(x):

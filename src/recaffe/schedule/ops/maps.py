@@ -11,7 +11,7 @@ from recaffe.schedule.ops.base import (
     require_alike,
     require_count,
 )
-from recaffe.schedule.values import NARROW, Argument, Value
+from recaffe.schedule.values import BYTE, Argument, Value
 
 
 class Map(Op):
@@ -24,7 +24,7 @@ class Map(Op):
         check_formula(self.formula, shapes[self.y], shapes)
 
     def in_place(self) -> Sequence[tuple[Value, Sequence[Value]]]:
-        if any(value.dtype in NARROW for value in (self.y, *self.inputs)):
+        if any(value.dtype == BYTE for value in (self.y, *self.inputs)):
             return ()  # Its kernel may compute an element twice.
         return ((self.y, self.formula.covering(FULL)),)
 

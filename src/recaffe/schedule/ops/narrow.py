@@ -1,4 +1,4 @@
-"""Ops on values whose elements are narrower than a float.
+"""Ops on *narrow* values, whose elements are bytes.
 
 `Map`, `MaxPool`, `Concat`, `Slice`, `Shuffle` and `Copy` take such values too. No slot holds one.
 """
@@ -7,21 +7,21 @@ from recaffe.schedule.attributes import Window
 from recaffe.schedule.levels import Levels
 from recaffe.schedule.ops.base import Op, Producer, Shapes, require, require_count
 from recaffe.schedule.ops.products import check_filters, check_pooling
-from recaffe.schedule.values import NARROW, Value
+from recaffe.schedule.values import BYTE, Value
 
 
 def is_narrow(op: Op) -> bool:
-    return any(value.dtype in NARROW for value in op.inputs + op.outputs)
+    return any(value.dtype == BYTE for value in op.inputs + op.outputs)
 
 
 class Narrow(Op):
-    """x rounded to y's type: to bytes by `levels`, or without those to bfloat16.
+    """The levels that are nearest to x.
 
     This and `Widen` become maps in the passes, and no backend sees them.
     """
 
     x: Value
-    levels: Levels | None = None
+    levels: Levels
     y: Value
 
 
@@ -29,12 +29,12 @@ class Widen(Op):
     """The floats that a `Narrow`'s output stands for."""
 
     x: Value
-    levels: Levels | None = None
+    levels: Levels
     y: Value
 
 
 class NarrowConvolve(Producer):
-    """As `Convolve`, of x - `zero` with rounded weights. Sums of bytes' products are exact.
+    """As `Convolve`, of x - `zero` with rounded weights. Its sums are exact.
 
     Without spatial axes it is a product of matrices, whose weights may be stored `by_input`, as
     (channels, outputs).
@@ -68,7 +68,7 @@ class NarrowAverage(Producer):
 
 
 class WeightScales(Op):
-    """For each output of a `NarrowConvolve` of bytes, what one step of its weights is worth."""
+    """For each output of a `NarrowConvolve`, what one step of its weights is worth."""
 
     weights: Value
     by_input: bool = False

@@ -7,7 +7,7 @@ from recaffe.schedule.formula import FULL, Formula, affine
 from recaffe.schedule.levels import Levels
 from recaffe.schedule.passes.pruning import drop_dead_work
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import BFLOAT, BYTE, FLOAT, NARROW, Value
+from recaffe.schedule.values import BYTE, FLOAT, Value
 
 _RECTIFIER = (("operand", 0), ("number", 0), ("rectify", 0, 1)), (FULL,)
 
@@ -28,7 +28,7 @@ def separate_observed(segment: Segment) -> Segment:
     result: list[ops.Op] = []
     for op in segment.ops:
         result.append(op)
-        if not leading.isdisjoint(op.outputs) and op.outputs[0].dtype not in NARROW:
+        if not leading.isdisjoint(op.outputs) and op.outputs[0].dtype != BYTE:
             twins.update((y, y.alike()) for y in op.outputs)
             result.append(op.rewired(twins))
     stores = {slot: None if y is None else twins.get(y, y) for slot, y in segment.stores.items()}
@@ -54,7 +54,7 @@ class _Hoister:
     def __init__(self) -> None:
         self.ops: list[ops.Op] = []
         #: For each float value, its narrow forms by their levels, each with the op that wants it.
-        self._wanted: dict[Value, dict[Levels | None, tuple[Value, ops.Op]]] = {}
+        self._wanted: dict[Value, dict[Levels, tuple[Value, ops.Op]]] = {}
         self._same: dict[Value, Value] = {}
 
     def add(self, op: Any) -> None:
@@ -66,15 +66,13 @@ class _Hoister:
         for y in op.outputs:
             self.round_here(y, op)
         if type(op) is ops.Widen:
-            term = op.x
-            if op.levels is not None:
-                term = affine(affine(op.x, 1, -op.levels.zero), op.levels.scale)
+            term = affine(affine(op.x, 1, -op.levels.zero), op.levels.scale)
             op = ops.Map(formula=Formula.of(term), y=op.y, layers=op.layers, direction=op.direction)
         self.ops.append(op)
 
     def round_here(self, x: Value, writer: ops.Op | None = None) -> None:
         for levels, (y, reader) in self._wanted.pop(x, {}).items():
-            term = x if levels is None else affine(x, 1 / levels.scale, levels.zero)
+            term = affine(x, 1 / levels.scale, levels.zero)
             owner = writer or reader
             origin: Any = {"layers": owner.layers, "direction": owner.direction}
             self.ops.append(ops.Map(formula=Formula.of(term), y=y, **origin))
@@ -87,11 +85,11 @@ class _Hoister:
                 found[value] = self._same[found[value]]
         return found
 
-    def _narrow(self, x: Value, levels: Levels | None, reader: ops.Op) -> Value:
-        new = x.alike(BFLOAT if levels is None else BYTE), reader
+    def _narrow(self, x: Value, levels: Levels, reader: ops.Op) -> Value:
+        new = x.alike(BYTE), reader
         return self._wanted.setdefault(x, {}).setdefault(levels, new)[0]
 
-    def _pass_through(self, op: Any, levels: Levels | None) -> None:
+    def _pass_through(self, op: Any, levels: Levels) -> None:
         """If the rounding can be done before the op, it is no longer wanted after it."""
         is_undone = type(op) is ops.Widen and op.levels == levels
         if is_undone or _clips_less(op, levels):
@@ -104,9 +102,9 @@ class _Hoister:
                 del self._wanted[y][levels]
 
 
-def _clips_less(op: Any, levels: Levels | None) -> bool:
+def _clips_less(op: Any, levels: Levels) -> bool:
     """Whether it is a rectifier that does nothing which the rounding would not."""
-    if type(op) is not ops.Map or levels is None or op.is_late or op.formula[:2] != _RECTIFIER:
+    if type(op) is not ops.Map or op.is_late or op.formula[:2] != _RECTIFIER:
         return False
     (x,), (ceiling,) = op.inputs, op.formula.numbers
     is_high = ceiling >= levels.highest - levels.scale / 4

@@ -16,14 +16,14 @@ from recaffe.backends.cpu.jit.values import (
     vector_type,
     width,
 )
-from recaffe.schedule.values import BFLOAT, BYTE
+from recaffe.schedule.values import BYTE
 
-#: A kernel may read this far beyond the last element of a narrow value.
+#: A kernel may read this far beyond the last element of a value of bytes.
 SLACK_BYTES = 64
 
 
 def itemsize(dtype: str) -> int:
-    return {BYTE: 1, BFLOAT: 2}.get(dtype, 4)
+    return 1 if dtype == BYTE else 4
 
 
 def _kind(bits: int, count: int) -> Any:
@@ -106,18 +106,13 @@ class Bytes(Pointer):
         word = Trace.builder.load(self.raw, typ=integer_type(32), align=1)
         return Packed(Int(word).splat().raw)
 
-    def floats(self, dtype: str) -> Float:
-        """A vector of this type's elements."""
-        lanes = self.load(8 * itemsize(dtype), width()).extended(32)
-        return (
-            lanes.to_float() if dtype == BYTE else (lanes << 8 * (4 - itemsize(dtype))).as_float()
-        )
+    def floats(self) -> Float:
+        """A vector of the levels here."""
+        return self.load(8, width()).extended(32).to_float()
 
 
 def narrowed(vectors: Sequence[Float], dtype: str) -> Packed:
-    """One, two or four vectors, rounded as `schedule.levels` says."""
-    if dtype == BFLOAT:
-        return joined([_nearest_bfloats(x) for x in vectors]).truncated(16)
+    """One, two or four vectors as they are stored. Bytes are rounded as `schedule.levels` says."""
     if dtype != BYTE:
         return joined([Packed(x.as_int().raw) for x in vectors])
     if Trace.target.cpu in ("x86-64-v3", "x86-64-v4") and width() == 8:
@@ -125,11 +120,6 @@ def narrowed(vectors: Sequence[Float], dtype: str) -> Packed:
     # Beside 2^23 a float has no bits for a fraction, so the sum's last eight are the level.
     sums = [minimum(select(x > 0, x, 0), 255) + float(1 << 23) for x in vectors]
     return joined([Packed(x.as_int().raw) for x in sums]).truncated(8)
-
-
-def _nearest_bfloats(x: Float) -> Packed:
-    bits = x.as_int()
-    return Packed(select(x == x, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16, 0x7FC0).raw)
 
 
 def _packed_by_avx2(vectors: Sequence[Float]) -> Packed:

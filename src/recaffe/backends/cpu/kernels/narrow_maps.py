@@ -1,4 +1,4 @@
-"""Formulas whose operands or results are narrow: the epilogues of narrow ops, and maps alone.
+"""Formulas whose operands or results are bytes: the epilogues of narrow ops, and maps alone.
 
 A narrow op leaves a block of float results in its thread's scratch memory, and has `finish_block`
 apply the formula and store them. So its own kernel serves every formula and type of output.
@@ -26,7 +26,7 @@ from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, 
 from recaffe.backends.cpu.kernels.functions import FUNCTIONS
 from recaffe.backends.cpu.kernels.maps import Leaves
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, SCALAR, evaluate
-from recaffe.schedule.values import INDEX, NARROW
+from recaffe.schedule.values import BYTE, INDEX
 
 #: No product is fused with a sum, so the levels are those of `reference` on every instruction set.
 _FUNCTIONS: dict[str, Callable[..., Any]] = FUNCTIONS | {"add": operator.add}
@@ -157,8 +157,8 @@ class _Finisher:
     def _load(self, index: int, start: Int, lanes: Lanes) -> Float:
         dtype = self.code.dtypes[index]
         place = self.arrays[index] + start * itemsize(dtype)
-        if dtype in NARROW:
-            return (place + lanes.start * itemsize(dtype)).floats(dtype)
+        if dtype == BYTE:
+            return (place + lanes.start).floats()
         if dtype == INDEX:
             return Offsets(place.raw).vector(lanes).to_float()
         return Floats(place.raw)[lanes]

@@ -1,10 +1,13 @@
-"""Moving narrow elements: between layouts, and along the channels of each pixel."""
+"""Moving bytes: between layouts, and along the channels of each pixel."""
 
 from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.language import Variable, either, loop, minimum, when
 from recaffe.backends.cpu.jit.narrow import Bytes, copy_bytes, joined
 from recaffe.backends.cpu.jit.values import Int, Row, Words, as_int, width
+
+#: The bytes that are interleaved at a time.
+_PIECE = 16
 
 
 class Side(NamedTuple):
@@ -17,9 +20,9 @@ class Side(NamedTuple):
 
 
 def move_channels(
-    task: Int, cuts: Words, parts: Side, pieces: Side, groups: Int, rows: Bytes, *, size: int
+    task: Int, cuts: Words, parts: Side, pieces: Side, groups: Int, rows: Bytes
 ) -> None:
-    """Join the parts, interleave the `groups` of elements of `size` bytes, and cut the pieces.
+    """Join the parts, interleave the `groups`, and cut the pieces.
 
     `rows` has room for two pixels, each with two vectors to spare.
     """
@@ -36,7 +39,7 @@ def move_channels(
         row = Variable(rows)
         with when(groups > 1):
             row.value = rows + (filled.value + 2 * vector)
-            _interleave(rows, row.value, filled.value // groups, groups, size)
+            _interleave(rows, row.value, filled.value // groups, groups)
         for index in loop(pieces.count):
             length, stride = pieces.sizes.row(index, 2)
             with when(stride != 0):
@@ -44,19 +47,18 @@ def move_channels(
             row.value += length
 
 
-def _interleave(x: Bytes, y: Bytes, length: Int, groups: Int, size: int) -> None:
-    bits, count = 8 * size, 16 // size
+def _interleave(x: Bytes, y: Bytes, length: Int, groups: Int) -> None:
     for is_pair in either(groups == 2):
         if is_pair:
-            picks = [index // 2 + index % 2 * count for index in range(2 * count)]
-            for start in loop(0, length, 16):
-                a, b = ((x + (start + offset)).load(bits, count) for offset in (0, length))
+            picks = [index // 2 + index % 2 * _PIECE for index in range(2 * _PIECE)]
+            for start in loop(0, length, _PIECE):
+                a, b = ((x + (start + offset)).load(8, _PIECE) for offset in (0, length))
                 (y + 2 * start).store(a.picked(picks, b))
             continue
         for group in loop(groups):
-            for start in loop(0, length, size):
-                element = (x + (group * length + start)).load(bits, 1)
-                (y + (start * groups + group * size)).store(element)
+            for start in loop(0, length):
+                element = (x + (group * length + start)).load(8, 1)
+                (y + (start * groups + group)).store(element)
 
 
 def reorder(
@@ -67,23 +69,20 @@ def reorder(
     channels: Int,
     pixels: Int,
     to_planes: Int,
-    *,
-    size: int,
 ) -> None:
     """From planes to channels-last, or back. A task has some pixels of one image."""
     item, start, end = cuts.row(task, 3)
-    x, y = (each + item * channels * pixels * size for each in (x, y))
-    bits, count = 8 * size, 16 // size
-    for is_picture in either((channels == 3) & (to_planes == 0) & (end - start >= count)):
+    x, y = (each + item * channels * pixels for each in (x, y))
+    for is_picture in either((channels == 3) & (to_planes == 0) & (end - start >= _PIECE)):
         if is_picture:
-            picks = [index // 3 + index % 3 * count for index in range(3 * count)]
-            for first in loop(start, end, count):
-                at = minimum(first, end - count)
-                planes = [(x + (n * pixels + at) * size).load(bits, count) for n in (0, 1, 2, 2)]
-                (y + 3 * at * size).store(joined(planes).picked(picks))
+            picks = [index // 3 + index % 3 * _PIECE for index in range(3 * _PIECE)]
+            for first in loop(start, end, _PIECE):
+                at = minimum(first, end - _PIECE)
+                planes = [(x + (n * pixels + at)).load(8, _PIECE) for n in (0, 1, 2, 2)]
+                (y + 3 * at).store(joined(planes).picked(picks))
             continue
         for pixel in loop(start, end):
             for channel in loop(channels):
-                places = (channel * pixels + pixel) * size, (pixel * channels + channel) * size
+                places = (channel * pixels + pixel), (pixel * channels + channel)
                 for is_back in either(to_planes != 0):
-                    (y + places[not is_back]).store((x + places[is_back]).load(bits, 1))
+                    (y + places[not is_back]).store((x + places[is_back]).load(8, 1))

@@ -1,4 +1,4 @@
-"""Convolution of narrow values, as products of matrices.
+"""Convolution of bytes, as products of matrices.
 
 A task copies the windows of a block of pixels into rows of its scratch memory, in the form that
 the dot instruction takes. It multiplies those by each panel of packed weights in turn, and
@@ -8,7 +8,7 @@ finishes the results a few panels at a time.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from recaffe.backends.cpu.jit.dots import BFLOATS, PAIRS, SHORTS, SIGNED_BYTES, Dot
+from recaffe.backends.cpu.jit.dots import PAIRS, SHORTS, SIGNED_BYTES, Dot
 from recaffe.backends.cpu.jit.language import (
     Variable,
     blocks,
@@ -17,11 +17,12 @@ from recaffe.backends.cpu.jit.language import (
     maximum,
     minimum,
     repeat_while,
+    select,
     when,
 )
 from recaffe.backends.cpu.jit.narrow import Bytes, Packed
 from recaffe.backends.cpu.jit.records import Record
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, as_int, intrinsic, width
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, intrinsic, width
 from recaffe.backends.cpu.kernels.narrow_maps import Block, Finish
 from recaffe.backends.cpu.kernels.saturation import Remainders, set_aside
 
@@ -68,8 +69,7 @@ def multiply(address: Int, *, tile: Tile) -> None:
 
 def _multiply_tile(product: Product, row: Int, tile: Tile, rows: int, ahead: Variable) -> None:
     size, dot, pace = 4 * width(), tile.dot, product.pace
-    first: list[Any] = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
-    first = [each.as_float() for each in first] if dot.factors == BFLOATS else first
+    first = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
     sums = [[Variable(each) for each in first] for _ in range(rows)]
     xs = [product.x + (row + n) * product.x_stride for n in range(rows)]
     weights = product.panel + tile.vectors * size
@@ -97,8 +97,7 @@ def _multiply_tile(product: Product, row: Int, tile: Tile, rows: int, ahead: Var
     for index, own in enumerate(sums):
         place = Bytes((y + (row + index) * y_stride).raw)
         for n, total in enumerate(own):
-            is_ready = dot.factors == BFLOATS or tile.keeps_integers
-            (place + n * size).store(total.value if is_ready else total.value.to_float())
+            (place + n * size).store(total.value if tile.keeps_integers else total.value.to_float())
 
 
 def _settled(total: Any, dot: Dot) -> Any:
@@ -180,8 +179,7 @@ def convolve_blocks(
     share, group = task % plan.parts, task // plan.parts % plan.groups
     start = task // (plan.parts * plan.groups) * plan.block
     rows = minimum(plan.block, plan.pixels - start)
-    stager = _Stager(dot.factors, zero)
-    stager.stage(windows, plan, group * plan.channels * stager.x_size, start, rows, staged)
+    _Stager(dot.factors, zero).stage(windows, plan, group * plan.channels, start, rows, staged)
     product, block = Product.local(), Block.local()
     product.set(x=staged, x_stride=plan.stride, rows=rows, steps=plan.steps, pace=plan.pace)
     product.y_stride = plan.batch
@@ -214,39 +212,34 @@ class _Stager:
     """It reads and writes whole vectors. What it writes too far, the next run overwrites."""
 
     def __init__(self, factors: str, zero: Int) -> None:
-        self.x_size = 2 if factors == BFLOATS else 1
-        self.size = 2 if factors in (SHORTS, BFLOATS) else 1
+        self.size = 2 if factors == SHORTS else 1
         self.count, bits = 4 * width() // self.size, 8 * self.size
         self.offset = Packed.repeated(level_offset(factors, zero), bits, self.count)
         self.outside = Packed.repeated(zero, bits, self.count) - self.offset
-        self.is_float = factors == BFLOATS
 
     def stage(self, w: Windows, plan: Plan, skip: Int, start: Int, rows: Int, y: Bytes) -> None:
-        is_dense = (w.pixel == plan.channels * self.x_size) & (w.dilation_w == 1)
-        is_dense |= w.kernel_w == 1
-        run, line = w.kernel_w * plan.channels, w.width * w.pixel
+        is_dense = ((w.pixel == plan.channels) & (w.dilation_w == 1)) | (w.kernel_w == 1)
+        run, line, step = w.kernel_w * plan.channels, w.width * w.pixel, w.stride_w * w.pixel
         # The output columns whose windows lie inside a row.
         low = (w.pad_w + w.stride_w - 1) // w.stride_w
         reach = w.width + w.pad_w - (w.kernel_w - 1) * w.dilation_w
         high = (maximum(reach, 0) + w.stride_w - 1) // w.stride_w
         for first, image, row, column, count in w.runs(start, start + rows):
             for tap in loop(w.kernel_h):
-                index = row * w.stride_h - w.pad_h + tap * w.dilation_h
+                index, end = row * w.stride_h - w.pad_h + tap * w.dilation_h, column + count
                 source = image + (index * line + skip - w.pad_w * w.pixel)
                 target = y + ((first - start - column) * plan.stride + tap * run * self.size)
                 is_inside = (index >= 0) & (index < w.height)
-                is_whole = is_inside & is_dense
-                for at in loop(column, column + count):
-                    place, window = target + at * plan.stride, source + at * w.stride_w * w.pixel
-                    for is_easy in either(is_whole & (at >= low) & (at < high)):
-                        if is_easy:
-                            self._copy(window, place, run)
-                        else:
-                            self._copy_taps(w, plan, window, place, at, is_inside)
-        if self.is_float:  # Its weight is 0, but what follows a row might be NaN.
-            for row in loop(rows):
-                end = y + (row * plan.stride + w.kernel_h * run * self.size)
-                end.store(Packed.repeated(0, 16, 1))
+                left = minimum(maximum(low, column), end)
+                right = select(is_inside & is_dense, maximum(minimum(high, end), left), left)
+                for is_short in either(run <= self.count):
+                    for at in loop(left, right):
+                        window, place = source + at * step, target + at * plan.stride
+                        self._copy(window, place, self.count if is_short else run)
+                for other in loop(column, end - (right - left)):
+                    at = select(other < left, other, other + (right - left))
+                    window, place = source + at * step, target + at * plan.stride
+                    self._copy_taps(w, plan, window, place, at, is_inside)
 
     def _copy_taps(self, w: Windows, plan: Plan, x: Bytes, y: Bytes, at: Int, inside: Any) -> None:
         for tap in loop(w.kernel_w):
@@ -259,11 +252,11 @@ class _Stager:
                     for index in loop(0, plan.channels, self.count):
                         (place + index * self.size).store(self.outside)
 
-    def _copy(self, x: Bytes, y: Bytes, count: Int) -> None:
-        def move(index: Int) -> None:
-            elements = (x + index * self.x_size).load(8 * self.x_size, self.count)
-            (y + index * self.size).store(elements.extended(8 * self.size) - self.offset)
+    def _copy(self, x: Bytes, y: Bytes, count: Any) -> None:
+        def move(index: Any) -> None:
+            levels = (x + index).load(8, self.count).extended(8 * self.size)
+            (y + index * self.size).store(levels - self.offset)
 
-        move(as_int(0))
+        move(0)
         for index in loop(self.count, count, self.count):
             move(index)

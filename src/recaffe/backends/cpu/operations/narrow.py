@@ -1,4 +1,4 @@
-"""The ops that read or write narrow values. All take any distance between pixels."""
+"""The ops that read or write bytes. All take any distance between pixels."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,6 @@ from typing import Any
 
 from recaffe.backends.cpu.binding import Binding
 from recaffe.backends.cpu.jit.dots import PAIRS
-from recaffe.backends.cpu.jit.narrow import itemsize
 from recaffe.backends.cpu.kernels.narrow_maps import Code
 from recaffe.backends.cpu.layouts import is_depthwise
 from recaffe.backends.cpu.machine import Machine
@@ -25,7 +24,7 @@ from recaffe.backends.cpu.programs.narrow_winograd import Transformed
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.formula import CHANNEL, FULL, ITEM_AND_CHANNEL, RESULT, Formula
-from recaffe.schedule.values import BYTE, Shape, Value
+from recaffe.schedule.values import Shape, Value
 
 _AS_IT_IS = Formula.of(RESULT)
 #: A picture's levels are spread evenly, so most of its pairs would saturate.
@@ -48,7 +47,7 @@ def _images(op: Any, b: Binding) -> Images:
     ones = (1,) * missing
     kernel, stride, pad, dilation = op.window
     window = Window(ones + kernel, ones + stride, (0,) * missing + pad, ones + dilation)
-    pixel = b.pixel_stride(op.x) * itemsize(op.x.dtype)
+    pixel = b.pixel_stride(op.x)
     return Images(batch, channels, (*ones, *sizes), ones + b.shapes[op.y][2:], window, pixel)
 
 
@@ -77,67 +76,66 @@ def _method(
     op: ops.NarrowConvolve, shape: Shape, images: Images, machine: Machine
 ) -> tuple[Any, Callable[..., None]]:
     """How the weights are packed, and the program that reads them."""
-    dtype, dots, target = op.x.dtype, machine.dots, machine.target
+    dots, target = machine.dots, machine.target
     if is_depthwise(shape, op.groups) and math.prod(shape[2:]) <= narrow_stencils.MOST_TAPS:
-        return Stencils(shape, dtype, op.zero, target.width), narrow_stencils.depthwise
-    fits = dtype == BYTE and narrow_winograd.fits(op.window)
-    if fits and narrow_winograd.pays(images, shape, dots, target.width):
+        return Stencils(shape, op.zero, target.width), narrow_stencils.depthwise
+    if narrow_winograd.fits(op.window) and narrow_winograd.pays(images, shape, dots, target.width):
         return Transformed.of(
             shape, op.groups, op.zero, dots.shorts, target
         ), narrow_winograd.convolve
-    dot = dots.bytes if dtype == BYTE else dots.bfloats
+    dot = dots.bytes
     if dot.factors == PAIRS and images.channels <= _PICTURE_CHANNELS:
         dot = dots.shorts
     return Panels.of(shape, op.by_input, op.groups, op.zero, dot, target), narrow_products.convolve
 
 
-def pool(op: ops.MaxPool | ops.NarrowAverage, b: Binding) -> None:
-    if not b.count(op.y):
-        return
-    images, averages = _images(op, b), isinstance(op, ops.NarrowAverage)
-    if not averages and op.x.dtype == op.y.dtype == BYTE and op.epilogue is None:
-        b.launch(narrow_stencils.max_pool_bytes, images, b.pixel_stride(op.y), x=op.x, y=op.y)
-    else:
+def max_pool(op: ops.MaxPool, b: Binding) -> None:
+    if b.count(op.y):
+        key = _images(op, b), b.pixel_stride(op.y)
+        b.launch(narrow_stencils.max_pool_bytes, *key, x=op.x, y=op.y)
+
+
+def average(op: ops.NarrowAverage, b: Binding) -> None:
+    if b.count(op.y):
         ending, operands = _ending(op.epilogue, op.y, b)
-        key = images, op.x.dtype, getattr(op, "zero", 0), averages, ending
-        b.launch(narrow_stencils.pool_floats, *key, x=op.x, **operands)
+        b.launch(narrow_stencils.average, _images(op, b), op.zero, ending, x=op.x, **operands)
 
 
 def move(op: ops.Concat | ops.Slice | ops.Shuffle, b: Binding) -> None:
     """Along the channels."""
-    parts, pieces, size = op.inputs, op.outputs, itemsize(op.inputs[0].dtype)
+    parts, pieces = op.inputs, op.outputs
     if isinstance(op, ops.Concat) and any(b.placement.parts.get(x) is op for x in parts):
         starts = [sum(b.shapes[x][1] for x in parts[:index]) for index in range(len(parts))]
         for x, start in zip(parts, starts, strict=True):
             if b.placement.parts.get(x) is not op and b.count(x):
                 channels, pixels = b.shapes[x][1], b.count(x) // b.shapes[x][1]
-                sides = (((channels * size, b.pixel_stride(each) * size),) for each in (x, op.y))
+                sides = (((channels, b.pixel_stride(each)),) for each in (x, op.y))
                 operands = {"part0": x, "piece0": b.at(op.y, start)}
-                b.launch(narrow_maps.move_channels, pixels, 1, *sides, size, **operands)
+                b.launch(narrow_maps.move_channels, pixels, 1, *sides, **operands)
     elif any(map(b.count, parts)):
         batch, _, *sizes = b.shapes[parts[0]]
         key = [
-            tuple([(b.shapes[x][1] * size, b.pixel_stride(x) * size) for x in side])
-            for side in (parts, pieces)
+            tuple([(b.shapes[x][1], b.pixel_stride(x)) for x in side]) for side in (parts, pieces)
         ]
         names = *numbered("part", len(parts)), *numbered("piece", len(pieces))
         named = dict(zip(names, parts + pieces, strict=True))
         groups = op.groups if isinstance(op, ops.Shuffle) else 1
-        b.launch(narrow_maps.move_channels, batch * math.prod(sizes), groups, *key, size, **named)
+        b.launch(narrow_maps.move_channels, batch * math.prod(sizes), groups, *key, **named)
 
 
 def copy(op: ops.Copy, b: Binding) -> None:
     """Between the two orders; nothing else needs one."""
     if b.count(op.x):
         batch, channels, *sizes = b.shapes[op.x]
-        key = batch, channels, math.prod(sizes), b.is_channels_last(op.x), itemsize(op.x.dtype)
+        key = batch, channels, math.prod(sizes), b.is_channels_last(op.x)
         b.launch(narrow_maps.reorder, *key, x=op.x, y=op.y)
 
 
 OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Map: map_,
     ops.NarrowConvolve: convolve,
-    **dict.fromkeys((ops.MaxPool, ops.NarrowAverage), pool),
+    ops.MaxPool: max_pool,
+    ops.NarrowAverage: average,
     **dict.fromkeys((ops.Concat, ops.Slice, ops.Shuffle), move),
     ops.Copy: copy,
 }

@@ -1,4 +1,4 @@
-"""Formulas on narrow values, and the moves of such values."""
+"""Formulas that read or write bytes, and the moves of bytes."""
 
 import functools
 import itertools
@@ -64,9 +64,7 @@ def map_runs(program: Program, ending: Ending, count: int, length: int) -> None:
     program.launch(kernel_of(narrow_maps.map_blocks), len(cuts) - 1, cuts=cuts, **arguments)
 
 
-def move_channels(
-    program: Program, pixels: int, groups: int, parts: Side, pieces: Side, size: int
-) -> None:
+def move_channels(program: Program, pixels: int, groups: int, parts: Side, pieces: Side) -> None:
     sides = {
         name: {
             "count": len(side),
@@ -78,17 +76,15 @@ def move_channels(
     length = sum(length for length, _ in parts)
     rows = program.worker_scratch(length // 2 + 1 + 4 * program.target.width)
     cuts = cuts_for(program, pixels, 16 + length // 2)
-    kernel = kernel_of(narrow_moves.move_channels, size=size)
+    kernel = kernel_of(narrow_moves.move_channels)
     program.launch(kernel, len(cuts) - 1, cuts=cuts, groups=groups, rows=rows, **sides)
 
 
-def reorder(
-    program: Program, batch: int, channels: int, pixels: int, to_planes: bool, size: int
-) -> None:
+def reorder(program: Program, batch: int, channels: int, pixels: int, to_planes: bool) -> None:
     x, y = program.operands("x", "y")
     tasks = program.task_count(batch * channels * pixels // 2, batch * pixels)
     ranges = list(itertools.pairwise(boundaries(pixels, -(-tasks // batch), 64)))
     cuts = [word for item in range(batch) for each in ranges for word in (item, *each)]
     sizes = {"channels": channels, "pixels": pixels, "to_planes": to_planes}
-    kernel = kernel_of(narrow_moves.reorder, size=size)
+    kernel = kernel_of(narrow_moves.reorder)
     program.launch(kernel, len(cuts) // 3, cuts=cuts, x=x, y=y, **sizes)

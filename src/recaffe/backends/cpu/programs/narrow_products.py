@@ -1,11 +1,11 @@
-"""A narrow convolution as products of matrices: its packed weights, and its tasks."""
+"""A convolution of bytes as products of matrices: its packed weights, and its tasks."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.dots import BFLOATS, PAIRS, Dot
+from recaffe.backends.cpu.jit.dots import PAIRS, Dot
 from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import narrow_products as kernels
@@ -13,7 +13,6 @@ from recaffe.backends.cpu.kernels import saturation
 from recaffe.backends.cpu.kernels.narrow_products import Tile
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.narrow_maps import Ending, kernel_of
-from recaffe.backends.reference.bfloat16 import to_bfloat16
 from recaffe.backends.storage import Buffer
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.levels import rounded_weights
@@ -84,7 +83,7 @@ class Panels(NamedTuple):
         cls, shape: Shape, by_input: bool, groups: int, zero: int, dot: Dot, at: Target
     ) -> "Panels":
         outputs = shape[by_input] // groups
-        most = 1 if dot.factors == BFLOATS else min(2 * at.width // outputs, groups) or 1
+        most = min(2 * at.width // outputs, groups) or 1
         merged = next(count for count in range(most, 0, -1) if groups % count == 0)
         tile = tile_for(dot, at, outputs * merged)
         return cls(shape, by_input, groups, merged, zero, tile, at.width)
@@ -95,13 +94,9 @@ class Panels(NamedTuple):
 
     def pack(self, source: Buffer) -> Buffer:
         weights = source.array[: math.prod(self.shape)].reshape(self.shape)
-        weights, factors = weights.T if self.by_input else weights, self.tile.dot.factors
-        filters = self._merge(rounded_filters(weights, factors))
-        if factors == BFLOATS:
-            first = np.zeros(filters.shape[:2], np.int32)
-        else:
-            rest = kernels.level_offset(factors, self.zero) + self.floor - self.zero
-            first = filters.sum(-1, np.int32) * rest
+        filters = self._merge(rounded_weights(weights.T if self.by_input else weights))
+        rest = kernels.level_offset(self.tile.dot.factors, self.zero) + self.floor - self.zero
+        first = filters.sum(-1, np.int32) * rest
         return packed_panels(filters, first, self.tile, self.lanes)
 
     def _merge(self, weights: np.ndarray) -> np.ndarray:
@@ -113,13 +108,6 @@ class Panels(NamedTuple):
         for member in range(merged):
             result[:, member, :, :, member] = apart[:, member].swapaxes(2, 3)
         return result.reshape(sets, merged * outputs, -1)
-
-
-def rounded_filters(weights: np.ndarray, factors: str) -> np.ndarray:
-    """As int8, or as the bits of bfloats."""
-    if factors != BFLOATS:
-        return rounded_weights(weights)
-    return (to_bfloat16(weights).view(np.int32) >> 16).astype(np.int16)
 
 
 def panel_bytes(tile: Tile, lanes: int, steps: int) -> int:
