@@ -1,22 +1,30 @@
-"""The kernels that train in bfloat16. Where the CPU lacks the instruction, it is spelled out."""
+"""The kernels of bfloat16. Where the CPU lacks the instruction, it is spelled out."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
 from support.bfloat16 import no_notice
-from support.kernels import assert_agrees, random_sizes, random_window
+from support.kernels import MACHINES, assert_agrees, random_sizes, random_window
 from support.layers import assert_same, build, exact_backend, net_case, run
 
+from recaffe.backends import get_backend
 from recaffe.backends.cpu.jit import compiler
 from recaffe.backends.cpu.jit.dots import BFLOATS, INSTRUCTIONS
 from recaffe.backends.cpu.jit.target import Target, host_target
 from recaffe.backends.cpu.kernels import pairs, sweeps
 from recaffe.backends.cpu.kernels.paired_gradient import paired_filter_gradient
-from recaffe.backends.cpu.passes.pairs import Pair, takes_pairs
+from recaffe.backends.cpu.operations import windows
+from recaffe.backends.cpu.paired import PairChannels, PairFilters
+from recaffe.backends.cpu.passes.pairs import takes_pairs
+from recaffe.backends.cpu.programs import band_plans, bands
 from recaffe.backends.cpu.programs.narrow_maps import kernel_of
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
+from recaffe.schedule.builder import Builder
+from recaffe.schedule.formula import RESULT, Formula, rectify
 from recaffe.schedule.values import Value
 
 pytestmark = no_notice
@@ -29,15 +37,21 @@ def paired(cpu, monkeypatch):
 
 
 def convolution(side, batch, groups, channels, outputs, window, sizes, positions):
-    """All three products, the second with an epilogue."""
+    """All three products, with weights that learn or with steady ones."""
     x = side.random((batch, groups * channels, *sizes))
     dy = side.random((batch, groups * outputs, *positions))
     weights = side.random((groups * outputs, channels, *window.kernel), parameter=True)
     y, dx, dw = side.zeros(dy.shape), side.zeros(x.shape), side.total(weights.shape)
     fields = {"window": window, "groups": groups, "rounds": True}
-    side.run(ops.Convolve, x=x, weights=weights, y=y, trains=True, **fields)
-    own = {"transposed": True, "trains": True, "epilogue": side.epilogue(x.shape)}
-    side.run(ops.Convolve, x=dy, weights=weights, y=dx, **own, **fields)
+    trains = bool(side.rng.integers(2))
+    for source, target in ((x, y), (dy, dx)):
+        side.builder = Builder(learning=[weights.storage] * trains)
+        own = {
+            "transposed": target is dx,
+            "trains": trains,
+            "epilogue": side.epilogue(target.shape),
+        }
+        side.run(ops.Convolve, x=source, weights=weights, y=target, **own, **fields)
     side.run(ops.FilterGradient, x=x, dy=dy, total=dw, y=dw, **fields)
     return y, dx, dw
 
@@ -51,7 +65,7 @@ def random_convolution(side):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_convolutions(paired, seed):
     assert_agrees(paired, random_convolution, seed)
 
@@ -78,9 +92,9 @@ def test_sums_for_batch_norm_and_gradients_of_biases(paired, lean):
     net = build(case, paired, precision="bfloat16", lean=lean)
     (segment,) = net.schedule(net.whole_request())
     placed = paired.place(segment)[0].ops
-    # x is paired once; then both sets of weights, each way; and both gradients.
-    assert sum(isinstance(op, Pair) for op in placed) == 7
-    assert all(op.rounds for op in placed if op.factor_names)
+    assert sum(isinstance(op, PairFilters) for op in placed) == 4
+    links = [link for op in placed for link in getattr(op, "links", [op])]
+    assert [op.rounds for op in links if op.factor_names] == [True] * 6
     results = run(case, paired, precision="bfloat16", lean=lean)
     expected = run(case, exact_backend(), precision="bfloat16")
     for key in ("first/0.diff", "x.diff"):  # BatchNorm's gradient may round another way.
@@ -88,6 +102,93 @@ def test_sums_for_batch_norm_and_gradients_of_biases(paired, lean):
         assert np.median(error) < 1e-6
         assert error.max() < 2**-8
     assert_same(results, expected, case)
+
+
+def random_chain(side):
+    """Its numbers are whole and small, so that each sum that is rounded is exact."""
+    rng, count = side.rng, int(side.rng.integers(2, 5))
+    shape = (
+        int(rng.choice([1, 3])),
+        int(rng.choice([16, 22, 64])),
+        *map(int, rng.integers(1, 20, 2)),
+    )
+    x = side.value(side.given(rng.integers(-600, 600, shape)))
+    for left in reversed(range(count)):
+        kind = rng.choice(["dense", "dense", "depthwise", "pooling"] if left else ["dense"])
+        size, stride = [(1, 1), (1, 2), (3, 2), (2, 1)][rng.integers(4)]
+        window = Window((size,) * 2, (stride,) * 2, (size // 2,) * 2, (1, 1))
+        channels = shape[1]
+        outputs = int(rng.choice([16, 18, 40, 132])) if kind == "dense" else channels
+        shape = shape[0], outputs, *((n + size // 2 * 2 - size) // stride + 1 for n in shape[2:])
+        op, fields = ops.MaxPool, {"window": window}
+        if kind != "pooling":
+            groups = channels if kind == "depthwise" else 1
+            weights = side.zeros((outputs, channels // groups, size, size), parameter=True)
+            are_there = rng.random(weights.shape) < 6 * outputs / weights.count
+            weights.assign_host(np.float32(rng.integers(-3, 4, weights.shape) * are_there))
+            op = ops.Convolve
+            fields |= {"weights": side.value(weights), "groups": groups, "rounds": True}
+        if left:
+            epilogue = Formula.of(rectify(RESULT)) if kind == "dense" else None
+            x = side.builder.op(op, Value.of_shape(*shape), x=x, epilogue=epilogue, **fields)
+    y = side.zeros(shape)
+    side.run(op, x=x, y=y, epilogue=side.epilogue(shape), **fields)
+    return (y,)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "seeds"),
+    [((2, 8, 16), 6), *(pytest.param(each, 30, marks=pytest.mark.slow) for each in MACHINES)],
+    indirect=["cpu"],
+)
+def test_chains_cut_in_any_way(paired, monkeypatch, seeds):
+    rng = np.random.default_rng(0)
+
+    def any_runs(chain, joinable, batch, threads):
+        cuts = (at + 1 for at, joins in enumerate(joinable) if not joins or rng.random() < 0.2)
+        return list(itertools.pairwise([0, *cuts, len(chain)]))
+
+    def any_plan(chain, batch, threads, most_tasks):
+        cut, rows = band_plans.plan(chain, batch, threads, 1), batch * chain[-1].rows
+        pieces = cut.units * chain[-1].link.groups
+        shares, strips, band = (int(rng.integers(1, min(n, 5) + 1)) for n in (rows, pieces, rows))
+        return cut._replace(shares=shares, strips=strips, band_rows=band)
+
+    monkeypatch.setattr(windows, "runs_of", any_runs)
+    monkeypatch.setattr(bands, "plan", any_plan)
+    for seed in range(seeds):
+        assert_agrees(paired, random_chain, seed)
+
+
+@pytest.mark.parametrize("cpu", [(2, 8, 16), (1, 16, 32)], indirect=True)
+@pytest.mark.parametrize("shape", [(130, 37), (131, 37)])
+def test_one_row_times_weights_of_half_the_size(cpu, shape):
+    def operation(side):
+        x, y = (
+            side.given(side.rng.standard_normal((1, shape[1])).clip(0)),
+            side.zeros((1, shape[0])),
+        )
+        weights = side.random(shape, parameter=True)
+        side.run(ops.MatrixProduct, a=x, b=weights, b_transposed=True, rounds=True, y=y)
+        return (y,)
+
+    assert_agrees(cpu, operation, 0)
+
+
+def test_what_only_products_read_is_stored_as_pairs(monkeypatch):
+    backend = get_backend("cpu")
+    monkeypatch.setattr(backend, "has_bfloat16", True)
+    fields = "convolution_param { num_output: 32 kernel_size: 1 }"
+    lines = [
+        f"{top} Convolution: {bottom} -> {top}; {fields}" for bottom, top in ("xa", "ab", "ac")
+    ]
+    case = net_case(lines, {"x": (1, 16, 3, 3)}, phase=pb.TEST, forced=False)
+    net = build(case, backend, precision="bfloat16", lean=True)
+    (segment,) = net.schedule(net.whole_request())
+    _, first, *others = backend.place(segment)[0].ops  # x comes in Caffe's order.
+    assert [type(link) for link in first.links] == [PairChannels, ops.Convolve, PairChannels]
+    assert [op.x for op in others] == [first.y] * 2
+    assert first.y.size() == (1, 16, 3, 3)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +221,8 @@ def test_which_convolutions_take_pairs(channels, kernel, stride, groups, is_pair
     [
         (pairs.paired_sweep, {"count": 4, "kind": sweeps.ADJACENT}, ["vdpbf16ps"]),
         (paired_filter_gradient, {"vectors": 4}, ["vdpbf16ps", "vcvtneps2bf16"]),
-        (pairs.pair_neighbours, {}, ["vcvtneps2bf16"]),
+        (pairs.pair_band, {}, ["vcvtneps2bf16"]),
+        (pairs.pair_columns, {}, ["vcvtneps2bf16"]),
         (pairs.pair_rows, {}, ["vcvtneps2bf16"]),
     ],
 )

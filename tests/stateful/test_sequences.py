@@ -31,6 +31,11 @@ def test_a_few_seeds_that_look_at_blobs_late():
 
 
 @pytest.mark.slow
+def test_seeds_in_bfloat16():
+    check(range(60), "--bfloat16")
+
+
+@pytest.mark.slow
 def test_many_seeds_that_look_at_blobs_late():
     check(range(10, 310), "--deploy")
 

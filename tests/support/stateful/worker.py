@@ -29,6 +29,14 @@ def guard_buffers(at_end):
         protocol.Workspace.carve = guarded_carve(at_end)
 
 
+def take_pairs(always):
+    """Use the kernels for bfloat16 instructions on any CPU, and for few channels; or on none."""
+    from recaffe.backends import get_backend
+    from recaffe.backends.cpu.passes import pairs
+
+    get_backend("cpu").has_bfloat16, pairs._FEWEST = always, 5
+
+
 def count_replays():
     """Returns a list that grows whenever blobs are computed after their pass."""
     from recaffe.net import deferral, replay
@@ -57,6 +65,8 @@ def main():
         faulthandler.dump_traceback_later(SECONDS, exit=True)
         if "recaffe" in sys.modules and sys.platform != "win32":
             guard_buffers(at_end=seed % 4 != 3)
+        if options.bfloat16:
+            take_pairs(always=seed % 3 != 0)
         fault, counts = "", {}
         replays.clear()
         try:

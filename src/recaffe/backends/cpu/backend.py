@@ -62,7 +62,7 @@ class CpuBackend(ReferenceBackend):
         """Two threads are kept busy by one branch at a time, which needs less memory."""
         machine = self.machine
         segment = round_factors(hoist_strides(segment), machine, self._is_paired)
-        segment, orders = fuse_crops(*fuse_sums(*pair_factors(*choose_orders(segment))))
+        segment, orders = fuse_crops(*fuse_sums(*pair_factors(*choose_orders(segment), machine)))
         segment, orders = form_chains(*transpose_weights(segment, orders))
         if machine.threads <= 2:
             return assign_buffers(segment, orders)

@@ -8,8 +8,8 @@ from recaffe.backends.cpu.jit.program import Program
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.programs import maps
 from recaffe.backends.storage import Buffer, Storage
-from recaffe.precision import BFLOAT16
 from recaffe.schedule.formula import Formula, bfloat16
+from recaffe.schedule.program import Segment, Slot
 from recaffe.schedule.values import Value
 
 _ROUNDING = Formula.of(bfloat16(Value.of_shape()))
@@ -20,34 +20,45 @@ def round_floats(program: Program, count: int) -> None:
     maps.map_rows(program, maps.Form((_ROUNDING.steps, _ROUNDING.spans), ()), count, 0, 0)
 
 
-class RoundedParameter:
-    """A slot that can only be loaded, and then holds a parameter's numbers rounded.
+def rounded_copy(machine: Machine, count: int, floats: Buffer) -> Buffer:
+    rounded = Buffer.allocated(None, count)
+    if count:
+        program = machine.program(round_floats, count)
+        machine.run(program, y=rounded.address, operand0=floats.address)
+    return rounded
+
+
+def is_steady(slot: Slot | None, segment: Segment) -> bool:
+    """Whether it is a parameter that changes so seldom that what is made of it is worth keeping."""
+    return bool(
+        slot and slot.parameter and not (slot in segment.stores or slot in segment.learning)
+    )
+
+
+class DerivedParameter:
+    """A slot that can only be loaded, and then holds what is made from a parameter.
 
     It has no state: the parameter's storage keeps the copies, until its contents change.
     """
 
     parameter = True
-
-    def __init__(self, source: Storage, machine: Machine) -> None:
-        self.source, self._machine = source, machine
-        self.reserve, self.notice_writes = source.reserve, source.notice_writes
-
     version = property(lambda self: self.source.version)
     exposed = property(lambda self: self.source.exposed)
     capacity = property(lambda self: self.source.capacity)
     layout = property(lambda self: self.source.layout)
 
-    def read(self, count: int, layout: Any = None) -> Buffer:
-        derive = functools.partial(self._round, getattr(layout, "size", count))
-        whole = self.source.read(count, layout)
-        return self.source.derived((BFLOAT16, "copy", count, layout), derive, whole)
+    def __init__(self, source: Storage, machine: Machine, kind: Hashable) -> None:
+        self.source, self.machine, self._kind = source, machine, kind
+        self.reserve, self.notice_writes = source.reserve, source.notice_writes
 
     def derived(self, key: Hashable, derive: Callable[[Buffer], Buffer], source: Buffer) -> Buffer:
-        return self.source.derived((BFLOAT16, key), derive, source)
+        return self.source.derived((self._kind, key), derive, source)
 
-    def _round(self, size: int, whole: Buffer) -> Buffer:
-        rounded, machine = Buffer.allocated(None, size), self._machine
-        if size:
-            program = machine.program(round_floats, size)
-            machine.run(program, y=rounded.address, operand0=whole.address)
-        return rounded
+
+class RoundedParameter(DerivedParameter):
+    def __init__(self, source: Storage, machine: Machine) -> None:
+        super().__init__(source, machine, "rounded")
+
+    def read(self, count: int, layout: Any = None) -> Buffer:
+        derive = functools.partial(rounded_copy, self.machine, getattr(layout, "size", count))
+        return self.derived((count, layout), derive, self.source.read(count, layout))

@@ -1,9 +1,9 @@
 """Epilogues: what a producer does to its results before they leave the cache.
 
-The usual one (scale, shift, residual, rectifier) is applied in registers, by code that every
-producer contains. Any other formula is a small kernel of its own, so no producer is compiled again
-for it. A second part of each task calls it on what the task has just stored. A call in the producer
-itself, even one that is never made, costs its loops registers and a tenth of their speed.
+The usual one (scale, shift, residual, rectifier, rounding) is applied in registers, by code that
+every producer contains. Any other formula is a small kernel of its own, so no producer is compiled
+again for it. A second part of each task calls it on what the task has just stored. A call in the
+producer itself, even one that is never made, costs its loops registers and a tenth of their speed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,9 +34,12 @@ from recaffe.backends.cpu.jit.values import (
     Words,
     as_int,
 )
+from recaffe.backends.cpu.kernels.functions import FUNCTIONS
 
 #: A clipped one has a ceiling and no slope. A leaky one has no ceiling, and one slope in (0, 1].
 NO_RECTIFIER, PLAIN_RECTIFIER, CLIPPED_RECTIFIER, LEAKY_RECTIFIER, GENERAL_RECTIFIER = range(5)
+#: Added to one of those, it has the results rounded to bfloat16 afterwards.
+ROUNDS = 8
 
 
 class Block(NamedTuple):
@@ -145,16 +148,22 @@ class Epilogue(NamedTuple):
         with when(self.residual != 0):
             for value, _, place in cells:
                 value.value += self.residual[place]
-        with when(self.rectifier != NO_RECTIFIER):
-            self._rectify([(value, column) for value, column, _ in cells], channels)
+        kind = self.rectifier & (ROUNDS - 1)
+        with when(kind != NO_RECTIFIER):
+            self._rectify(kind, [(value, column) for value, column, _ in cells], channels)
+        with when(self.rectifier >= ROUNDS):
+            for value, _, _ in cells:
+                value.value = FUNCTIONS["bfloat16"](value.value)
 
-    def _rectify(self, cells: list[tuple[Variable[Float], int]], channels: Sequence[Lanes]) -> None:
+    def _rectify(
+        self, kind: Int, cells: list[tuple[Variable[Float], int]], channels: Sequence[Lanes]
+    ) -> None:
         """Only the general one needs a blend, which some CPUs take three steps for.
 
         The four branches exclude each other, which compiles sooner than one test after another.
         """
-        is_bounded = (self.rectifier == CLIPPED_RECTIFIER) | (self.rectifier == GENERAL_RECTIFIER)
-        for sloped in either(self.rectifier >= LEAKY_RECTIFIER):
+        is_bounded = (kind == CLIPPED_RECTIFIER) | (kind == GENERAL_RECTIFIER)
+        for sloped in either(kind >= LEAKY_RECTIFIER):
             for bounded in either(is_bounded):
                 slopes = [self._slope_of(lanes) for lanes in channels] if sloped and bounded else []
                 for value, column in cells:

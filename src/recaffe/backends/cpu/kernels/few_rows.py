@@ -13,9 +13,11 @@ from recaffe.backends.cpu.jit.language import (
     zero_floats,
     zeros,
 )
+from recaffe.backends.cpu.jit.narrow import Bytes
 from recaffe.backends.cpu.jit.shuffles import lane_sum
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Offsets, Words, as_int
 from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
+from recaffe.backends.cpu.kernels.pairs import unpaired
 
 DOT_ROWS = 4
 
@@ -39,7 +41,7 @@ def multiply_few(
                 y[row * outputs + first + index] = lane_sum(total.value)
 
 
-@kernel(count=(1, 2, 3))
+@kernel(count=(1, 2, 3), paired=(False, True))
 def multiply_present(
     task: Int,
     cuts: Words,
@@ -56,11 +58,20 @@ def multiply_present(
     formula: Compiled,
     *,
     count: int,
+    paired: bool,
 ) -> None:
     """y = x W for `count` rows of x. A row of W that only meets zeros is not read.
 
-    That takes a finite `weight_sum`, since zero times infinity is NaN.
+    That takes a finite `weight_sum`, since zero times infinity is NaN. A `paired` W is of
+    bfloat16, and a vector may be read beyond its end.
     """
+
+    def weight_at(row: Floats, index: Int) -> Floats:
+        return Floats((Bytes(row.raw) + 2 * index).raw) if paired else row + index
+
+    def load(row: Floats, lanes: Lanes) -> Float:
+        return unpaired(weight_at(row, lanes.start)) if paired else row[lanes]
+
     skips = Variable(as_int(0))
     with when(weight_sum != 0), when(weight_sum[0] * 0 == 0):
         skips.value = 1
@@ -75,12 +86,12 @@ def multiply_present(
     for start, size in blocks(0, found.value, 4):
         ks = [present[start + index] for index in range(size)]
         later = [present[minimum(start + size + index, found.value - 1)] for index in range(size)]
-        rows, coming = ([w + (k * outputs + first) for k in each] for each in (ks, later))
+        rows, coming = ([weight_at(w, k * outputs + first) for k in each] for each in (ks, later))
         factors = [[x[k + row * depth].splat() for k in ks] for row in range(count)]
         for lanes in vectors(columns):
             for each in coming:
-                each.prefetch(lanes.start)
-            weights = [each[lanes] for each in rows]
+                weight_at(each, lanes.start).prefetch()
+            weights = [load(each, lanes) for each in rows]
             for row, own in enumerate(factors):
                 place = Lanes(lanes.start + row * widest)
                 total = sums[place]

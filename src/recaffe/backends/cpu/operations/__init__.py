@@ -21,11 +21,11 @@ from recaffe.backends.cpu.operations import (
     windows,
 )
 from recaffe.backends.cpu.operations.fallback import in_numpy
+from recaffe.backends.cpu.paired import PairChannels, PairFilters
 from recaffe.backends.cpu.passes import sums
 from recaffe.backends.cpu.passes.chains import Chain
 from recaffe.backends.cpu.passes.crops import CroppingMap
 from recaffe.backends.cpu.passes.orders import Orders
-from recaffe.backends.cpu.passes.pairs import Pair
 from recaffe.backends.cpu.passes.rounding import RoundFilters
 from recaffe.schedule import ops
 
@@ -38,7 +38,8 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     sums.SummingConvolve: windows.convolve,
     Chain: windows.chain,
     sums.ParameterGradients: filter_gradient.filter_gradient,
-    Pair: rounding.pair,
+    PairChannels: windows.pair_channels,
+    PairFilters: rounding.pair_filters,
     RoundFilters: rounding.round_filters,
     ops.MatrixProduct: products.matrix_product,
     ops.MaxPool: windows.max_pool,

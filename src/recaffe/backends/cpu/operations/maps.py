@@ -76,8 +76,9 @@ def epilogue_of(
     operands = {
         name: formula.operands[found[name]] if name in found else None for name in USUAL_OPERANDS
     }
+    rounds = epilogue.ROUNDS * ("rounds" in found)
     if "ceiling" not in found:
-        return EpilogueForm(), operands, None
+        return EpilogueForm(rounds), operands, None
     slope = formula.numbers[found["slope"]] if "slope" in found else 0.0
     ceiling = formula.numbers[found["ceiling"]]
     if "slope" not in found and "slopes" not in found:
@@ -85,12 +86,15 @@ def epilogue_of(
     else:
         is_leaky = 0 < slope <= 1 and ceiling == math.inf
         rectifier = epilogue.LEAKY_RECTIFIER if is_leaky else epilogue.GENERAL_RECTIFIER
-    return EpilogueForm(rectifier, slope, ceiling), operands, None
+    return EpilogueForm(rectifier + rounds, slope, ceiling), operands, None
 
 
 @functools.lru_cache(1024)
 def _usual(steps: tuple[Step, ...], spans: tuple[str, ...]) -> dict[str, int] | None:
-    """Where rectifier(result * scale + shift + residual) has each part, if it is the formula."""
+    """Where rectifier(result * scale + shift + residual) has each part, if it is the formula.
+
+    The whole may be rounded.
+    """
     found: dict[str, int] = {}
 
     def take(step: Step, name: str, span: str | None) -> bool:
@@ -102,6 +106,8 @@ def _usual(steps: tuple[Step, ...], spans: tuple[str, ...]) -> dict[str, int] | 
         return is_leaf
 
     step = steps[-1]
+    if step[0] == "bfloat16":
+        found["rounds"], step = 1, steps[step[1]]
     if step[0] in ("rectify", "leaky_rectify"):
         x, *slope, ceiling = (steps[index] for index in step[1:])
         if slope and not (take(slope[0], "slope", None) or take(slope[0], "slopes", CHANNEL)):

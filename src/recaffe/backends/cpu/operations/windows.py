@@ -13,6 +13,7 @@ from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.operations import channels
 from recaffe.backends.cpu.operations.batch_norm import launch_summing
 from recaffe.backends.cpu.operations.maps import apply, epilogue_of
+from recaffe.backends.cpu.paired import PairChannels
 from recaffe.backends.cpu.passes.buffers import LOADED
 from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
 from recaffe.backends.cpu.programs import (
@@ -26,7 +27,7 @@ from recaffe.backends.cpu.programs import (
 )
 from recaffe.backends.cpu.programs.band_plans import Sized, runs_of
 from recaffe.backends.cpu.programs.geometry import Geometry
-from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX, Work, link_of
+from recaffe.backends.cpu.programs.links import AVERAGE, DENSE, DEPTHWISE, MAX, PAIR, Work, link_of
 from recaffe.backends.storage import Buffer
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
@@ -40,7 +41,10 @@ class _Form:
         self.op, self.filters = op, getattr(op, "weights", None)
         window = _with_two_axes(op.window) if op.x.rank < 4 else op.window
         planar = channels > 1 and has_pixels and not b.is_channels_last(op.x)
-        if not isinstance(op, ops.Convolve):
+        if isinstance(op, PairChannels):
+            kind = PAIR
+            work = Work(kind, channels, channels, 1, window, dot=b.machine.dots.bfloats)
+        elif not isinstance(op, ops.Convolve):
             kind = MAX if isinstance(op, ops.MaxPool) else AVERAGE
             work = Work(kind, channels, channels, 1, window)
         else:
@@ -94,6 +98,11 @@ def average_pool(op: ops.AveragePool, b: Binding) -> None:
     if not runs_in_bands(op):
         channels.average_pool(op, b)
     elif b.count(op.y):
+        _launch([_step(op, b)], b)
+
+
+def pair_channels(op: PairChannels, b: Binding) -> None:
+    if b.count(op.y):
         _launch([_step(op, b)], b)
 
 

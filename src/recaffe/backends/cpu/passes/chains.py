@@ -8,10 +8,12 @@ import math
 from typing import Any, TypeGuard
 
 from recaffe.backends.cpu.layouts import is_depthwise
+from recaffe.backends.cpu.paired import PairChannels
 from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.cpu.programs.winograd_cost import fitting_schemes
 from recaffe.backends.protocol import bind_ops
 from recaffe.schedule import ops
-from recaffe.schedule.formula import Formula
+from recaffe.schedule.formula import FULL, Formula
 from recaffe.schedule.ops import Shapes, Values
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
@@ -27,7 +29,7 @@ _FEW_WEIGHTS = 4096
 
 
 class Chain(ops.Op):
-    """Each link is a `Convolve` or a pooling, and the only reader of the one before."""
+    """Each link `runs_in_bands`, and is the only reader of the one before."""
 
     output_names = ("y", "inner")
     links: tuple[Any, ...]
@@ -48,7 +50,7 @@ def form_chains(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
     uses = Uses(segment)
     #: By their last links.
     chains: dict[ops.Op, list[Any]] = {}
-    candidates: list[Any] = list(filter(_is_link, segment.ops))
+    candidates: list[Any] = [op for op in segment.ops if _is_link(op) or _reads_pairs(op)]
     for op in candidates:
         x = op.x
         before = uses.writer.get(x)
@@ -63,13 +65,28 @@ def form_chains(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
     return segment._replace(ops=joined), orders
 
 
-def runs_in_bands(op: ops.Op) -> TypeGuard[ops.Convolve | ops.MaxPool | ops.AveragePool]:
+def runs_in_bands(
+    op: ops.Op,
+) -> TypeGuard[ops.Convolve | ops.MaxPool | ops.AveragePool | PairChannels]:
     """Such an op takes any distance between the pixels of its input, and of its output."""
+    if isinstance(op, PairChannels):
+        return True
     if isinstance(op, ops.MaxPool | ops.AveragePool):
         return op.x.rank <= 4 and len(op.outputs) == 1 and not getattr(op, "transposed", False)
     if not isinstance(op, ops.Convolve) or op.x.rank > 4:
         return False
     return not op.transposed or math.prod(op.window.stride) <= _MOST_PHASES
+
+
+def hands_on_bands(op: Any) -> bool:
+    """Whether a link that follows it is likely to share its bands."""
+    if not _is_link(op) or (op.epilogue is not None and FULL in op.epilogue.spans):
+        return False
+    return _is_channelwise(op) or op.rounds or not fitting_schemes(op.window)
+
+
+def _reads_pairs(op: ops.Op) -> bool:
+    return isinstance(op, ops.Convolve) and op.rounds
 
 
 def _is_link(op: ops.Op) -> bool:
@@ -86,6 +103,13 @@ def _is_channelwise(op: Any) -> bool:
 
 def _goes_on(links: list[Any], op: Any) -> bool:
     """A chain is a block as nets are built of: expand, depthwise and project; or with a pooling."""
+    if isinstance(op, PairChannels):
+        return len(links) < _LONGEST and hands_on_bands(links[-1])
+    if len(links) == 1 and isinstance(links[0], PairChannels):
+        return True
+    if len(links) > _LONGEST or not (_is_link(op) and _is_link(links[-1])):
+        return False
+    links = [link for link in links if not isinstance(link, PairChannels)]
     window, has_channelwise = op.bound_unchecked().window, any(map(_is_channelwise, links))
     if len(links) == _LONGEST:
         return False
@@ -100,7 +124,7 @@ def _goes_on(links: list[Any], op: Any) -> bool:
 
 
 def _chain(links: list[Any]) -> Chain:
-    inner = tuple(link.y for link in links[:-1])
+    inner = tuple(y for link in links for y in link.outputs if y is not links[-1].y)
     reads = (value for link in links for value in link.inputs if value not in inner)
     fields = [held for link in links if link.is_late for held in link.fields().values()]
     finders = [held.find for held in fields if type(held) is Late]
@@ -111,6 +135,6 @@ def _chain(links: list[Any]) -> Chain:
         inner=inner,
         found=late(lambda: tuple([find() for find in finders])) if finders else (),
         y=links[-1].y,
-        layers=tuple(index for link in links for index in link.layers),
+        layers=tuple(dict.fromkeys(index for link in links for index in link.layers)),
         direction=links[-1].direction,
     )

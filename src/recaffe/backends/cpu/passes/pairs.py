@@ -1,22 +1,25 @@
-"""Training with the CPU's bfloat16 instructions.
+"""Convolving with the CPU's bfloat16 instructions. See `paired`.
 
-A channels-last image in bfloat16 is one of 32-bit *pairs* with half as many channels, and so are
-filters. A `Convolve` that still `rounds` after this pass reads those, and runs as any other does.
-A `FilterGradient` that still rounds makes its own pairs.
+A `Convolve` that still `rounds` after this pass reads pairs, and runs as any other does. A
+`FilterGradient` that still rounds makes its own.
 """
 
 from typing import Any
 
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, packed
-from recaffe.backends.cpu.passes.chains import runs_in_bands
+from recaffe.backends.cpu.machine import Machine
+from recaffe.backends.cpu.paired import PairChannels, PairedParameter, PairFilters, halved
+from recaffe.backends.cpu.passes.chains import hands_on_bands, runs_in_bands
 from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.cpu.passes.rounding import drop_unread_loads
 from recaffe.backends.cpu.programs import winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
+from recaffe.backends.cpu.rounded import is_steady
 from recaffe.schedule import ops
-from recaffe.schedule.ops.base import require
+from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import INDEX, Shape, Value
+from recaffe.schedule.values import INDEX, Value
 
 #: With fewer channels or outputs in a group, making the pairs takes longer than they save.
 _FEWEST = 16
@@ -24,24 +27,12 @@ _FEWEST = 16
 _SHARE = 0.6
 
 
-class Pair(ops.Op):
-    """Neighbours along an axis, rounded to bfloat16 and paired. Both values have one order."""
-
-    x: Value
-    axis: int
-    y: Value
-
-    def check(self, shapes: ops.Shapes) -> None:
-        x, y = shapes[self.x], shapes[self.y]
-        require(x[self.axis] % 2 == 0 and y == _halved(x, self.axis), x, y)
-
-
 def takes_pairs(op: ops.Op, target: Target) -> bool:
     """It goes by the present sizes. The result is right for any others."""
     if isinstance(op, ops.FilterGradient):
-        filters, result = op.y.size(), op.dy
-    elif isinstance(op, ops.Convolve) and op.trains and runs_in_bands(op):
-        filters, result = op.weights.size(), op.y
+        filters, result, steady = op.y.size(), op.dy, False
+    elif isinstance(op, ops.Convolve) and runs_in_bands(op) and op.x.rank == 4:
+        filters, result, steady = op.weights.size(), op.y, not (op.trains or op.transposed)
     else:
         return False
     outputs, channels = filters[0] // op.groups, filters[1]
@@ -49,29 +40,48 @@ def takes_pairs(op: ops.Op, target: Target) -> bool:
     if is_odd or min(outputs, channels) < _FEWEST:
         return False
     geometry = Geometry(op.x.size(), result.size(), op.window, op.groups)
-    return winograd_cost.choose(target, geometry, False, _SHARE) is None
+    return winograd_cost.choose(target, geometry, steady, _SHARE) is None
 
 
-def pair_factors(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
+def pair_factors(segment: Segment, orders: Orders, machine: Machine) -> tuple[Segment, Orders]:
+    """An image that only such products read is stored as pairs, if its writer can make them in
+    its bands. Otherwise each reader makes them in its own."""
+    if not any(map(_is_paired, segment.ops)):
+        return segment, orders
+    uses, loads = Uses(segment), dict[Value, Any](segment.loads)
     result: list[ops.Op] = []
-    made: dict[tuple[Value, int, str], Value] = {}
+    shared: dict[Value, Value] = {}
 
-    def paired(x: Value, axis: int, reader: ops.Op) -> Value:
-        if (key := (x, axis, reader.direction)) not in made:
-            made[key] = y = Value(lambda: _halved(x.size(), axis), x.rank, INDEX)
-            orders[y] = orders[x]
-            origin: Any = {"layers": reader.layers, "direction": reader.direction}
-            result.append(Pair(x=x, axis=axis, y=y, **origin))
-        return made[key]
+    def pairs_of(x: Value, axis: int) -> Value:
+        y = Value(lambda: halved(x.size(), axis), x.rank, INDEX)
+        orders[y] = orders[x]
+        return y
 
     for op in segment.ops:
         if isinstance(op, ops.Convolve) and op.rounds:
             assert (orders[op.x], orders[op.weights]) == (CHANNELS_LAST, packed(op.groups))
-            weights = paired(op.weights, 0 if op.transposed else 1, op)
-            op = op.replace(x=paired(op.x, 1, op), weights=weights)
+            origin: Any = {"layers": op.layers, "direction": op.direction}
+            weights = pairs_of(op.weights, axis := 0 if op.transposed else 1)
+            if is_steady(loads.get(op.weights), segment):
+                loads[weights] = PairedParameter(loads[op.weights], machine, axis)
+            else:
+                result.append(PairFilters(x=op.weights, axis=axis, y=weights, **origin))
+            x = shared.get(op.x)
+            if x is None:
+                x = pairs_of(op.x, 1)
+                if _is_stored_paired(op.x, uses):
+                    shared[op.x], origin["layers"] = x, uses.writer[op.x].layers
+                result.append(PairChannels(x=op.x, y=x, **origin))
+            op = op.replace(x=x, weights=weights)
         result.append(op)
-    return segment._replace(ops=tuple(result)), orders
+    return drop_unread_loads(segment._replace(loads=loads, ops=tuple(result))), orders
 
 
-def _halved(shape: Shape, axis: int) -> Shape:
-    return *shape[:axis], shape[axis] // 2, *shape[axis + 1 :]
+def _is_paired(op: Any) -> bool:
+    return isinstance(op, ops.Convolve) and op.rounds
+
+
+def _is_stored_paired(x: Value, uses: Uses) -> bool:
+    readers: list[Any] = uses.readers[x]
+    is_only_multiplied = all(_is_paired(op) and op.inputs.count(x) == (op.x is x) for op in readers)
+    return is_only_multiplied and x not in uses.stored and hands_on_bands(uses.writer.get(x))

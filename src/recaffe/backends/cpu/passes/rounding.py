@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from recaffe.backends.cpu.machine import Machine
-from recaffe.backends.cpu.rounded import RoundedParameter
+from recaffe.backends.cpu.rounded import RoundedParameter, is_steady
 from recaffe.schedule import ops
 from recaffe.schedule.formula import RESULT, Formula, bfloat16
 from recaffe.schedule.ops.base import require_alike
@@ -35,7 +35,8 @@ class RoundFilters(ops.Op):
 def round_factors(
     segment: Segment, machine: Machine, is_native: Callable[[ops.Op], bool]
 ) -> Segment:
-    """Only the ops that are `is_native`, and LSTMs, are left with `rounds`."""
+    """The ops that are `is_native` are left as they are. Two kinds still round a factor themselves:
+    an LSTM what it feeds back, and a product of matrices its steady weights."""
     emulated = {op for op in segment.ops if _rounds(op) and not is_native(op)}
     if not emulated:
         return segment
@@ -44,6 +45,11 @@ def round_factors(
         if op in emulated:
             rounder.give_rounded_factors(op)
     return rounder.segment()
+
+
+def drop_unread_loads(segment: Segment) -> Segment:
+    read = {x for op in segment.constants + segment.ops for x in op.inputs} | segment.stored()
+    return segment._replace(loads={x: slot for x, slot in segment.loads.items() if x in read})
 
 
 def _rounds(op: Any) -> bool:
@@ -81,23 +87,23 @@ class _Rounder:
     def give_rounded_factors(self, op: ops.Op) -> None:
         changes: dict[str, Any] = {"rounds": isinstance(op, ops.Lstm | ops.LstmGradient)}
         for name in op.factor_names:
-            if (value := getattr(op, name)) is not None:
+            value = getattr(op, name)
+            if name == "b" and is_steady(self._loads.get(value), self._before):
+                changes["rounds"] = True
+            elif value is not None:
                 if (key := (value, op.direction)) not in self._rounded:
                     self._rounded[key] = self._round(value, op, name)
                 changes[name] = self._rounded[key]
         self._now[op][-1] = self._now[op][-1].replace(**changes)
 
     def segment(self) -> Segment:
-        before = self._before
-        now = tuple([new for op in before.ops for new in self._now[op]])
-        needed = {value for op in before.constants + now for value in op.inputs} | before.stored()
-        loads = {v: slot for v, slot in self._loads.items() if v in needed}
-        return before._replace(loads=loads, ops=now)
+        now = tuple([new for op in self._before.ops for new in self._now[op]])
+        return drop_unread_loads(self._before._replace(loads=self._loads, ops=now))
 
     def _round(self, value: Value, reader: ops.Op, name: str) -> Value:
-        slot, segment = self._loads.get(value), self._before
-        if slot and slot.parameter and slot not in segment.stores and slot not in segment.learning:
-            self._loads[rounded := value.alike()] = RoundedParameter(slot, self._machine)
+        if is_steady(self._loads.get(value), self._before):
+            rounded = value.alike()
+            self._loads[rounded] = RoundedParameter(self._loads[value], self._machine)
             return rounded
         if writers := self._writers(value):
             for writer in writers:

@@ -12,7 +12,7 @@ from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import band_stencils, bands, sweeps
 from recaffe.backends.cpu.kernels.band_products import convolve_band
 from recaffe.backends.cpu.kernels.narrow_sweep import NARROW_COLUMNS, NARROW_DEPTH, narrow_sweep
-from recaffe.backends.cpu.kernels.pairs import paired_sweep
+from recaffe.backends.cpu.kernels.pairs import pair_band, paired_sweep
 from recaffe.backends.cpu.programs.break_even import deepest_block, sparse_share
 from recaffe.backends.cpu.programs.common import round_up
 from recaffe.backends.cpu.programs.geometry import Taps, transposed_taps
@@ -20,7 +20,8 @@ from recaffe.backends.cpu.programs.narrow_maps import kernel_of
 from recaffe.schedule.attributes import Window
 from recaffe.schedule.values import Shape
 
-DENSE, DEPTHWISE, MAX, AVERAGE, COPY = "dense", "depthwise", "max", "average", "copy"
+DENSE, DEPTHWISE, MAX, AVERAGE = "dense", "depthwise", "max", "average"
+COPY, PAIR = "copy", "pair"
 POINT = Window((1, 1), (1, 1), (0, 0), (1, 1))
 
 # Sizes in floats. They suit the smallest caches in use: 32 KiB first level, 512 KiB second.
@@ -43,7 +44,7 @@ class Work(NamedTuple):
     planar: bool = False
     #: Whether its last windows reach further beyond the image than a sliding filter may.
     overhangs: bool = False
-    #: If its source and filters hold pairs of bfloat16, what multiplies them. It counts pairs.
+    #: The instruction, if it makes pairs of bfloat16, or if its channels are such pairs.
     dot: Dot | None = None
 
 
@@ -126,7 +127,7 @@ class Link:
         )
         if self.is_narrow:
             self.cycles = self.outputs * (each * taps / target.width + 3 * len(self.phases))
-        if work.kind == COPY:
+        if work.kind in (COPY, PAIR):
             self.cycles = self.channels / target.width
 
     @functools.cached_property
@@ -192,6 +193,8 @@ class Link:
             return band_stencils.depthwise_band(sliding, narrow)
         if self.kind in (MAX, AVERAGE):
             return band_stencils.pool_band(self.kind == AVERAGE, narrow)
+        if self.kind == PAIR:
+            return kernel_of(pair_band, dot=self.work.dot)
         return convolve_band() if self.kind == DENSE else bands.copy_band()
 
     def _product(self) -> dict[str, int]:

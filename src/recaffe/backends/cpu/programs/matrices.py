@@ -26,7 +26,9 @@ def has_few_rows(m: int, n: int) -> bool:
     return m <= 3 and n >= 128
 
 
-def few_rows_product(program: Program, m: int, n: int, k: int, form: EpilogueForm) -> None:
+def few_rows_product(
+    program: Program, m: int, n: int, k: int, paired: bool, form: EpilogueForm
+) -> None:
     """A task reads part of each row of B, and the longer that is, the quicker."""
     a, b, c, weight_sum = program.operands("a", "b", "y", "weight_sum")
     epilogue = epilogue_arguments(program, form, c)
@@ -34,7 +36,7 @@ def few_rows_product(program: Program, m: int, n: int, k: int, form: EpilogueFor
     cuts = boundaries(n, round_up(-(-m * n // _MOST_SUMS), tasks), 2 * LINE)
     widest = round_up(n // (len(cuts) - 1), LINE) + 4 * LINE
     program.launch(
-        multiply_present(m),
+        multiply_present(m, paired),
         len(cuts) - 1,
         cuts=cuts,
         x=a,
