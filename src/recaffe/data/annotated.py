@@ -19,7 +19,7 @@ from recaffe.formats.annotated_datum import annotated_image, box_rows, parse_ann
 from recaffe.formats.databases import open_database, record_name
 from recaffe.schedule.values import Shape
 
-_YOLO_ROWS = 300
+YOLO_ROWS = 300
 
 
 def cropper_for(param: pb.AnnotatedDataParameter) -> Cropper | None:
@@ -59,7 +59,7 @@ class AnnotatedSource:
         #: SSD's labels have no axis for the batch: this is their whole shape.
         self.label_shape: Shape | None = None
         if self._has_boxes and self._is_yolo:
-            self.item_shapes[1] = (1, _YOLO_ROWS, 5)
+            self.item_shapes[1] = (1, YOLO_ROWS, 5)
         elif self._has_boxes:
             self.label_shape = (1, 1, max(box_count, 1), 8)
 
@@ -124,7 +124,7 @@ class AnnotatedSource:
     def _yolo_labels(self, boxes: list[np.ndarray]) -> np.ndarray:
         if not self._keeps_difficult:
             boxes = [rows[rows[:, 6] == 0] for rows in boxes]
-        labels = np.zeros((len(boxes), 1, max(_YOLO_ROWS, *map(len, boxes)), 5), np.float32)
+        labels = np.zeros((len(boxes), 1, max(YOLO_ROWS, *map(len, boxes)), 5), np.float32)
         for (label,), rows in zip(labels, boxes, strict=True):
             lower, upper = rows[:, 2:4], rows[:, 4:6]
             label[: len(rows)] = np.hstack([rows[:, :1] - 1, (lower + upper) / 2, upper - lower])

@@ -1,10 +1,12 @@
 """AnnotatedData, the data layer of SSD and MobileNet-YOLO."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from recaffe.data.annotated import AnnotatedSource, cropper_for
+from recaffe.data.annotated import YOLO_ROWS, AnnotatedSource, cropper_for
 from recaffe.data.feed import Source
 from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, register
 from recaffe.layers.data_files import FileData
 
@@ -22,6 +24,11 @@ class AnnotatedData(FileData):
 
     top_count = Count(1, 3)
     fields = ("data_param", "annotated_data_param", "transform_param")
+
+    @classmethod
+    def likely_label_shape(cls, param: pb.LayerParameter, data: Sequence[int]) -> Sequence[int]:
+        is_yolo = param.annotated_data_param.yolo_data_type == 1
+        return (*data[:1], 1, YOLO_ROWS, 5) if is_yolo else (1, 1, 1, 8)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.annotated_data_param

@@ -1,6 +1,6 @@
 """The layers that read their batches from files: Data, ImageData, HDF5Data and WindowData."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +36,11 @@ class FileData(Layer):
     def section(self) -> str:
         """The field of `LayerParameter` that holds `source` and `batch_size`."""
         return self.fields[0]
+
+    @classmethod
+    def likely_label_shape(cls, param: pb.LayerParameter, data: Sequence[int]) -> Sequence[int]:
+        """What goes with data of this shape, for describing a net whose files are absent."""
+        return data[:1]
 
     def open_source(self, path: Path) -> Source:
         raise NotImplementedError
