@@ -73,7 +73,7 @@ class SegmentationSource:
         if self._shuffler is not None:
             indices = self._shuffler.indices(indices, len(self._pairs), turn.seed).tolist()
         pairs = [self._pairs[index % len(self._pairs)] for index in indices]
-        draws = [np.random.default_rng([turn.seed, at]).random(4) for at in turn.positions]
+        draws = [turn.record_stream(index).random(4) for index in range(len(pairs))]
         samples = decode_each(lambda job: self._sample(*job), list(zip(pairs, draws, strict=True)))
         for pair, sample in zip(pairs, samples, strict=True):
             if sample.data.shape != samples[0].data.shape:
@@ -125,7 +125,8 @@ def _prepare(
         labels = resize_labels(labels, *picture.shape[1:])
     if how.factors:
         factor = np.float32(how.factors[int(draws[0] * len(how.factors))])
-        size = [max(int(np.float32(side) * factor), 1) for side in picture.shape[1:]]
+        # The product is rounded to float32 before it is cut, as in DeepLab.
+        size = [max(int(side * factor), 1) for side in picture.shape[1:]]
         check_image_size(*size)
         picture, labels = resize_image(picture, *size), resize_labels(labels, *size)
     if how.mean_moves:

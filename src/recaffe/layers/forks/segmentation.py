@@ -1,6 +1,6 @@
 """The data layers of SegNet, ENet and DeepLab, and DeepLab's scores."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +19,29 @@ from recaffe.layers.data_files import FileData
 from recaffe.layers.forks.shapes import check_positive, image_dims
 from recaffe.layers.indices import LABEL_HINT, out_of_range
 
-#: The last two are for encoded records, and do nothing where a layer has `is_color`.
-_CAFFES_TRANSFORMS = ("scale", "mirror", "crop_size", "mean_value", "force_color", "force_gray")
+_TRANSFORMS = ("scale", "mirror", "crop_size", "mean_value", "random_seed")
+#: The first two are for encoded records, and do nothing where a layer has `is_color`.
+_INERT = ("force_color", "force_gray", "use_gpu_transform", "display", "forward_packing")
+_MAX_FACTOR = 1000
 
 
 class SegmentationData(FileData):
     """Reads pictures and their labels from the files that a list names."""
+
+    @classmethod
+    def likely_label_shape(cls, param: pb.LayerParameter, data: Sequence[int]) -> Sequence[int]:
+        divisor = max(param.dense_image_data_param.label_divide_factor, 1)
+        return (*data[:1], 1, *(side // divisor for side in data[2:]))
 
     def source_of(self, path: Path, pairs: list[ListedPair], preparation: Preparation) -> Source:
         param = getattr(self.param, self.section)
         files = ListedFiles(path, param.root_folder, self.place.path)
         return SegmentationSource(path, pairs, files, preparation, param.shuffle, param.rand_skip)
 
-    def check_transforms(self, known: Collection[str]) -> None:
-        for field, _ in self.param.transform_param.ListFields():
-            if field.name not in known:
-                raise Error(f"it cannot apply {field.name}, which is in its transform_param")
+    def check_transforms(self, *own: str) -> None:
+        fields = pb.TransformationParameter.DESCRIPTOR.fields_by_name
+        others = set(fields) - {*_TRANSFORMS, *_INERT, *own}
+        self.refuse("transform_param", others, "other data layers")
 
     def crop(self, holder: Any) -> tuple[int, int] | None:
         """The crop's height and width, from the fields of `holder` or from `crop_size`."""
@@ -68,7 +75,7 @@ class DenseImageData(SegmentationData):
 
     def open_source(self, path: Path) -> Source:
         param, transform = self.param.dense_image_data_param, self.param.transform_param
-        self.check_transforms((*_CAFFES_TRANSFORMS, "mean_file"))
+        self.check_transforms("mean_file")
         self.warn_of_ignored(self.section, ("mean_file",), "transform_param")
         check_positive(label_divide_factor=param.label_divide_factor)
         preparation = Preparation(
@@ -103,11 +110,15 @@ class ImageSegData(SegmentationData):
 
     def open_source(self, path: Path) -> Source:
         param, transform = self.param.image_data_param, self.param.transform_param
-        self.check_transforms((*_CAFFES_TRANSFORMS, "scale_factors", "crop_height", "crop_width"))
+        self.check_transforms("scale_factors", "crop_height", "crop_width")
+        self.refuse(self.section, ("short_side", "dataset_share_per_node"), "ImageData")
         moved = ("scale", "mean_file", "crop_size", "mirror")
         self.warn_of_ignored(self.section, moved, "transform_param")
         for factor in transform.scale_factors:
-            check_positive(scale_factors=factor)
+            if not 0 < factor <= _MAX_FACTOR:
+                raise Error(
+                    f"scale_factors must be above 0 and up to {_MAX_FACTOR}, not {factor:g}"
+                )
         preparation = Preparation(
             color=param.is_color,
             size=_size(param, "new"),
