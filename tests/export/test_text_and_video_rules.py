@@ -32,7 +32,7 @@ def export(case, path, **options):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_file_gives_the_layers_answer(name, tmp_path):
-    case, path = CASES[name], tmp_path / "x.onnx"
+    case, path = dataclasses.replace(CASES[name], phase=caffe.TEST), tmp_path / "x.onnx"
     export(case, path, static=name.startswith("Resample"))
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1

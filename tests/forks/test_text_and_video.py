@@ -100,6 +100,19 @@ def correlate(a, b, kernel, reach, pad, stride=1, step=1, term=torch.mul):
     return F.avg_pool2d(torch.stack(planes, 1)[..., reach:-reach, reach:-reach], kernel, stride)
 
 
+def dense_block(x, *blobs, trains=True):
+    def unit(x, filters, first):
+        scale, shift, mean, variance = (each.ravel() for each in blobs[first : first + 8 : 2])
+        stored = [(each / blobs[-1]).detach() for each in (mean, variance)]
+        x = F.batch_norm(x, *stored, scale, shift, trains).relu()
+        return F.conv2d(x, blobs[filters], padding="same")
+
+    for i in (0, 1):
+        y = unit(x, i, 2 + i) if len(blobs) == 11 else unit(unit(x, 10 + i, 2 + i), i, 12 + i)
+        x = torch.cat([x, y], 1)
+    return x
+
+
 def resized(size, mode):
     return lambda x: F.interpolate(x, size, mode=mode, antialias=True)
 
@@ -115,6 +128,9 @@ IN_PYTORCH = {
     "Lstm": lstm,
     "Lstm/clipped": lambda *given: lstm(*given, limit=0.05),
     "Normalize/faces": lambda x: x / (x.square().sum(1, keepdim=True) + 1e-6).sqrt(),
+    "DenseBlock": dense_block,
+    "DenseBlock/bottlenecks": dense_block,
+    "DenseBlock/stored": lambda *given: dense_block(*given, trains=False),
     "Convolution3D": lambda x, w, b: F.conv3d(x, w, b.ravel(), **_C3D),
     "Deconvolution3D": lambda x, w, b: F.conv_transpose3d(x, w, b.ravel(), **_C3D),
     "NdConvolution": lambda x, w, b: F.conv3d(x, w, b, **_C3D),
@@ -168,6 +184,37 @@ def test_greedy_decoding_and_its_scores():
     assert_close(rates.ravel(), [1 - 0.5 / 3, 2 / 3])
     (exact,) = forward(layer_case("LabelsequenceAccuracy", "", [scores.swapaxes(0, 1), TEXTS]))
     assert_close(exact, 2 / 3)
+
+
+def test_a_dense_block_adds_to_its_statistics():
+    case = CASES["DenseBlock"]
+    net = build(case)
+    before, after, x = starting_values(case, net), both_passes(case, net), case.bottoms[0]
+    sums = {6: x.mean((0, 2, 3), keepdims=True), 8: x.var((0, 2, 3), ddof=1, keepdims=True), 10: 1}
+    for index, added in sums.items():
+        assert_close(after[f"layer/{index}"], 0.1 * before[f"layer/{index}"] + added)
+
+
+def test_eval_detection_counts_hits_and_misses():
+    grid = np.zeros((2, 2, 7, 2, 2), np.float32)
+    grid[:, :, 4] = -20
+    # In image 1: a box, its weaker twin, one of the same class elsewhere, and one of class 0.
+    for anchor, row, column, objectness, label in [
+        (0, 0, 1, 3, 1),
+        (1, 0, 1, 2, 1),
+        (0, 1, 0, 1, 1),
+    ]:
+        grid[1, anchor, [4, 5 + label], row, column] = objectness, 30
+    grid[1, 1, [4, 5], 1, 1] = 0, 30
+    truth = np.array([[1, 2, 0, 0.5, 0, 1, 0.5, 0], [0, 1, 0, 0, 0, 1, 1, 0]], np.float32)
+    fields = "side: 2 num_class: 2 num_object: 2 biases: [1, 1, 1, 1]"
+    bottoms = grid.reshape(2, 14, 2, 2), truth[None, None]
+    first, second, third = torch.tensor([3.0, 2, 1]).sigmoid().tolist()
+    rows = [[0, 0.5, 0, 1], [1, first, 1, 0], [1, second, 0, 1], [1, third, 0, 1]]
+    for more, kept in {"": rows, "nms: 0.4": rows[:2] + rows[3:]}.items():
+        (top,) = forward(one("EvalDetection", "eval_detection", f"{fields} {more}", *bottoms))
+        assert top[0].tolist() == [1] + [0] * 33
+        assert_close(top[1], np.pad([0, 1, *np.ravel(kept)], (0, 32 - 4 * len(kept))))
 
 
 def test_the_indicator_starts_every_stream():

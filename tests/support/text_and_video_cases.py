@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recaffe.formats import caffe_pb2 as pb
 from support.layers import Case, layer_case, net_case
 
 IMAGE, CLIP, STEPS = (2, 3, 5, 6), (2, 3, 4, 5, 6), (6, 3, 4)
@@ -23,6 +24,16 @@ def margin(type: str, kind: str, tops: int = 1) -> Case:
     return one(type, field, fields, (len(CLASSES), 2), CLASSES, tops=tops)
 
 
+def dense_block(bottlenecks: bool, phase: int) -> Case:
+    fields = f"numTransition: 2 growthRate: 2 use_BC: {str(bottlenecks).lower()}"
+    widths = [3, 5] * 5 + [8] * 10
+    variances = (8, 9, 18, 19) if bottlenecks else (8, 9)
+    rng = np.random.default_rng(0)
+    stored = {f"layer/{i}": rng.uniform(1, 3, (1, widths[i], 1, 1)) for i in variances}
+    stored[f"layer/{variances[-1] + 1}"] = np.array([2.0])
+    return one("DenseBlock", "denseblock", fields, IMAGE, phase=phase, parameters=stored)
+
+
 def correlation(fields: str) -> Case:
     return one("Correlation", "correlation", fields, IMAGE, IMAGE)
 
@@ -36,6 +47,9 @@ EXPORTED = {
     "Padding/crop": one("Padding", "padding", "pad_beg: -1", IMAGE),
     "Lstm": one("Lstm", "lstm", "num_output: 5", STEPS),
     "Lstm/limit": one("Lstm", "lstm", "num_output: 5 clipping_threshold: 1000", STEPS),
+    "DenseBlock": dense_block(False, pb.TRAIN),
+    "DenseBlock/bottlenecks": dense_block(True, pb.TRAIN),
+    "DenseBlock/stored": dense_block(True, pb.TEST),
     "Convolution3D": one("Convolution3D", "convolution3d", _C3D, CLIP),
     "Deconvolution3D": one("Deconvolution3D", "convolution3d", _C3D, CLIP),
     "Pooling3D": one("Pooling3D", "pooling3d", "kernel_size: 2 stride: 2 kernel_depth: 3", CLIP),

@@ -23,7 +23,7 @@ MISSING = {
         contrast_brightness_adjustment debug_params enable_classf_aug max_brightness_shift
         max_color_shift max_contrast max_rotation_angle max_scaling_factor max_smooth min_contrast
         min_scaling_factor min_side min_side_max min_side_min smooth_filtering""",
-    "caffe-yolo": """BoxData DetectionLoss EvalDetection detection_loss_param eval_detection_param;
+    "caffe-yolo": """BoxData DetectionLoss detection_loss_param; EvalDetection: constriant sqrt;
         Data: side; DetectionOutput: biases coords label_map_file num_box side""",
     "Ristretto": """ConvolutionRistretto DeconvolutionRistretto FcRistretto LRNRistretto;
         Quantization: exp_bits exp_max exp_min mant_bits""",
@@ -33,7 +33,7 @@ MISSING = {
         detection_group_accuracy_param detection_group_loss_param eval_data_param frcnn_output_param
         hard_mining_param proposal_target_param scale_route_param; ROIPooling: pad_ratio""",
     "caffe-fpn": "Conadd DeformableConvolution conadd_param deformable_convolution_param",
-    "py-RFCN-priv": "SeLu SeLuDropout selu_dropout_param; Interp: use_blob_size",
+    "py-RFCN-priv": "SeLu SeLuDropout selu_dropout_param",
     "DeepLab": """AdaptiveBiasChannel BiasChannel CensorLabel ChannelAggregator DenseCRF
         DomainTransform DomainTransformForwardOnly DominantChannel GainChannel Histogram
         IgnoreOverlay MatRead Onehot RelativeError SpatialProduct UniqueLabel
@@ -48,8 +48,9 @@ MISSING = {
     "HED": "ImageLabelmapData",
     "OpenPose's training fork": "CPMData cpm_transform_param",
     "CTPN": "ctc_param; BN: axis decay moving_average var_eps",
-    "caffe_ocr": """DenseBlock ReverseTime SoftmaxWithLossMultiLabel denseblock_param
-        reverse_time_param; Transformation: add_noise noise_ratio; Data: task_class_num;
+    "caffe_ocr": """ReverseTime SoftmaxWithLossMultiLabel reverse_time_param;
+        DenseBlock: conv_horizentalStride conv_verticalStride filter_H filter_W pad_h pad_w;
+        Transformation: add_noise noise_ratio; Data: task_class_num;
         ImageData: regression task_class_num; MemoryData: label_size; CTCLoss: ctc_merge_repeated
         loss_calculation_t output_delay preprocess_collapse_repeated""",
     "caffe-windows, the fork of NormFace and AM-Softmax": """Arccos BatchContrastiveLoss

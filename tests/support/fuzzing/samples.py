@@ -147,6 +147,12 @@ LAYERS += [
     ("CTCGreedyDecoder", "", [STEPS]),
     ("CtcLoss", "ctc_loss_param { alphabet_size: 5 time_step: 4 }", [STEPS, (3, 2)]),
     ("Deconvolution3D", _C3D, [CLIP]),
+    ("DenseBlock", "denseblock_param { numTransition: 2 growthRate: 2 }", [X]),
+    (
+        "EvalDetection",
+        "eval_detection_param { side: 2 num_class: 1 num_object: 1 biases: [1, 2] }",
+        [(2, 6, 2, 2), (1, 1, 0, 8)],
+    ),
     ("Flip", "", [X]),
     ("FlowWarp", "", [X, (2, 2, 5, 6)]),
     ("LabelsequenceAccuracy", "", [STEPS, (4, 2)]),

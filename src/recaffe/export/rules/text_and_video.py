@@ -48,6 +48,23 @@ def lstm(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return x.op("LSTM", inputs, hidden, biases, hidden_size=layer.size).squeeze(1)
 
 
+@rule("DenseBlock")
+def dense_block(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    if layer.uses_batch:
+        raise Error("`phase: TRAIN` has it use the batch's statistics, which cannot be exported")
+    x, arrays = bottom[0], parameters(layer)
+    share = 1 / weight if (weight := arrays[-1].item()) else 0
+    for units in layer.transitions:
+        y = x
+        for unit in units:
+            terms = [arrays[index].ravel() for index in (unit.scale, unit.shift)]
+            terms += [arrays[index].ravel() * share for index in (unit.mean, unit.variance)]
+            y = y.op("BatchNormalization", *terms).op("Relu")
+            y = y.op("Conv", arrays[unit.filters], pads=[unit.side // 2] * 4)
+        x = g.concat([x, y], 1)
+    return x
+
+
 @rule("ContinuationIndicator")
 def continuation_indicator(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return g.constant(continuations(top[0].dims)).op("Identity")

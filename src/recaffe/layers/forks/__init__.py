@@ -13,6 +13,7 @@ MODULES = {
     "forks.regions": "ROIPooling PSROIPooling",
     "forks.ohem": "BoxAnnotatorOHEM SoftmaxWithLossOHEM SmoothL1LossOHEM",
     "forks.yolo_losses": "Yolov3 RegionLoss",
+    "forks.yolo_evaluate": "EvalDetection",
     "forks.yolo_detection": "Yolov3DetectionOutput YoloDetectionOutput",
     # Segmentation, and moving values about
     "forks.segmentation": "DenseImageData ImageSegData SegAccuracy",
@@ -25,6 +26,7 @@ MODULES = {
     # Text, faces, video and optical flow
     "forks.axes": "Transpose Reverse Flip Padding AutoCrop",
     "forks.sequences": "Lstm ContinuationIndicator",
+    "forks.dense_block": "DenseBlock",
     "forks.ctc": "WarpCTCLoss CtcLoss CTCGreedyDecoder LabelsequenceAccuracy",
     "forks.faces": "LargeMarginInnerProduct MarginInnerProduct CenterLoss",
     "forks.video": "VideoData Convolution3D Deconvolution3D Pooling3D NdConvolution NdPooling",
