@@ -104,7 +104,10 @@ def box_sizes(param: pb.PriorBoxParameter) -> list[tuple[float, float]]:
                 raise Error(f"max_size {param.max_size[index]:g} must exceed min_size {written:g}")
             larger = math.sqrt(side * int(param.max_size[index]))
             sizes.append((larger, larger))
-        sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
+        # In float32, as in SSD: the last bit decides between priors that overlap a box equally.
+        with np.errstate(all="ignore"):
+            roots, length = np.sqrt(np.array(ratios[1:], np.float32)), np.float32(side)
+            sizes += zip((length * roots).tolist(), (length / roots).tolist(), strict=True)
     return sizes
 
 
