@@ -86,9 +86,8 @@ class Network:
         self.filtered = graph.filter_layers(graph.layer_specs(self.definition), self.state)
         if precision == INT8:
             building.require_ranges(self.filtered.kept, self.definition.path or "the net")
-        self.splits = graph.split_layers(
-            self.filtered.kept, self.filtered.removed, building.has_implied_loss
-        )
+        specs = graph.apply_fork_settings(self.filtered.kept, self.definition)
+        self.splits = graph.split_layers(specs, self.filtered.removed, building.has_implied_loss)
         self.wiring = graph.wire(self.splits.layers, building.automatic_tops)
         self.blob_names = self.wiring.blob_names
         self.inputs, self.outputs = self.wiring.inputs, self.wiring.outputs

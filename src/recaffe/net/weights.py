@@ -19,6 +19,7 @@ from recaffe.formats.weights import (
     write_hdf5_weights,
 )
 from recaffe.layer import Layer
+from recaffe.net.fork_weights import in_our_layout
 from recaffe.net.node import Node
 from recaffe.net.parameters import Parameter
 
@@ -118,6 +119,7 @@ def _planned_copies(
     layers: Sequence[Layer], source: Any, quiet: bool
 ) -> list[tuple[Blob, StoredBlob]]:
     stored = source if isinstance(source, list) else read_weights(source)
+    stored = in_our_layout(layers, stored)
     pairs = _matched(layers, stored, quiet)
     faults = [
         f"{layer.place}: {fault}"

@@ -4,20 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import parameters, per_channel, rule
 
 
 @rule("BatchNorm")
 def batch_norm(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    x = bottom[0]
+    means, variances, weight, *learned = parameters(layer)
+    scale, shift = [*learned, *(np.ones_like(means), np.zeros_like(means))[len(learned) :]]
     if layer.uses_batch:
-        return _standardize(bottom[0], layer.eps)[0]
-    means, variances, weight = parameters(layer)
-    # The stored statistics are sums, and the third blob is the total weight of their terms.
-    share = 1 / weight[0] if weight[0] else 0
-    ones, zeros = np.ones_like(means), np.zeros_like(means)
+        if layer.groups:
+            raise Error("stats_batch_size has no ONNX form. Export with the stored statistics.")
+        y = _standardize(x, layer.eps)[0]
+        return y * per_channel(scale, x) + per_channel(shift, x) if learned else y
+    # Caffe's stored statistics are sums, and the third blob is the total weight of their terms.
+    share = 1 if layer.keeps_averages else 1 / weight[0] if weight[0] else 0
     statistics = (means * share, variances * share)
-    return bottom[0].op("BatchNormalization", ones, zeros, *statistics, epsilon=layer.eps)
+    return x.op("BatchNormalization", scale, shift, *statistics, epsilon=layer.eps)
 
 
 @rule("BN")
