@@ -161,17 +161,18 @@ def test_weights_that_the_definition_does_not_explain():
         build(norm(NVIDIA)).load_weights(weights)
 
 
+@pytest.mark.filterwarnings("ignore:.*Intel's sums")
 @pytest.mark.parametrize(
     "fields", [NVIDIA, f"{NVIDIA} use_global_stats: false", f"{INTEL} bias_term: false"]
 )
 def test_export(fields, tmp_path):
-    onnx = pytest.importorskip("onnx.reference")
+    runtime = pytest.importorskip("onnxruntime")
     case = norm(fields, pb.TEST)
     model, weights, path = (tmp_path / name for name in ("a.prototxt", "a.caffemodel", "a.onnx"))
     model.write_text(case.text)
     build(case).save(weights)
     caffe.export_onnx(model, weights, path)
-    (y,) = onnx.ReferenceEvaluator(str(path)).run(None, case.inputs)
+    (y,) = runtime.InferenceSession(path).run(None, case.inputs)
     assert_close(y, forward(case)[0])
 
 

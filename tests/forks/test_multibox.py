@@ -9,6 +9,7 @@ from support import ssd_cases as cases
 from support.layers import assert_close, both_passes, build, check_gradients, put, run
 
 import caffe
+from recaffe.layers.forks import multibox
 from recaffe.layers.forks.ssd_matching import match
 
 RECORDED = np.load(Path(__file__).with_name("ssd.npz"))
@@ -53,7 +54,19 @@ def test_matching_takes_the_best_free_pair_each_time(seed):
     for _, prior, box in pairs:
         if expected[prior] < 0 and box not in expected:
             expected[prior] = box
-    assert match(table, None)[0].tolist() == expected
+    assert match(table[None], None)[0].tolist() == [expected]
+
+
+def test_a_batch_may_be_matched_in_pieces(monkeypatch):
+    monkeypatch.setattr(multibox, "_FLOATS_AT_ONCE", 1)
+    test_loss_and_gradients_are_the_forks("")
+
+
+def test_equal_losses_are_mined_to_the_count():
+    case = cases.loss_case("")
+    case.parameters["scores/0"][...] = 0
+    background = run(case)["scores/0.diff"].reshape(-1, cases.CLASSES)[:, 0]
+    assert (background < 0).sum() == 3 * (background > 0).sum() > 0
 
 
 def test_a_pass_owes_nothing_to_the_one_before():

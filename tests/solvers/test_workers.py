@@ -95,10 +95,12 @@ def test_buckets_leave_during_the_last_backward_pass(tmp_path, monkeypatch):
 
 def test_two_workers_equal_one_with_twice_the_batch(tmp_path, monkeypatch, capfd):
     fields = {"iter_size": 2, "clip_gradients": 1, "display": 6}
+    fields |= {"lr_policy": '"plateau"', "plateau_winsize": [1, 1, 1]}
     monkeypatch.chdir(write_run(tmp_path / "two", noisy=False, **fields).parent)
     assert launch_workers(2, ["train", "-solver", "solver.prototxt"]) == 0
     output = capfd.readouterr().err
     assert output.count("Iteration 6, lr") == output.count("Iteration 4, Testing net") == 1
+    assert "Plateau Status" in output
     monkeypatch.chdir(tmp_path)
     assert_like_one_worker(saved_weights(tmp_path / "two", 12), tmp_path / "one", **fields)
 

@@ -19,6 +19,7 @@ from recaffe.layers.loss import Loss, Modes, Normalization
 Options = pb.MultiBoxLossParameter
 # As in SoftmaxWithLoss, no probability counts as less than the smallest float.
 _LARGEST_LOSS = -math.log(np.finfo(np.float32).tiny)
+_FLOATS_AT_ONCE = 2**16
 
 
 class _Batch(NamedTuple):
@@ -147,70 +148,83 @@ class MultiBoxLoss(Loss):
 
     def _choose(self, batch: _Batch) -> list[np.ndarray]:
         """The matched priors, their boxes, and the mined ones. Priors count through the batch."""
-        found = [(np.zeros(0, np.intp),) * 3]
-        options = self.options
-        threshold = (
-            options.overlap_threshold if options.match_type == Options.PER_PREDICTION else None
-        )
-        for image, boxes, rivals in self._contests(batch) if self.priors else ():
-            table = geometry.overlaps(batch.truth.boxes[boxes], rivals)
-            barred = np.zeros(self.priors, bool)
+        options, found = self.options, [(np.zeros(0, np.intp),) * 3]
+        is_generous = options.match_type == Options.PER_PREDICTION
+        for boxes in self._contests(batch.truth) if self.priors else ():
+            images, rivals = batch.truth.images[boxes[:, 0]], batch.priors
+            if not options.use_prior_for_matching:
+                slots = self._slots(batch.truth.classes[boxes[:, 0]])
+                rivals = self._predicted(batch, batch.offsets[images, :, slots])
+            tables = geometry.overlaps(batch.truth.boxes[boxes], rivals)
+            tables[boxes < 0] = 0
+            allowed = np.ones(self.priors, bool)
             if options.ignore_cross_boundary_bbox:
-                barred = geometry.leaves_image(rivals).any(axis=1)
-                table[:, barred] = 0
-            owners, best = match(table, threshold)
-            # Under HARD_EXAMPLE a barred prior can take a place in the sample, and then not count.
-            is_negative = (owners < 0) & ~barred
-            matched, mined = np.flatnonzero(owners >= 0), found[0][0]
+                allowed = ~geometry.leaves_image(rivals).any(axis=-1)
+                tables *= allowed[..., None, :]
+            owners, best = match(tables, options.overlap_threshold if is_generous else None)
+            is_matched, is_mined = owners >= 0, (owners < 0) & allowed
             if self.mining == Options.MAX_NEGATIVE:
-                wanted = min(np.float32(options.neg_pos_ratio) * len(matched), self.priors)
-                candidates = np.flatnonzero(is_negative & (best < options.neg_overlap))
-                losses = self._losses_as(batch.scores[image], None)
-                mined = self._mine(batch, image, candidates, losses, int(wanted))
+                losses = self._losses_as(batch.scores[images], None)
+                losses[~is_mined | (best >= options.neg_overlap)] = -np.inf
+                wanted = np.float32(is_matched.sum(axis=1)) * np.float32(options.neg_pos_ratio)
+                is_mined = self._mine(batch, images, losses, wanted)
             elif self.mining == Options.HARD_EXAMPLE:
-                losses = self._losses_as(batch.scores[image], None)
-                own = boxes[owners[matched]]
-                losses[matched] = self._losses_as(
-                    batch.scores[image, matched], batch.truth.classes[own]
-                )
-                losses[matched] += self._offset_losses(batch, image * self.priors + matched, own)[0]
-                kept = self._mine(batch, image, np.arange(self.priors), losses, options.sample_size)
-                matched, mined = kept[owners[kept] >= 0], kept[is_negative[kept]]
-            first = image * self.priors
-            found.append((first + matched, boxes[owners[matched]], first + mined))
+                # As in SSD, a prior that is not allowed can fill a place here, and then not count.
+                losses = self._losses_as(batch.scores[images], None)
+                rows, at = np.nonzero(is_matched)
+                own, matched = boxes[rows, owners[rows, at]], images[rows] * self.priors + at
+                scores = batch.scores[images[rows], at]
+                losses[rows, at] = self._losses_as(scores, batch.truth.classes[own])
+                losses[rows, at] += self._offset_losses(batch, matched, own)[0]
+                kept = self._mine(batch, images, losses, np.full(len(images), options.sample_size))
+                is_matched, is_mined = is_matched & kept, is_mined & kept
+            numbers = images[:, None] * self.priors + np.arange(self.priors)
+            own = boxes[np.flatnonzero(is_matched) // self.priors, owners[is_matched]]
+            found.append((numbers[is_matched], own, numbers[is_mined]))
         return [np.concatenate(part) for part in zip(*found, strict=True)]
 
-    def _contests(self, batch: _Batch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """An image, the indices of some of its boxes, and the P boxes that compete for those."""
-        truth = batch.truth
-        for image in np.unique(truth.images).tolist():
-            boxes = np.flatnonzero(truth.images == image)
-            if self.options.use_prior_for_matching:
-                yield image, boxes, batch.priors
-                continue
-            slots = self._slots(truth.classes[boxes])
-            for slot in np.unique(slots):
-                predicted = self._predicted(batch, batch.offsets[image, :, slot], slice(None))
-                yield image, boxes[slots == slot], predicted
+    def _contests(self, truth: Truth) -> Iterator[np.ndarray]:
+        """Tables of boxes' indices, padded with -1. The boxes of a row compete for the same priors:
+        they are an image's, or one class's if its own predictions are matched.
+
+        A table has as many rows as keep its overlaps in the cache.
+        """
+        slots = self._slots(truth.classes) * (not self.options.use_prior_for_matching)
+        contests: dict[tuple[int, int], list[int]] = {}
+        for box, key in enumerate(zip(truth.images.tolist(), slots.tolist(), strict=True)):
+            contests.setdefault(key, []).append(box)
+        waiting = sorted(contests.values(), key=len, reverse=True)
+        while waiting:
+            width = len(waiting[0])
+            count = max(_FLOATS_AT_ONCE // (self.priors * max(width, self.classes // 4)), 1)
+            yield np.array([row + [-1] * (width - len(row)) for row in waiting[:count]])
+            del waiting[:count]
 
     def _mine(
-        self, batch: _Batch, image: int, candidates: np.ndarray, losses: np.ndarray, count: int
+        self, batch: _Batch, images: np.ndarray, losses: np.ndarray, wanted: np.ndarray
     ) -> np.ndarray:
-        # A score that has diverged must show in the loss.
-        losses, nms = np.fmin(losses[candidates], np.inf), self.options.nms_param
+        """A mask of each image's hardest priors, among those whose loss is not -inf."""
+        losses[np.isnan(losses)] = np.inf  # A score that has diverged must show in the loss.
+        counts, nms = np.fmin(wanted, self.priors).astype(np.intp), self.options.nms_param
         if not (self.options.HasField("nms_param") and nms.nms_threshold > 0):
-            return candidates[hardest(losses, count)]
-        boxes = batch.priors[candidates]
-        if not self.options.use_prior_for_nms:
-            boxes = self._predicted(batch, batch.offsets[image, candidates, 0], candidates)
+            return hardest(losses, counts)
         top_k = nms.top_k if nms.HasField("top_k") and nms.top_k >= 0 else None
-        return candidates[hardest_apart(losses, count, boxes, nms.nms_threshold, top_k)]
+        taken, boxes = np.zeros(losses.shape, bool), batch.priors
+        for row, image in enumerate(images):
+            if not self.options.use_prior_for_nms:
+                boxes = self._predicted(batch, batch.offsets[image, :, 0])
+            taken[row, hardest_apart(losses[row], counts[row], boxes, nms.nms_threshold, top_k)] = (
+                True
+            )
+        return taken
 
     def _slots(self, classes: np.ndarray) -> np.ndarray:
         """Which of a prior's boxes stands for each class."""
         return classes * (not self.options.share_location)
 
-    def _predicted(self, batch: _Batch, offsets: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
+    def _predicted(
+        self, batch: _Batch, offsets: np.ndarray, at: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
         if not self.options.encode_variance_in_target:
             offsets = offsets * batch.variances[at]
         return geometry.decode(offsets, batch.priors[at], self.options.code_type)
@@ -233,7 +247,9 @@ class MultiBoxLoss(Loss):
 
     def _losses_as(self, scores: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
         """Each row's loss if it were of its class, or of the background. It only ranks them."""
-        columns = scores.T.copy()  # NumPy is slow to reduce along a short last axis.
+        columns = np.moveaxis(
+            scores, -1, 0
+        ).copy()  # NumPy is slow to reduce along a short last axis.
         own: np.ndarray | int = 0
         if self.is_softmax:
             columns -= columns.max(axis=0)

@@ -88,22 +88,23 @@ def whole_numbers(rows: np.ndarray, noun: str) -> np.ndarray:
 
 def areas(boxes: np.ndarray, extent: int = 0) -> np.ndarray:
     """`extent` is added to each side: 1 where corners are pixels. A box inside out has none."""
-    widths, heights = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+    widths, heights = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
     return np.where((widths < 0) | (heights < 0), 0, (widths + extent) * (heights + extent))
 
 
 def overlaps(few: np.ndarray, many: np.ndarray, extent: int = 0) -> np.ndarray:
-    """Intersection over union, as (few, many). It is quickest with `many` in Fortran's order."""
-    sides = []
+    """Intersection over union, as (..., few, many). It is quickest if `many` is column-major."""
+    few, many, sides = few[..., :, None, :], many[..., None, :, :], []
     for low, high in ((0, 2), (1, 3)):
-        side = np.minimum(few[:, high, None], many[:, high])
-        side -= np.maximum(few[:, low, None], many[:, low])
-        sides.append(np.where(side >= 0, side + extent, 0) if extent else np.fmax(side, 0))
+        side = np.minimum(few[..., high], many[..., high])
+        side -= np.maximum(few[..., low], many[..., low])
+        sides.append((side + extent if extent else side) * (side >= 0))
     shared = sides[0] * sides[1]
-    union = areas(few, extent)[:, None] + areas(many, extent) - shared
     # Empty boxes give 0 / 0, and diverged predictions NaN. Neither overlaps anything.
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.fmax(shared / union, 0)
+        shared /= areas(few, extent) + areas(many, extent) - shared
+    shared[np.isnan(shared)] = 0
+    return shared
 
 
 def leaves_image(boxes: np.ndarray) -> np.ndarray:
@@ -129,9 +130,9 @@ def decode(offsets: np.ndarray, priors: np.ndarray, code: int) -> np.ndarray:
     sizes = priors[:, 2:] - priors[:, :2]
     if code == Codes.CORNER_SIZE:
         return priors + offsets * np.tile(sizes, 2)
-    centres = offsets[:, :2] * sizes + (priors[:, :2] + priors[:, 2:]) / 2
-    halves = np.exp(offsets[:, 2:]) * sizes / 2
-    return np.hstack([centres - halves, centres + halves])
+    centres = offsets[..., :2] * sizes + (priors[:, :2] + priors[:, 2:]) / 2
+    halves = np.exp(offsets[..., 2:]) * sizes / 2
+    return np.concatenate([centres - halves, centres + halves], axis=-1)
 
 
 def check_resize(resize: pb.ResizeParameter) -> None:
