@@ -76,6 +76,7 @@ def main() -> None:
     cases |= {
         f"eval {fields}": ssd_cases.evaluation_case(fields) for fields in ssd_cases.EVALUATIONS
     }
+    cases["priors"] = ssd_cases.PRIOR_BOX
     np.savez_compressed(TESTS / "forks" / "ssd.npz", **answers(sys.argv[1], cases))
     (TESTS / "python" / "model_libs.json").write_text(json.dumps(net_digests(sys.argv[1])) + "\n")
 

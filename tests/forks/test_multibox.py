@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import ssd_cases as cases
-from support.layers import assert_close, both_passes, build, check_gradients, put, run
+from support.layers import assert_close, both_passes, build, check_gradients, forward, put, run
 
 import caffe
+from recaffe.backends import get_backend
 from recaffe.layers.forks import multibox
 from recaffe.layers.forks.ssd_matching import match
 
@@ -55,6 +56,13 @@ def test_matching_takes_the_best_free_pair_each_time(seed):
         if expected[prior] < 0 and box not in expected:
             expected[prior] = box
     assert match(table[None], None)[0].tolist() == [expected]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_priors_have_the_forks_bits(backend):
+    """A small box overlaps several priors equally, and their last bits decide the match."""
+    found = forward(cases.PRIOR_BOX, get_backend(backend))[0]
+    assert np.array_equal(found, RECORDED["priors|y0"])
 
 
 def test_a_batch_may_be_matched_in_pieces(monkeypatch):

@@ -52,6 +52,12 @@ EVALUATIONS = [
     f"{_SIZES} resize_param {{ resize_mode: FIT_LARGE_SIZE_AND_PAD height: 30 width: 32 }}",
 ]
 SIZES = "a 20 24\nb 26 22\nc 31 33\nd 40 36\n"
+PRIOR_BOX = layer_case(
+    "PriorBox",
+    "prior_box_param { min_size: 60 max_size: 111 aspect_ratio: [2, 3] }",
+    [(1, 1, 7, 19), (1, 1, 110, 300)],
+    forced=False,
+)
 
 
 def stream(key: str) -> np.random.RandomState:

@@ -86,8 +86,14 @@ def output_loss(network: Network) -> float:
 def output_lines(
     network: Network, values: list[np.ndarray], with_weights: bool = True
 ) -> Iterator[str]:
-    """`name = value`, followed by its share of the loss if it has one."""
-    for blob, elements in zip(network.outputs, values, strict=True):
+    """`name = value`, followed by its share of the loss if it has one.
+
+    Rows of judged detections would make thousands of lines, so only their one score is shown.
+    """
+    judged = judged_outputs(network, pb.SolverParameter())
+    for index, (blob, elements) in enumerate(zip(network.outputs, values, strict=True)):
+        if index in judged and elements.size > 1:
+            continue
         name = network.blob_names[blob]
         weight = network.blob_loss_weights[blob] if with_weights else 0
         for value in elements.tolist():

@@ -136,8 +136,6 @@ class MultiBoxLoss(Loss):
                 "counts the background too."
             )
         corners, variances = priors[0].reshape(2, self.priors, 4)
-        if not (variances > 0).all():
-            raise Error("the variances in its third bottom must all be above 0")
         return _Batch(
             offsets.reshape(count, self.priors, self.boxes_per_prior, 4),
             scores.reshape(count, self.priors, self.classes),
@@ -236,6 +234,8 @@ class MultiBoxLoss(Loss):
         options, (images, at) = self.options, np.divmod(matched, max(self.priors, 1))
         offsets = batch.offsets[images, at, self._slots(batch.truth.classes[boxes])]
         priors, variances = batch.priors[at], batch.variances[at]
+        if not (variances > 0).all():
+            raise Error("the variances in its third bottom must be above 0")
         scales = 1 / variances if options.encode_variance_in_target else 1
         targets = geometry.encode(batch.truth.boxes[boxes], priors, options.code_type) / variances
         errors = offsets * scales - targets
