@@ -232,6 +232,13 @@ def test_interp_shrinks_deeplabs_labels_exactly():
     assert np.array_equal(shrunk, given[:, :, ::8, ::8])
 
 
+def test_use_blob_size_asks_for_a_second_bottom():
+    fields, bottoms = "interp_param { use_blob_size: true }", [(1, 2, 3, 4), (1, 1, 5, 6)]
+    assert forward(layer_case("Interp", fields, bottoms))[0].shape == (1, 2, 5, 6)
+    with pytest.raises(caffe.Error, match="needs a second bottom"):
+        forward(layer_case("Interp", fields, bottoms[:1]))
+
+
 def scores_for(predicted, classes=4):
     return np.eye(classes, dtype=np.float32)[predicted].transpose(0, 3, 1, 2)
 

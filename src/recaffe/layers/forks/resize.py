@@ -39,6 +39,8 @@ class Interp(Layer):
         check_positive(zoom_factor=param.zoom_factor, shrink_factor=param.shrink_factor)
         if len(bottom) == 2:
             return
+        if param.use_blob_size:
+            raise Error("use_blob_size needs a second bottom, whose size the top takes")
         if has_size and zooms == shrinks:
             check_positive(height=param.height, width=param.width)
             self.size = (param.height, param.width)
