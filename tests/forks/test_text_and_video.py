@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.layers import (
     assert_close,
+    assert_same,
     both_passes,
     build,
     check_backends_agree,
@@ -18,8 +19,11 @@ from support.layers import (
     named_blobs,
     output_gradients,
     put,
+    run,
     starting_values,
 )
+from support.opencv import opencv_outputs
+from support.peers import needs_opencv4
 from support.text_and_video_cases import (
     CLASSES,
     CLIP,
@@ -52,6 +56,36 @@ def test_gradients(name):
 )
 def test_backends_repeated_passes_and_lean_nets(name):
     check_layer(CASES[name], gradients=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_on_a_simulated_gpu(name):
+    from support.simulated_gpu import simulated_gpu
+
+    with simulated_gpu():
+        results = run(CASES[name])
+    assert_same(results, run(CASES[name], exact_backend()), CASES[name])
+
+
+@pytest.mark.live
+@needs_opencv4
+@pytest.mark.parametrize(
+    "case",
+    [
+        correlation("kernel_size: 1 max_displacement: 2 pad: 2 stride_2: 2"),
+        correlation("kernel_size: 3 max_displacement: 1 pad: 2 stride_1: 2"),
+        one("FlowWarp", "flow_warp", "fill_value: ZERO", IMAGE, (2, 2, 5, 6)),
+        one("Resample", "resample", "type: NEAREST factor: 2", IMAGE),
+    ],
+    ids=["Correlation", "Correlation/patches", "FlowWarp", "Resample"],
+)
+def test_flownets_layers_give_opencvs_answer(case, tmp_path):
+    model, weights = tmp_path / "net.prototxt", tmp_path / "net.caffemodel"
+    model.write_text(case.text)
+    build(case).save(weights)
+    (theirs,) = opencv_outputs(model, weights, case.inputs, ["layer"], tmp_path)
+    assert_close(forward(case)[0], theirs, 1e-5)
 
 
 def compare(case, function, slopes=None):

@@ -24,7 +24,8 @@ def test_the_samples_are_valid_before_they_are_mutated(tmp_path, monkeypatch):
     samples.write_files()
     for text in samples.LAYER_NETS + samples.WHOLE_NETS:
         net = caffe.Net(text_format.Parse(text, pb.NetParameter()), caffe.TRAIN)
-        if "MemoryData" not in text:
+        # These cannot run without data, or on zeros.
+        if not any(name in text for name in ("MemoryData", "MultiBoxLoss", "EvalDetection")):
             assert sorted(net.forward()) == net.outputs
 
 

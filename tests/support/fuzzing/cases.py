@@ -18,6 +18,7 @@ from recaffe.net import Network
 from recaffe.report.drawing import Style, draw_definition, draw_net
 from recaffe.solvers.snapshots import ResumeState
 from support.fuzzing import samples
+from support.fuzzing.annotations import annotated_data, annotation_file
 from support.fuzzing.mutations import (
     FLOATS,
     mutate_bytes,
@@ -64,6 +65,9 @@ def layer_parameters(rng: Random, note: Note) -> None:
         layer.top[0] = layer.bottom[0]
     if layer.hdf5_output_param.file_name:  # It must not replace a file that later cases read.
         layer.hdf5_output_param.file_name += ".out"
+    if layer.type == "MatWrite":  # Its prefix and the names in its source say where it writes.
+        layer.mat_write_param.prefix = "out_"
+        layer.mat_write_param.ClearField("source")
     note(net)
     _use_net(rng, note, net)
 
@@ -83,7 +87,8 @@ def net_fields(rng: Random, note: Note) -> None:
 def net_text(rng: Random, note: Note) -> None:
     # A mutated path must not become a place to write.
     texts = rng.choice([samples.WHOLE_NETS, samples.LAYER_NETS])
-    content = mutate_text(rng, rng.choice([text for text in texts if "HDF5Output" not in text]))
+    harmless = [text for text in texts if "HDF5Output" not in text and "MatWrite" not in text]
+    content = mutate_text(rng, rng.choice(harmless))
     _use_net(rng, note, _written(note, content))
 
 
@@ -169,6 +174,7 @@ KINDS = [
     *[net_text, caffemodel] * 2,
     *[net_fields, solverstate] * 2,
     *[solver, hdf5_snapshot, datum, data_file],
+    *[annotation_file, annotated_data],
 ]
 
 

@@ -92,6 +92,7 @@ LAYERS = [
 _MARGIN = f"{{ num_output: 3 type: QUADRUPLE {_FILLER} }}"
 _C3D = "convolution3d_param { num_output: 2 kernel_size: 3 kernel_depth: 2 temporal_pad: 1 }"
 CLIP, STEPS = (1, 2, 3, 4, 5), (4, 3, 5)
+NO_BOXES, ONE_BOX = (1, 1, 0, 8), (1, 1, 1, 8)
 # The forks' families that train: boxes and segments, then text, faces, video and flow.
 LAYERS += [
     (
@@ -138,6 +139,14 @@ LAYERS += [
         "mask: 0 anchors_scale: 8 mask_group_num: 1 }",
         [(2, 6, 3, 3)],
     ),
+    ("AnnotatedData", 'data_param { source: "boxes" batch_size: 2 }', [], 2),
+    ("DetectionEvaluate", "detection_evaluate_param { num_classes: 2 }", [(1, 1, 0, 7), NO_BOXES]),
+    (
+        "MultiBoxLoss",
+        "multibox_loss_param { num_classes: 2 }",
+        [(1, 12), (1, 6), (1, 2, 12), ONE_BOX],
+    ),
+    ("InfogainLoss", 'infogain_loss_param { source: "gains" }', [SCORES, LABELS]),
     ("AutoCrop", "crop_param { offset: 0 }", [X, X]),
     ("CenterLoss", "center_loss_param { num_output: 3 }", [SCORES, LABELS]),
     ("ChannelNorm", "", [X]),
@@ -151,7 +160,7 @@ LAYERS += [
     (
         "EvalDetection",
         "eval_detection_param { side: 2 num_class: 1 num_object: 1 biases: [1, 2] }",
-        [(2, 6, 2, 2), (1, 1, 0, 8)],
+        [(2, 6, 2, 2), ONE_BOX],
     ),
     ("Flip", "", [X]),
     ("FlowWarp", "", [X, (2, 2, 5, 6)]),
@@ -248,6 +257,13 @@ def write_files() -> None:
     for frame in ("000001.jpg", "000002.jpg"):
         Path(frame).write_bytes(_image("JPEG"))
     Path("clips.txt").write_text(". 1 0\n")
+    box = {"bbox": {"xmin": 0.1, "ymin": 0.2, "xmax": 0.8, "ymax": 0.9}}
+    groups = [{"group_label": 1, "annotation": [box]}]
+    record = pb.AnnotatedDatum(
+        datum=pb.Datum.FromString(DATUMS[0]), annotation_group=groups, type=0
+    )
+    write_database("boxes", [record.SerializeToString()])
+    Path("gains").write_bytes(blob_to_proto(StoredBlob(np.eye(4)[None, None])).SerializeToString())
     Path("windows.txt").write_text("# 0\nimage.png\n3\n5\n6\n2\n1 0.9 0 0 3 3\n0 0.1 1 1 4 4\n")
     with h5py.File("rows.h5", "w") as file:
         file["y0"], file["y1"] = _PIXELS.astype(np.float32), np.ones(3, np.float32)
