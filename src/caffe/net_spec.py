@@ -31,14 +31,15 @@ __all__ = [
     "to_proto",
 ]
 
-# The messages that a type reads although they are named after another.
+# The messages of each type that does not simply read the one of its name.
 _BORROWED = {
     "ConvolutionDepthwise": ["convolution"],
     "Deconvolution": ["convolution"],
     "DepthwiseConvolution": ["convolution"],
     "Im2col": ["convolution"],
-    "InfogainLoss": ["loss"],
+    "InfogainLoss": ["infogain_loss", "loss"],
     "LSTM": ["recurrent"],
+    "Lstm": ["lstm"],
     "RNN": ["recurrent"],
     "SigmoidCrossEntropyLoss": ["loss"],
     "SoftmaxWithLoss": ["loss", "softmax"],
@@ -56,7 +57,7 @@ def param_name_dict() -> dict[str, str]:
     """The stem of each type's field in a layer, such as `{"InnerProduct": "inner_product"}`."""
     return {
         field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
-        for field in reversed(pb.LayerParameter.DESCRIPTOR.fields)  # The first of a type counts.
+        for field in list(pb.LayerParameter.DESCRIPTOR.fields)[::-1]  # The first of a type counts.
         if field.name.endswith("_param") and field.message_type is not None
     }
 
@@ -190,14 +191,12 @@ class _Writer:
 
 
 def _owner_of(keyword: str, layer: pb.LayerParameter) -> Message:
-    """The message with this field: the type's own, else the layer, else a borrowed one."""
+    """The message with this field: one that the type reads, else the layer."""
     if keyword.endswith("param"):
         return layer
-    own = (
-        [getattr(layer, f"{_param_names[layer.type]}_param")] if layer.type in _param_names else []
-    )
-    borrowed = [getattr(layer, f"{stem}_param") for stem in _BORROWED.get(layer.type, [])]
-    messages = [*own, layer, *borrowed]
+    own = [_param_names[layer.type]] if layer.type in _param_names else []
+    stems = _BORROWED.get(layer.type, own)
+    messages = [*(getattr(layer, f"{stem}_param") for stem in stems), layer]
     for message in messages:
         if keyword in message.DESCRIPTOR.fields_by_name:
             return message

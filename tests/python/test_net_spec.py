@@ -90,3 +90,8 @@ def test_tops_that_cannot_be_lined_up_are_refused(keywords, message):
     data = L.Input()
     with pytest.raises(AssertionError, match=message):
         coord_map.crop(L.Convolution(data, **{"kernel_size": 3, "pad": 1, **keywords}), data)
+
+
+def test_a_forks_field_on_the_layer_does_not_take_a_borrowed_keyword():
+    layer = only_layer(L.Deconvolution(engine=P.Convolution.CAFFE))
+    assert layer.convolution_param.HasField("engine") and not layer.HasField("engine")
