@@ -44,6 +44,11 @@ def test_three_kinds_of_average_precision(hits, boxes, expected):
     assert found == pytest.approx(expected, abs=1e-6)
 
 
+def test_cocos_101_points():
+    found = average_precision(np.array([1, 0, 1], bool), 4, "101point")
+    assert found == pytest.approx((26 + 25 * 2 / 3) / 101)
+
+
 def detector(output: str = "", evaluation: str = "", **options):
     """Two images and one prior, the middle of the image. Image 0 finds a cat there."""
     inputs = {

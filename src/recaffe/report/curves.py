@@ -65,6 +65,7 @@ def _panels(runs: Sequence[Run]) -> Panels:
     if len(scores) > _MOST_SCORES:
         warn(f"Only {_MOST_SCORES} of the {len(scores)} outputs are plotted. -csv has them all.")
     tested = sorted(scores, key=lambda name: all(s.net == "train" for _, s in scores[name]))
+    tested.sort(key=lambda name: name == BY_CLASS)
     panels = {_LOSS_PANEL: losses}
     for name in tested[:_MOST_SCORES]:
         panels[f"{name} (output)" if name in (_LOSS_PANEL, _RATE_PANEL) else name] = scores[name]

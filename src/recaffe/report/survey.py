@@ -181,11 +181,15 @@ def _reads_files(layer_type: str) -> bool:
 
 
 def _labels(param: pb.LayerParameter, given: Shapes) -> dict[str, Sequence[int]]:
-    """One label for each item of the batch, where the layer's type or the top's name says so."""
+    """The labels that go with the data, where the layer's type or the top's name says so."""
     if param.bottom or not param.top or param.top[0] not in given:
         return {}
     has_labels = _reads_files(param.type) and not issubclass(registry[param.type], Hdf5Data)
-    return {name: given[param.top[0]][:1] for name in param.top if has_labels or name == "label"}
+    layer, data = registry.get(param.type), given[param.top[0]]
+    shape = (
+        layer.likely_label_shape(param, data) if layer and issubclass(layer, FileData) else data[:1]
+    )
+    return {name: shape for name in param.top if has_labels or name == "label"}
 
 
 @contextlib.contextmanager

@@ -4,7 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-AP_VERSIONS = ("Integral", "MaxIntegral", "11point")
+#: The kinds that average over evenly spaced recalls: VOC2007's and COCO's.
+_POINTS = {"11point": 11, "101point": 101}
+AP_VERSIONS = ("Integral", "MaxIntegral", *_POINTS)
 
 
 class Detections:
@@ -39,8 +41,8 @@ def average_precision(hits: np.ndarray, boxes: int, version: str) -> float:
     precision = found / np.arange(1, len(hits) + 1)
     if version != "Integral":  # The best at this recall or any higher.
         precision = np.maximum.accumulate(precision[::-1])[::-1]
-    if version == "11point":
+    if points := _POINTS.get(version):
         # In whole numbers, so that 7 of 10 does not fall short of 0.7.
-        reached = np.searchsorted(10 * found, boxes * np.arange(11))
+        reached = np.searchsorted((points - 1) * found, boxes * np.arange(points))
         return float(np.append(precision, 0)[reached].mean())
     return float(precision[hits].sum() / boxes)

@@ -1,7 +1,8 @@
 """Plot the loss, the test scores and the learning rate from training logs.
 
 It reads our logs and Caffe's own. Several logs are overlaid, each in its colour. Where a log holds
-a run that was resumed, the later lines count.
+a run that was resumed, the later lines count. A detector's output is its mean average precision,
+and `show_per_class_result` adds a panel for the classes.
 """
 
 import os

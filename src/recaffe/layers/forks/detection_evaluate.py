@@ -106,8 +106,9 @@ class DetectionEvaluate(Layer):
             return table
         boxes = [truth.boxes, rows[:, 3:]]
         if self._sizes:
-            _, *size = self._sizes[(self._position + int(rows[0, 0])) % len(self._sizes)]
-            boxes = [geometry.in_pixels(each, *size, self.options.resize_param) for each in boxes]
+            _, height, width = self._sizes[(self._position + int(rows[0, 0])) % len(self._sizes)]
+            resize = self.options.resize_param
+            boxes = [geometry.in_pixels(each, height, width, resize) for each in boxes]
         overlaps = geometry.overlaps(boxes[0], boxes[1], extent=1 if self._sizes else 0)
         overlaps[truth.classes[:, None] != rows[:, 1]] = 0
         near = np.flatnonzero(overlaps.max(axis=0) >= self.options.overlap_threshold)

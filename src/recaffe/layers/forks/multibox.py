@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -155,7 +155,7 @@ class MultiBoxLoss(Loss):
                 rivals = self._predicted(batch, batch.offsets[images, :, slots])
             tables = geometry.overlaps(batch.truth.boxes[boxes], rivals)
             tables[boxes < 0] = 0
-            allowed = np.ones(self.priors, bool)
+            allowed: Any = np.ones(self.priors, bool)
             if options.ignore_cross_boundary_bbox:
                 allowed = ~geometry.leaves_image(rivals).any(axis=-1)
                 tables *= allowed[..., None, :]
@@ -164,7 +164,7 @@ class MultiBoxLoss(Loss):
             if self.mining == Options.MAX_NEGATIVE:
                 losses = self._losses_as(batch.scores[images], None)
                 losses[~is_mined | (best >= options.neg_overlap)] = -np.inf
-                wanted = np.float32(is_matched.sum(axis=1)) * np.float32(options.neg_pos_ratio)
+                wanted = is_matched.sum(axis=1, dtype=np.float32) * options.neg_pos_ratio
                 is_mined = self._mine(batch, images, losses, wanted)
             elif self.mining == Options.HARD_EXAMPLE:
                 # As in SSD, a prior that is not allowed can fill a place here, and then not count.
