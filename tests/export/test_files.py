@@ -137,7 +137,7 @@ def test_a_wrong_translation_names_its_layer_and_spares_the_old_file(
 @pytest.mark.parametrize(
     ("case", "words"),
     [
-        (detector("nms_param { eta: 0.5 }"), "eta is 0.5"),
+        (detector("nms_param { nms_threshold: 0.7 eta: 0.5 }"), "eta is 0.5"),
         (layer_case("Dropout", "phase: TRAIN", [(2, 2)]), "random"),
         (layer_case("EuclideanLoss", "", [(2, 2), (2, 2)]), "deploy prototxt"),
     ],

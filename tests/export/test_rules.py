@@ -59,8 +59,11 @@ def check_export(case, path, others=(), **options):
 def test_every_layer_for_inference_has_a_rule():
     left = {name for name, cls in registry.items() if cls not in rules and not cls.is_loss}
     data = {"Data", "HDF5Data", "HDF5Output", "ImageData", "MemoryData", "WindowData"}
+    data |= {"AnnotatedData", "DenseImageData", "ImageSegData", "MatWrite", "VideoData"}
+    training = {"BoxAnnotatorOHEM", "LargeMarginInnerProduct", "MarginInnerProduct"}
+    scores = {"Accuracy", "DetectionEvaluate", "LabelsequenceAccuracy", "SegAccuracy"}
     built_in = {name for name in left if registry[name].__module__.startswith("recaffe.layers")}
-    assert built_in == data | {"Accuracy", "Input", "Python"}
+    assert built_in == data | training | scores | {"Input", "Python"}
 
 
 @pytest.mark.parametrize("name", STOCK)

@@ -1,4 +1,4 @@
-"""A small SSD for the tests of `caffe.dnn` and of exports, and running code beside OpenCV 5."""
+"""A small SSD and other nets for the tests of `caffe.dnn` and of exports, and running code beside OpenCV 5."""
 
 import os
 import subprocess
@@ -33,6 +33,34 @@ layer { name: "detect" type: "DetectionOutput" bottom: ["offsets", "scores", "pr
           num_classes: 3 share_location: true background_label_id: 0 code_type: CENTER_SIZE
           nms_param { nms_threshold: 0.3 top_k: 40 } keep_top_k: 25 confidence_threshold: 0.8 } }
 """
+#: Its default output is its last layer's, but not the first in Caffe's order.
+TWO_HEADS = """
+input: "data" input_shape { dim: [1, 3, 8, 8] }
+layer { name: "body" type: "Convolution" bottom: "data" top: "feat"
+        convolution_param { num_output: 4 kernel_size: 3 } }
+layer { name: "relu" type: "ReLU" bottom: "feat" top: "feat" }
+layer { name: "cls" type: "Convolution" bottom: "feat" top: "score"
+        convolution_param { num_output: 2 kernel_size: 1 } }
+layer { name: "reg" type: "Convolution" bottom: "feat" top: "boxes"
+        convolution_param { num_output: 4 kernel_size: 1 } }
+layer { name: "softmax" type: "Softmax" bottom: "score" top: "prob" }
+"""
+
+
+class CentredCrop:
+    """What scripts for HED register."""
+
+    def __init__(self, params, blobs):
+        pass
+
+    def getMemoryShapes(self, inputs):
+        large, small = inputs
+        spans = zip(large[2:], small[2:], strict=True)
+        self.box = [slice((old - new) // 2, (old - new) // 2 + new) for old, new in spans]
+        return [[*large[:2], *small[2:]]]
+
+    def forward(self, inputs):
+        return [inputs[0][:, :, *self.box]]
 
 
 def write_net(folder: Path, name: str, text: str) -> tuple[Path, Path]:

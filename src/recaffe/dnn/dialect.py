@@ -22,6 +22,7 @@ ALIASES = {
     "Gelu": ("GELU", {}),
     "PriorBoxClustered": ("PriorBox", {}),
     "Reciprocal": ("Power", {"power": "-1"}),
+    "Shift": ("Bias", {}),
     "SoftMax": ("Softmax", {"axis": "-1"}),
     "Sqrt": ("Power", {"power": "0.5"}),
 }

@@ -16,7 +16,7 @@ _PER_VALUE = {
         1: """AbsVal Acos Acosh Asin Asinh Atan Atanh Ceil Celu ChannelsPReLU Cos Cosh Erf Floor
             HardSigmoid HardSwish Log PReLU Reciprocal ReLU Selu Shrink Sign Sin Sinh Softplus
             Softsign Sqrt Tan TanH ThresholdedRelu""",
-        2: "ELU Not ReLU6 Round Scale",
+        2: "ELU Not ReLU6 Round Scale Shift",
         3: "BatchNorm Exp Mish Sigmoid Swish",
         4: "Softmax SoftMax",
         5: "BNLL",

@@ -9,11 +9,12 @@ import numpy as np
 from recaffe.dnn.dialect import OpenCVLayer
 from recaffe.layer import Blobs, Reads
 
+GELU_SLOPE, GELU_CUBE = math.sqrt(2 / math.pi), 0.044715
 _SELU = {"alpha": 1.6732632, "gamma": 1.050701}
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:
-    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    return x / 2 * (1 + np.tanh(GELU_SLOPE * (x + GELU_CUBE * x**3)))
 
 
 #: For each type, its function and the defaults of the fields that the function takes.

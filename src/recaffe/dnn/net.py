@@ -88,7 +88,10 @@ class Net(Structure):
             raise Error(f"the net has no input {name!r}. Its inputs are {list(self._inputs)}.")
         array = blob if type(blob) is np.ndarray else as_array(blob)
         if array.dtype.kind not in "buif" or array.ndim == 0:
-            raise Error(f"the input must be an array of numbers, not {type(blob).__name__}.")
+            found = (
+                f"{array.dtype} of shape {array.shape}" if array is blob else type(blob).__name__
+            )
+            raise Error(f"the input must be an array of numbers, not {found}.")
         if mean is not None and np.any(mean):
             array = array - _channel_means(mean, array.shape)
         if scalefactor != 1 and scalefactor is not None:

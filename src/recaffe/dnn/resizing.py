@@ -45,6 +45,11 @@ class Resize(OpenCVLayer):
             resized(x, top[0].dims[2:], is_nearest, self.aligns, self.centres)
         )
 
+    def matrix(self, old: int, new: int) -> np.ndarray:
+        """The weights along one axis, as (new, old)."""
+        units = np.eye(old, dtype=np.float32)[None, None]
+        return resized(units, (new,), self.mode == "nearest", self.aligns, self.centres)[0, 0]
+
 
 class MaxUnpool(OpenCVLayer):
     """Puts each value at its index from a MAX Pooling, in planes of zeros."""

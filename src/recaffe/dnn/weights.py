@@ -191,7 +191,7 @@ def _fitted(array: np.ndarray, layer: Layer, dims: Shape) -> np.ndarray:
     """OpenCV does not mind axes of size 1, nor one number for all channels."""
     if np.squeeze(array).shape == tuple(size for size in dims if size != 1):
         return array.reshape(dims)
-    if array.size == 1 and layer.type in ("PReLU", "Scale"):
+    if array.size == 1 and layer.type in ("Bias", "PReLU", "Scale"):
         return np.full(dims, array.item(), np.float32)
     is_rows = layer.type == "InnerProduct" and len(dims) == 2 and array.shape[:1] == dims[:1]
     return array.reshape(dims) if is_rows and array.size == dims[0] * dims[1] else array

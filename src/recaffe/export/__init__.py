@@ -12,10 +12,11 @@ from recaffe.errors import Error
 from recaffe.export.report import ExportReport
 from recaffe.formats.files import PathLike
 
-__all__ = ["DEFAULT_OPSET", "OPSETS", "ExportReport", "export_onnx"]
+__all__ = ["DEFAULT_OPSET", "OPSETS", "TARGETS", "ExportReport", "export_onnx"]
 
 OPSETS = range(11, 24)
 DEFAULT_OPSET = 17
+TARGETS = ("opencv",)
 
 
 def export_onnx(
@@ -30,24 +31,33 @@ def export_onnx(
     level: int | None = None,
     stages: Sequence[str] = (),
     allow_python: bool = False,
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    target: str | None = None,
 ) -> ExportReport:
     """Write a net as an ONNX file, after checking in ONNX Runtime that it gives the same results.
 
-    `model` is a prototxt's path, a `NetParameter` or a `caffe.Net`. `weights` may be `None` for a
-    `Net`, which has its own. Batch, height and width stay dynamic where the net allows it, unless
-    `static`. `shapes` replaces the shapes of inputs, by name. `expose_state` adds an input and an
-    output for each state of a recurrent layer.
+    `model` is a prototxt's path, a `NetParameter`, a `caffe.Net` or a `caffe.dnn.Net`. `weights` is
+    `None` for a net, which has its own. Batch, height and width stay dynamic where the net allows
+    it, unless `static`. `shapes` replaces the shapes of inputs, by name. `expose_state` adds an
+    input and an output for each state of a recurrent layer. `inputs` and `outputs` cut the net at
+    these blobs. `target="opencv"` gives the file OpenCV 4's default output, names and detections.
 
     Raises `caffe.Error`, and writes nothing, if a layer cannot be translated or the results differ.
     """
     if not isinstance(opset, int) or opset not in OPSETS:
         raise Error(f"the opset must be from {OPSETS[0]} to {OPSETS[-1]}, but is {opset!r}.")
+    if target not in (None, *TARGETS):
+        raise Error(f"the target must be one of {TARGETS} or None, but is {target!r}.")
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         raise Error("exporting needs onnx and onnxruntime: pip install 'recaffe[onnx]'")
     from recaffe.export.pipeline import export
     from recaffe.export.source import Source
 
-    source = Source(model, weights, shapes or {}, level, stages, allow_python)
+    ends = (each.split(",") if isinstance(each, str) else each or () for each in (inputs, outputs))
+    source = Source(
+        model, weights, shapes or {}, level, stages, allow_python, *ends, for_opencv=bool(target)
+    )
     if expose_state:
         source.expose_state()
     return export(source, output, opset, static)

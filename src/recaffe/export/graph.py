@@ -24,8 +24,8 @@ END = 2**63 - 1
 class Graph:
     """Nodes in the order they were added, and constants. `taken` holds every name in use."""
 
-    def __init__(self, opset: int, taken: set[str]) -> None:
-        self.opset = opset
+    def __init__(self, opset: int, taken: set[str], for_opencv: bool = False) -> None:
+        self.opset, self.for_opencv = opset, for_opencv
         self.taken = taken
         #: What new names start with: the name of the layer being translated.
         self.scope = ""

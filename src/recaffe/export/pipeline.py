@@ -10,15 +10,16 @@ from recaffe.export.report import ExportReport
 from recaffe.export.rule import rule_for
 from recaffe.export.sizes import find_sizes
 from recaffe.export.source import Source, input_shapes
-from recaffe.export.translate import translate
+from recaffe.export.translate import Translation, translate
 from recaffe.formats.files import PathLike, atomic_file
+from recaffe.graph import Port
 
 
 def export(source: Source, output: PathLike, opset: int, static: bool) -> ExportReport:
     if opset > onnx.defs.onnx_opset_version():
         raise Error(f"opset {opset} needs a newer onnx package than {onnx.__version__}.")
     with atomic_file(output) as temporary:
-        for given in (source.definition.path, source.weights):
+        for given in (source.model.definition.path, source.weights):
             if isinstance(given, str | os.PathLike) and _same_file(given, output):
                 raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
         outline = source.outline()
@@ -32,12 +33,30 @@ def export(source: Source, output: PathLike, opset: int, static: bool) -> Export
                 raise layer.place.error(error) from None
         sizes = find_sizes(outline, static)
         network = source.build()
-        translation = translate(network, sizes, opset, source.name)
+        ends, by_layer = source.output_ports(network), source.opencv_names()
+        inner = by_layer if source.for_opencv else None
+        translation = translate(network, sizes, opset, source.name, ends, inner)
         tried = [sizes.inputs] + [sizes.other_inputs] * (sizes.other_inputs != sizes.inputs)
         errors = check(network, translation, tried)
         temporary.write_bytes(translation.model.SerializeToString())
     checks = list(zip(tried, errors, strict=True))
-    return ExportReport(os.fspath(output), opset, translation.inputs, translation.outputs, checks)
+    shapes, note = (
+        (translation.inputs, translation.outputs),
+        _opencv_note(source, translation, by_layer),
+    )
+    return ExportReport(os.fspath(output), opset, *shapes, checks, note)
+
+
+def _opencv_note(source: Source, translation: Translation, by_layer: dict[str, Port]) -> str:
+    """What a script gets that names no output, if there is a choice."""
+    first, *others = ports = translation.output_ports
+    if not others:
+        return ""
+    note = f"A bare forward() in OpenCV 5 gives {first}"
+    last = next((name for name in ports if ports[name] == [*by_layer.values()][-1]), first)
+    if source.for_opencv:
+        return f"{note}. It lists that output first, where OpenCV 4 listed it last, so go by name."
+    return note + "." if last == first else f"{note}, where OpenCV 4 gave {last}. See -for opencv."
 
 
 def _same_file(first: PathLike, second: PathLike) -> bool:

@@ -17,6 +17,7 @@ class ExportReport:
     outputs: Shapes
     #: For each check, the inputs' shapes and the largest error, as a share of the largest value.
     checks: list[tuple[dict[str, tuple[int, ...]], float]]
+    _note: str = ""
 
     @property
     def error(self) -> float:
@@ -28,7 +29,7 @@ class ExportReport:
             lines += [f"  {role} {describe({name: shape})}" for name, shape in shapes.items()]
         for sizes, error in self.checks:
             lines.append(f"Checked in ONNX Runtime with {describe(sizes)}: error {error:.1e}")
-        return "\n".join(map(printable, lines))
+        return "\n".join(map(printable, filter(None, [*lines, self._note])))
 
 
 def describe(shapes: dict) -> str:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 import recaffe.layers  # noqa: F401 (registers the built-in layers)
+from recaffe.dnn.dialect import OpenCVLayer
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value
-from recaffe.layer import Blobs, Layer, registry
+from recaffe.layer import Blobs, Layer, built_in_class
 from recaffe.schedule.values import Shape
 
 #: Takes the graph, the layer, its bottoms, and tops that only know their shapes.
@@ -39,7 +40,7 @@ def rule(*types: str, **facts: Any) -> Callable[[_Translate], _Translate]:
     """A decorator that makes a function the rule for some layer types. `facts` are `Rule`'s."""
 
     def add(translate: _Translate) -> _Translate:
-        rules.update({registry[name]: Rule(translate, **facts) for name in types})
+        rules.update({built_in_class(name): Rule(translate, **facts) for name in types})
         return translate
 
     return add
@@ -48,11 +49,15 @@ def rule(*types: str, **facts: Any) -> Callable[[_Translate], _Translate]:
 def rule_for(layer: Layer) -> Rule:
     if type(layer) in rules:
         return rules[type(layer)]
+    if isinstance(layer, OpenCVLayer):
+        raise Error(
+            "this type of OpenCV's cannot be exported. Cut the net with the outputs option."
+        )
     if layer.public is not layer:
         raise Error("Python code cannot be exported. Remove the layer, or use built-in ones.")
     raise Error(
         "it serves training or evaluation, and cannot be exported. Export the deploy prototxt, or "
-        "remove the layer."
+        "cut the net before the layer with the outputs option."
     )
 
 

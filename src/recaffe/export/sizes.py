@@ -72,13 +72,13 @@ def _find_dynamic_axes(network: Network, sizes: Sizes) -> None:
         key, axis = group[0]
         length = inputs[key][axis]
         for far in _far_lengths(length, axis):
-            if changed := _attempt(network, _resized(inputs, group, far)):
+            if changed := _attempt(network, _resized(inputs, group, far), sizes.tops):
                 name = _name(group, inputs, recurrent, sizes)
                 sizes.names.update(dict.fromkeys(group, name))
                 sizes.changed[name], sizes.lengths[name] = changed, (length, far)
                 near = (*_near_lengths(length, axis), far)
                 options = (_resized(sizes.other_inputs, group, other) for other in near)
-                fitting = (shapes for shapes in options if _attempt(network, shapes))
+                fitting = (shapes for shapes in options if _attempt(network, shapes, sizes.tops))
                 sizes.other_inputs = next(fitting, sizes.other_inputs)
                 break
 
@@ -131,9 +131,11 @@ def _name(group: tuple[Axis, ...], inputs: Shapes, recurrent: bool, sizes: Sizes
     return next(name for name in numbered if name not in sizes.changed)
 
 
-def _attempt(network: Network, inputs: Shapes) -> Trace | None:
-    """`_trace`, unless indices from pooling would be used in planes of another size."""
+def _attempt(network: Network, inputs: Shapes, first: Trace) -> Trace | None:
+    """`_trace`, unless a top gains or loses axes, or pooling's indices would miss their planes."""
     trace = _trace(network, inputs)
+    if trace and list(map(len, itertools.chain(*trace))) != list(map(len, itertools.chain(*first))):
+        return None
     for node, sources in zip(network.nodes, network.wiring.sources, strict=True):
         if trace and node.layer.type == "Upsample" and len(sources) == 2:
             writer = sources[1].layer

@@ -1,6 +1,7 @@
 """Turning a net into an ONNX model, one layer's rule after another."""
 
 import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,8 +33,18 @@ class Translation:
     origins: dict[str, int]
 
 
-def translate(network: Network, sizes: Sizes, opset: int, title: str) -> Translation:
-    graph = Graph(opset, set(network.blob_names))
+def translate(
+    network: Network,
+    sizes: Sizes,
+    opset: int,
+    title: str,
+    ends: Sequence[tuple[str, Port]],
+    opencv_names: Mapping[str, Port] | None = None,
+) -> Translation:
+    """`ends` are the outputs. Other values are named after their blobs, or by `opencv_names`."""
+    graph = Graph(
+        opset, {*network.blob_names, *dict(ends), *(opencv_names or ())}, bool(opencv_names)
+    )
     rounding = Rounding(graph, network)
     values: dict[Port, Value] = {}
     origins: dict[str, int] = {}
@@ -50,10 +61,9 @@ def translate(network: Network, sizes: Sizes, opset: int, title: str) -> Transla
     }
     renamed: dict[str, str] = {}
     outputs, output_ports = {}, {}
-    for blob in network.outputs:
-        name, port = network.blob_names[blob], last_writers[blob]
+    for name, port in ends:
         # ONNX has no layer in place, so an output cannot have the name of an input.
-        name = graph.new_name(f"{name}_out") if name in inputs else name
+        name = graph.new_name(f"{name}_out") if name in inputs or name in outputs else name
         value = values[port]
         if value.name in renamed or value.name in inputs or value.name in graph.constants:
             value = value.op("Identity")
@@ -61,10 +71,10 @@ def translate(network: Network, sizes: Sizes, opset: int, title: str) -> Transla
         outputs[name], output_ports[name] = _output_shape(name, port, sizes), port
     if not outputs:
         raise Error("the net has no output to export.")
-    # Inner values take the names of their blobs too, for those who read the graph.
     used = {*inputs, *outputs}
-    for blob, port in last_writers.items():
-        name, old = network.blob_names[blob], values[port].name
+    by_blob = [(network.blob_names[blob], port) for blob, port in last_writers.items()]
+    for name, port in opencv_names.items() if opencv_names else by_blob:
+        old = values[port].name
         if name and name not in used and old not in inputs and old not in graph.constants:
             used.add(renamed.setdefault(old, name))
     for added in graph.nodes:

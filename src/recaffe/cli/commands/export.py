@@ -9,7 +9,7 @@ import dataclasses
 
 from recaffe import log
 from recaffe.cli import Flag, Namespace, options, viewing
-from recaffe.export import DEFAULT_OPSET, OPSETS, export_onnx
+from recaffe.export import DEFAULT_OPSET, OPSETS, TARGETS, export_onnx
 
 EXAMPLE = "caffe export -model deploy.prototxt -weights model.caffemodel -output model.onnx"
 FLAGS = [
@@ -19,6 +19,9 @@ FLAGS = [
     Flag("opset", f"from {OPSETS[0]} to {OPSETS[-1]}", default=DEFAULT_OPSET, metavar="N"),
     Flag("static", "fix every axis at the size of the inputs", default=False),
     dataclasses.replace(viewing.SHAPE, help="another shape for an input; repeat it for several"),
+    dataclasses.replace(options.STAGE, name="inputs", help="start at these blobs, in this order"),
+    dataclasses.replace(options.STAGE, name="outputs", help="end at these blobs, in this order"),
+    Flag("for", "give OpenCV 5 the outputs that OpenCV 4 had", choices=TARGETS),
     Flag("expose_state", "make recurrent layers' states inputs and outputs", default=False),
     options.LEVEL,
     options.STAGE,
@@ -39,5 +42,8 @@ def run(args: Namespace) -> None:
             level=args.level,
             stages=args.stage,
             allow_python=args.allow_python,
+            inputs=args.inputs,
+            outputs=args.outputs,
+            target=getattr(args, "for"),
         )
     print(report)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import parameters, per_channel, rule
 from recaffe.formats import caffe_pb2 as pb
@@ -94,13 +93,6 @@ def power(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
 @rule("Threshold", decides=True)
 def threshold(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return (bottom[0] > layer.param.threshold_param.threshold).cast(np.float32)
-
-
-@rule("Dropout")
-def dropout(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
-    if layer.active:
-        raise Error("`phase: TRAIN` keeps it random, which cannot be exported. Remove that field.")
-    return bottom[0]
 
 
 @rule("Eltwise")

@@ -14,6 +14,7 @@ from recaffe.schedule.values import Shape
 
 #: The score of a box that has been ruled out.
 _NONE = float(np.finfo(np.float32).min)
+_FAR = 2**20
 
 
 @rule("PriorBox")
@@ -35,16 +36,39 @@ def _cells(g: Graph, height: Size, width: Size) -> Value:
     return columns + rows
 
 
-def _priors(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
+def sample_priors(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
     corners = rng.uniform(0.05, 0.45, shape)
     return corners + np.resize([0, 0, 0.5, 0.5], shape)
 
 
-@rule("DetectionOutput", decides=True, counted_axis=2, samples={2: _priors})
+@rule("DetectionOutput", decides=True, counted_axis=2, samples={2: sample_priors})
 def detection_output(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
-    if layer.eta != 1:
+    rows, batch = _found(g, layer, bottom), bottom[0].size(0)
+    # The rows that stand for "nothing found" are appended, and cut off again if something was.
+    indices = g.arange(batch).cast(np.float32).unsqueeze(1)
+    blanks = g.concat([indices, g.full([batch, 6], -1)], 1)
+    found = rows.size(0)
+    end = g.where(found > 0, found, g.sizes([batch]))
+    return g.concat([rows, blanks], 0).part(0, 0, end).reshape(1, 1, -1, 7)
+
+
+def padded_detections(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    """OpenCV's format."""
+    rows, least = _found(g, layer, bottom), bottom[0].size(0) * layer.least_rows()
+    end = least
+    if layer.keep_top_k is None:
+        end = g.where(rows.size(0) > g.sizes([least]), rows.size(0), g.sizes([least]))
+    return g.concat([rows, g.full([least, 7], 0)], 0).part(0, 0, end).reshape(1, 1, -1, 7)
+
+
+def _found(g: Graph, layer: Any, bottom: Values) -> Value:
+    """The rows of all detections, in the layer's order."""
+    # `eta` lowers the threshold only while that is above 0.5.
+    if layer.eta != 1 and layer.overlap > 0.5:
         raise Error(
-            f"eta is {layer.eta:g}, but ONNX's suppression has a fixed threshold. Remove eta."
+            f"eta is {layer.eta:g}, but ONNX's suppression has a fixed threshold. Remove eta, "
+            "which OpenCV 4 ignored too. Or name the layer's three bottoms in -outputs, decode "
+            "the boxes yourself, and give eta to NMSBoxes."
         )
     labels = [label for label in range(layer.classes) if label != layer.background]
     if not labels:
@@ -65,24 +89,20 @@ def detection_output(g: Graph, layer: Any, bottom: Values, top: Values) -> Value
 
     scores = scores.reshape(-1)
     left = _keep_only(scores, kept, scores.take(kept, 0), 0)
-    if layer.keep_top_k is not None:
-        left = left.reshape(batch, count * len(labels))
-        values, best = left.top_k(g.smaller(count * len(labels), layer.keep_top_k), 1)
-        left = _keep_only(left, best, values, 1).reshape(-1)
+    each, limit = count * len(labels), END if layer.keep_top_k is None else layer.keep_top_k
+    if layer.by_score or layer.keep_top_k is not None:
+        left = left.reshape(batch, each)
+        values, best = left.top_k(g.smaller(each, limit), 1)
+        left = (values if layer.by_score else _keep_only(left, best, values, 1)).reshape(-1)
     kept = (left > _NONE).op("NonZero", dtype=np.int64).squeeze(0)
+    if layer.by_score:
+        kept = (best + g.arange(batch).unsqueeze(1) * each).reshape(-1).take(kept, 0)
 
     groups = kept // count
     images = (groups // len(labels)).cast(np.float32)
     classes = g.constant(labels).take(groups.op("Mod", len(labels)), 0)
     columns = [column.unsqueeze(1) for column in (images, classes, scores.take(kept, 0))]
-    rows = g.concat([*columns, boxes.reshape(-1, 4).take(kept, 0)], 1)
-
-    # The rows that stand for "nothing found" are appended, and cut off again if something was.
-    indices = g.arange(batch).cast(np.float32).unsqueeze(1)
-    blanks = g.concat([indices, g.full([batch, 6], -1)], 1)
-    found = kept.shape()
-    end = g.where(found > 0, found, g.sizes([batch]))
-    return g.concat([rows, blanks], 0).part(0, 0, end).reshape(1, 1, -1, 7)
+    return g.concat([*columns, boxes.reshape(-1, 4).take(kept, 0)], 1)
 
 
 def _decode(g: Graph, layer: Any, bottom: Values) -> Value:
@@ -166,8 +186,16 @@ def _suppress(
     starts, ends = _halves(boxes)
     # ONNX would turn an inverted box round, while in Caffe it overlaps nothing.
     boxes = g.concat([starts, (ends + extent).op("Max", starts)], -1)
+    if g.for_opencv:  # It takes any two empty boxes for the same, so each gets a place far away.
+        places = (g.arange(count).cast(np.float32) * -2 - _FAR).unsqueeze(1) + [0, 0, 1, 1]
+        is_empty = 1 - ((ends + extent - starts) > 0).cast(np.float32)
+        boxes = g.where(is_empty.max([2]) > 0, places, boxes)
+    scores = scores.reshape(-1, 1, count)
+    if floor < 0:  # OpenCV 5 refuses such a threshold. The scores fall, so their ranks will do.
+        ranks = (g.sizes([count]) - g.arange(count)).cast(np.float32)
+        scores, floor = (scores > floor).cast(np.float32) * ranks, 0
     settings = (g.sizes([limit]), [min(overlap, 1)], [floor])
-    found = boxes.op("NonMaxSuppression", scores.reshape(-1, 1, count), *settings, dtype=np.int64)
+    found = boxes.op("NonMaxSuppression", scores, *settings, dtype=np.int64)
     return found.take(0, 1) * count + found.take(2, 1)
 
 

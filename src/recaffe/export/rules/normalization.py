@@ -74,7 +74,7 @@ def mvn(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
 def normalize(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     x = bottom[0]
     norm = ((x * x).sum(layer.axes) + layer.eps).op("Sqrt")
-    return x / norm * per_channel(parameters(layer)[0], x)
+    return x / norm * per_channel(parameters(layer)[0], x) if layer.blobs else x / norm
 
 
 @rule("Reduction")

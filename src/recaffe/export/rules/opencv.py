@@ -1,0 +1,51 @@
+"""Rules for the layers that only a net of `caffe.dnn` has."""
+
+from typing import Any
+
+from recaffe.dnn import functions, lenient, resizing
+from recaffe.dnn.detections import PaddedDetections
+from recaffe.errors import Error
+from recaffe.export.graph import Graph, Value, Values
+from recaffe.export.rule import Rule, rules
+from recaffe.export.rules import activations, detection, shapes
+
+_RENAMED = {"SlopedHardSigmoid": "HardSigmoid"}
+
+
+def function(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    x = bottom[0]
+    if layer.type == "Not":
+        return (1 - x).op("Floor")
+    if layer.type == "Celu":
+        return (x / layer.settings["alpha"]).op("Elu") * layer.settings["alpha"]
+    if layer.type == "GeluApproximation":
+        inner = (x + x * x * x * functions.GELU_CUBE) * functions.GELU_SLOPE
+        return x * 0.5 * (inner.op("Tanh") + 1)
+    return x.op(_RENAMED.get(layer.type, layer.type), **layer.settings)
+
+
+def log_softmax(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    x = bottom[0] - bottom[0].max([layer.axis])
+    return x - x.op("Exp").sum([layer.axis]).op("Log")
+
+
+def resize(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    if any(bottom[0].varies[2:] + top[0].varies[2:]):
+        raise Error("its weights depend on the image's size, so export the net with `static`")
+    rows, columns = map(layer.matrix, bottom[0].dims[2:], top[0].dims[2:])
+    return g.op("MatMul", rows, bottom[0]) @ columns.T
+
+
+def trailing_reshape(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    if min(layer.sizes, default=0) <= 0:
+        return shapes.reshape(g, layer, bottom, top)
+    x, later = bottom[0], top[0].rank - layer.start - len(layer.sizes)
+    return x.reshape(*x.sizes(0, layer.start), *layer.sizes, *x.sizes(x.rank - later))
+
+
+rules[functions.Function] = Rule(function, decides=True)
+rules[functions.LogSoftmax] = Rule(log_softmax, decides=True)
+rules[lenient.BroadcastingEltwise] = Rule(activations.eltwise)
+rules[lenient.TrailingReshape] = Rule(trailing_reshape)
+rules[resizing.Resize] = Rule(resize)
+rules[PaddedDetections] = Rule(detection.padded_detections, True, 2, {2: detection.sample_priors})
