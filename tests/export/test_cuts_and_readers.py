@@ -192,12 +192,13 @@ def test_what_only_opencv_reads_is_exported():
         layer_text(
             "gated", "Eltwise", ["gate", "x"], ["gated"], "eltwise_param { operation: MAX }"
         ),
+        layer_text("scaled", "Scale", ["x", "gate"], ["scaled"], "scale_param { axis: 0 }"),
         layer_text("row", "Reshape", ["x"], ["row"], "reshape_param { shape { dim: [1, 192] } }"),
         layer_text("big", "Resize", ["x"], ["big"], "p { interpolation: bilinear zoom_factor: 2 }"),
     )
     net.setInput(X)
     results = run(caffe.export_onnx(net, None, "a.onnx", static=True), x=X)
-    assert len(results) == 12
+    assert len(results) == 13
     for name, values in results.items():
         assert_close(values, net.forward(name), what=name)
 

@@ -61,7 +61,13 @@ def test_every_layer_for_inference_has_a_rule():
     data = {"Data", "HDF5Data", "HDF5Output", "ImageData", "MemoryData", "WindowData"}
     data |= {"AnnotatedData", "DenseImageData", "ImageSegData", "MatWrite", "VideoData"}
     training = {"BoxAnnotatorOHEM", "LargeMarginInnerProduct", "MarginInnerProduct"}
-    scores = {"Accuracy", "DetectionEvaluate", "LabelsequenceAccuracy", "SegAccuracy"}
+    scores = {
+        "Accuracy",
+        "DetectionEvaluate",
+        "EvalDetection",
+        "LabelsequenceAccuracy",
+        "SegAccuracy",
+    }
     built_in = {name for name in left if registry[name].__module__.startswith("recaffe.layers")}
     assert built_in == data | training | scores | {"Input", "Python"}
 

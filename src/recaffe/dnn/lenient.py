@@ -5,10 +5,12 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs
 from recaffe.layers.combine import Eltwise
+from recaffe.layers.scale import Scale
 from recaffe.layers.shapes import Reshape
 from recaffe.lowering import Lowering
 from recaffe.schedule.formula import ITEM_AND_CHANNEL, Broadcast, affine, maximum
@@ -68,8 +70,23 @@ class TrailingReshape(Reshape):
         return start, end
 
 
+class CountingScale(Scale):
+    """A second bottom of any shape covers those axes, from `axis` on, that have as many values."""
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        dims, operand = bottom[0].dims, Blob(bottom[1].dims, self.backend)
+        axis = bottom[0].axis(self.axis) if operand.dims else 0
+        if dims[axis : axis + len(operand.dims)] != operand.dims and not self.blobs:
+            spans = (dims[axis:end] for end in range(axis, len(dims) + 1))
+            operand.reshape(next((s for s in spans if math.prod(s) == operand.count), operand.dims))
+        self.covered = len(operand.dims)
+        super().reshape([bottom[0], operand], top)
+        if operand.dims != bottom[1].dims:
+            self.span = None  # Other sizes may cover other axes, in the same schedule.
+
+
 def _gate(dims: Shape) -> Shape:
     return (*dims[:2], *[1] * len(dims[2:]))
 
 
-TYPES = {"Eltwise": BroadcastingEltwise, "Reshape": TrailingReshape}
+TYPES = {"Eltwise": BroadcastingEltwise, "Reshape": TrailingReshape, "Scale": CountingScale}

@@ -140,6 +140,7 @@ class Model:
     def build(self, shapes: Mapping[str, Shape], lean: bool = True) -> Network:
         network = self.outline(shapes, lean)
         _check_crops(network)
+        self.weights.rearrange(network)
         self._check_inputs(network, shapes)
         self.weights.fill(network, self.definition.path or "the net", self.is_lenient)
         self.indices = {layer.name: index for index, layer in enumerate(network.layers)}
@@ -224,6 +225,10 @@ class Model:
         except Error as error:
             raise spec.place.error(error) from None
         self.weights.follow_biases(layer)
+        for field in ("loss_weight", "param", "propagate_down"):  # OpenCV does not look at them.
+            layer.ClearField(field)
+        if layer.type == "Scale" and len(layer.bottom) == 2:
+            return _class_in("lenient", layer.type)
         if layer.type in dialect.MODULES and layer.type not in registry:
             return _maker(_class_in(dialect.MODULES[layer.type], layer.type), options=options)
         if layer.type in _VARIANTS and (self.pads_detections or layer.type != "DetectionOutput"):

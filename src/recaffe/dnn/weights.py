@@ -11,6 +11,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.weights import StoredBlob, StoredLayer, blob_from_proto
 from recaffe.layer import Layer
 from recaffe.net import Network
+from recaffe.net.fork_weights import in_our_layout
 from recaffe.schedule.values import Shape
 
 _FIXED_FILLERS = ("constant", "bilinear")
@@ -68,6 +69,19 @@ class Weights:
         """In OpenCV a convolution has a bias if it has a second array, whatever it declares."""
         if layer.type in _FILTERS and len(self.arrays.get(layer.name, ())) == 2:
             layer.convolution_param.bias_term = True
+
+    def rearrange(self, network: Network) -> None:
+        """Move the arrays of the forks' BatchNorm to the places where this network has them."""
+        names = [each.name for each in network.layers if each.type == "BatchNorm"]
+        if any(len(self.of(name)) > 3 for name in names):
+            stored = [
+                StoredLayer(
+                    name, "", [None if each is None else StoredBlob(each) for each in arrays]
+                )
+                for name, arrays in self.arrays.items()
+            ]
+            for layer in in_our_layout(network.layers, stored):
+                self.arrays[layer.name] = [blob and blob.data for blob in layer.blobs]
 
     def misfit(self, network: Network) -> tuple[Layer, Shape, Shape] | None:
         """The first layer with an array of another size, with that shape and the one it needs."""

@@ -187,7 +187,7 @@ def _suppress(
     # ONNX would turn an inverted box round, while in Caffe it overlaps nothing.
     boxes = g.concat([starts, (ends + extent).op("Max", starts)], -1)
     if g.for_opencv:  # It takes any two empty boxes for the same, so each gets a place far away.
-        places = (g.arange(count).cast(np.float32) * -2 - _FAR).unsqueeze(1) + [0, 0, 1, 1]
+        places = (g.arange(count).cast(np.float32) * -2 - _FAR).unsqueeze(1) + np.repeat([0, 1], 2)
         is_empty = 1 - ((ends + extent - starts) > 0).cast(np.float32)
         boxes = g.where(is_empty.max([2]) > 0, places, boxes)
     scores = scores.reshape(-1, 1, count)

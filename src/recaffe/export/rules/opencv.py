@@ -7,7 +7,7 @@ from recaffe.dnn.detections import PaddedDetections
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import Rule, rules
-from recaffe.export.rules import activations, detection, shapes
+from recaffe.export.rules import activations, detection, linear, shapes
 
 _RENAMED = {"SlopedHardSigmoid": "HardSigmoid"}
 
@@ -43,6 +43,15 @@ def trailing_reshape(g: Graph, layer: Any, bottom: Values, top: Values) -> Value
     return x.reshape(*x.sizes(0, layer.start), *layer.sizes, *x.sizes(x.rank - later))
 
 
+def counting_scale(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
+    x, axis = bottom[0], layer.axis % bottom[0].rank
+    if bottom[1].dims == x.dims[axis : axis + bottom[1].rank]:
+        return linear.scale_or_bias(g, layer, bottom, top)
+    ones = [1] * (x.rank - axis - layer.covered)
+    return x * bottom[1].op("Reshape", g.sizes([*x.sizes(axis, axis + layer.covered), *ones]))
+
+
+rules[lenient.CountingScale] = Rule(counting_scale)
 rules[functions.Function] = Rule(function, decides=True)
 rules[functions.LogSoftmax] = Rule(log_softmax, decides=True)
 rules[lenient.BroadcastingEltwise] = Rule(activations.eltwise)
