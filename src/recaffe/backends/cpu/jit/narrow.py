@@ -20,6 +20,14 @@ from recaffe.schedule.values import BYTE
 
 #: A kernel may read this far beyond the last element of a value of bytes.
 SLACK_BYTES = 64
+_X86_PACKING = {
+    8: ("llvm.x86.avx.cvt.ps2dq.256", "llvm.x86.avx2.packssdw", "llvm.x86.avx2.packuswb"),
+    16: (
+        "llvm.x86.avx512.mask.cvtps2dq.512",
+        "llvm.x86.avx512.packssdw.512",
+        "llvm.x86.avx512.packuswb.512",
+    ),
+}
 
 
 def itemsize(dtype: str) -> int:
@@ -115,21 +123,25 @@ def narrowed(vectors: Sequence[Float], dtype: str) -> Packed:
     """One, two or four vectors as they are stored. Bytes are rounded as `schedule.levels` says."""
     if dtype != BYTE:
         return joined([Packed(x.as_int().raw) for x in vectors])
-    if Trace.target.cpu in ("x86-64-v3", "x86-64-v4") and width() == 8:
-        return _packed_by_avx2(vectors)
+    if (Trace.target.cpu, width()) in (("x86-64-v3", 8), ("x86-64-v4", 8), ("x86-64-v4", 16)):
+        return _packed_by_x86(vectors)
     # Beside 2^23 a float has no bits for a fraction, so the sum's last eight are the level.
     sums = [minimum(select(x > 0, x, 0), 255) + float(1 << 23) for x in vectors]
     return joined([Packed(x.as_int().raw) for x in sums]).truncated(8)
 
 
-def _packed_by_avx2(vectors: Sequence[Float]) -> Packed:
-    """NaN converts to the lowest integer, and packing clips that to 0. It works on each half."""
-    lanes, count = vector_type(integer_type(32)), len(vectors)
-    whole = [intrinsic("llvm.x86.avx.cvt.ps2dq.256", lanes, minimum(x, 255).raw) for x in vectors]
+def _packed_by_x86(vectors: Sequence[Float]) -> Packed:
+    """NaN converts to the lowest integer, and packing clips that to 0. It packs within each 128
+    bits, so the result is put in order afterwards."""
+    lanes, count, size = vector_type(integer_type(32)), len(vectors), width()
+    convert, to_shorts, to_bytes = _X86_PACKING[size]
+    # No lane is masked, and the rounding is the thread's own.
+    options = (lanes(None), integer_type(16)(-1), integer_type(32)(4)) if size == 16 else ()
+    whole = [intrinsic(convert, lanes, minimum(x, 255).raw, *options) for x in vectors]
     a, b, c, d = whole * (4 // count)
-    shorts = [intrinsic("llvm.x86.avx2.packssdw", _kind(16, 16), *two) for two in ((a, b), (c, d))]
-    levels = Packed(intrinsic("llvm.x86.avx2.packuswb", _kind(8, 32), *shorts))
-    return levels.split(32).picked([0, 4, 1, 5, 2, 6, 3, 7][: 2 * count]).split(8)
+    shorts = [intrinsic(to_shorts, _kind(16, 2 * size), *two) for two in ((a, b), (c, d))]
+    levels = Packed(intrinsic(to_bytes, _kind(8, 4 * size), *shorts)).split(32)
+    return levels.picked([at for n in range(count) for at in range(n, size, 4)]).split(8)
 
 
 def copy_bytes(source: Bytes, target: Bytes, count: Int, size: int = 0) -> None:

@@ -1,7 +1,8 @@
 """Depthwise convolution of bytes. It sums in float32, which is exact below 2^24."""
 
+import contextlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -81,30 +82,40 @@ def slide_three_by_three(
         for first in loop(0, patch.channels, width()):
             starts = [patch.image + (row * w.width * w.pixel + first) for row in rows]
             lines = [select(*each, padding) for each in zip(exists, starts, strict=True)]
+            reader = _Reader(lines, steps, patch.left, w.width, outside)
             sums = _Sliding(weights + (patch.channel + first) * 10, stride)
-
-            def checked(column: Int, lines: Any = lines, steps: Any = steps) -> list[Float]:
-                found = [Variable(outside) for _ in lines]
-                with when((column >= 0) & (column < w.width)):
-                    for each, line, step in zip(found, lines, steps, strict=True):
-                        each.value = (line + column * step).floats()
-                return [each.value for each in found]
-
-            sums.begin([checked(patch.left + n) for n in range(3 - stride)])
-            for start, end in ((0, low), (low, high), (high, patch.columns)):
-                for index in loop(start, end):
-                    columns = [lead + index * stride + n for n in range(stride)]
-                    xs = [
-                        [
-                            (line + at * step).floats()
-                            for line, step in zip(lines, steps, strict=True)
-                        ]
-                        if start is low
-                        else checked(at)
-                        for at in columns
-                    ]
-                    results[Lanes(index * patches.depth + first)] = sums.advance(xs)
+            sums.begin([reader.next(checks=True) for _ in range(3 - stride)])
+            y = Variable(results + first)
+            for start, end, checks in (
+                (0, low, True),
+                (low, high, False),
+                (high, patch.columns, True),
+            ):
+                for _ in loop(start, end):
+                    y.value[Lanes(0)] = sums.advance([reader.next(checks) for _ in range(stride)])
+                    y.value += patches.depth
         finish(patch.block(output))
+
+
+class _Reader:
+    """Gives the columns of three rows in turn."""
+
+    def __init__(
+        self, lines: list[Bytes], steps: list[Int], column: Int, columns: Int, outside: Float
+    ) -> None:
+        self.places = [Variable(x + column * step) for x, step in zip(lines, steps, strict=True)]
+        self.steps, self.columns, self.outside = steps, columns, outside
+        self.column = Variable(column)
+
+    def next(self, checks: bool) -> list[Float]:
+        found, column = [Variable(self.outside) for _ in self.places], self.column.value
+        with when((column >= 0) & (column < self.columns)) if checks else contextlib.nullcontext():
+            for each, place in zip(found, self.places, strict=True):
+                each.value = place.value.floats()
+        for place, step in zip(self.places, self.steps, strict=True):
+            place.value += step
+        self.column.value += 1
+        return [each.value for each in found]
 
 
 class _Sliding:

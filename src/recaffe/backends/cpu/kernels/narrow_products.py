@@ -21,10 +21,11 @@ from recaffe.backends.cpu.jit.language import (
     when,
 )
 from recaffe.backends.cpu.jit.narrow import Bytes, Packed
+from recaffe.backends.cpu.jit.ordering import in_register
 from recaffe.backends.cpu.jit.records import Record
-from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, intrinsic, width
+from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, as_int, intrinsic, width
 from recaffe.backends.cpu.kernels.narrow_maps import Block, Finish
-from recaffe.backends.cpu.kernels.saturation import Remainders, set_aside
+from recaffe.backends.cpu.kernels.saturation import Remainders, Rows, set_aside
 
 _UNROLL = 4
 
@@ -54,50 +55,66 @@ class Product(Record):
     pace: Int
     y: Floats
     y_stride: Int
-    remainders: Remainders
+    #: For `PAIRS`: the words of `Remainders`, and their distance.
+    remainders: Offsets
+    distance: Int
 
 
 def multiply(address: Int, *, tile: Tile) -> None:
     product = Product.at(address)
-    ahead, whole = Variable(product.next), product.rows - product.rows % tile.rows
-    for row in loop(0, whole, tile.rows):
-        _multiply_tile(product, row, tile, tile.rows, ahead)
+    multiplier, last = _Multiplier(product, tile), product.rows - tile.rows
+    with repeat_while(lambda: multiplier.row.value <= last):
+        multiplier.multiply(tile.rows)
+    rest = product.rows - multiplier.row.value
     for rows in range(1, tile.rows):
-        with when(product.rows - whole == rows):
-            _multiply_tile(product, whole, tile, rows, ahead)
+        with when(rest == rows):
+            multiplier.multiply(rows)
 
 
-def _multiply_tile(product: Product, row: Int, tile: Tile, rows: int, ahead: Variable) -> None:
-    size, dot, pace = 4 * width(), tile.dot, product.pace
-    first = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
-    sums = [[Variable(each) for each in first] for _ in range(rows)]
-    xs = [product.x + (row + n) * product.x_stride for n in range(rows)]
-    weights = product.panel + tile.vectors * size
+class _Multiplier:
+    """Goes down the rows, a tile at a time."""
 
-    def add(step: Int, offset: Int, sign: int = 1) -> None:
-        place = weights + step * tile.vectors * size
-        factors = [(place + n * size).load(32, width()) for n in range(tile.vectors)]
-        for x, own in zip(xs, sums, strict=True):
-            lane = (x + offset).lane()
-            for total, factor in zip(own, factors, strict=True):
-                if sign < 0:
-                    total.value -= dot.add(total.value.like(0), lane, factor)
-                else:
-                    total.value = _settled(dot.add(total.value, lane, factor), dot)
+    def __init__(self, product: Product, tile: Tile) -> None:
+        self.product, self.tile, self.remainders = product, tile, Remainders(product.remainders)
+        self.row, self.ahead = Variable(as_int(0)), Variable(product.next)
+        self.x, self.y = Variable(product.x), Variable(product.y)
 
-    for start, count in blocks(0, product.steps, _UNROLL if rows == tile.rows else 2):
-        Floats(ahead.value.raw).prefetch(nearest=False)
-        ahead.value += pace
-        for step in (start + n for n in range(count)):
-            add(step, step * 4)
-    if dot.factors == PAIRS:
-        for step, offset, sign in product.remainders.steps_of(row // tile.rows):
-            add(step, offset, sign)
-    y, y_stride = product.y, product.y_stride
-    for index, own in enumerate(sums):
-        place = Bytes((y + (row + index) * y_stride).raw)
-        for n, total in enumerate(own):
-            (place + n * size).store(total.value if tile.keeps_integers else total.value.to_float())
+    def multiply(self, rows: int) -> None:
+        product, tile, size = self.product, self.tile, 4 * width()
+        first = [(product.panel + n * size).load(32, width()) for n in range(tile.vectors)]
+        sums = [[Variable(each) for each in first] for _ in range(rows)]
+        x, stride, pace = self.x.value, product.x_stride, product.pace
+        weights = product.panel + tile.vectors * size
+
+        def add(step: Int, offset: Int, sign: int = 1) -> None:
+            place = weights + step * tile.vectors * size
+            factors = [(place + n * size).load(32, width()) for n in range(tile.vectors)]
+            for index, own in enumerate(sums):
+                lane = (x + offset + index * stride).lane()
+                for total, factor in zip(own, factors, strict=True):
+                    if sign < 0:
+                        total.value -= tile.dot.add(total.value.like(0), lane, factor)
+                    else:
+                        total.value = _settled(tile.dot.add(total.value, lane, factor), tile.dot)
+
+        for start, count in blocks(0, product.steps, _UNROLL if rows == tile.rows else 2):
+            Floats(self.ahead.value.raw).prefetch(nearest=False)
+            self.ahead.value += pace
+            for step in (start + n for n in range(count)):
+                add(step, step * 4)
+        if tile.dot.factors == PAIRS:
+            for remainder in self.remainders.steps_of(self.row.value, lambda: product.distance):
+                add(*remainder)
+        self.x.value, self.row.value = x + rows * stride, self.row.value + rows
+        self._store(sums)
+
+    def _store(self, sums: list[list[Variable]]) -> None:
+        stride, keeps_integers = self.product.y_stride, self.tile.keeps_integers
+        for row in sums:
+            for index, total in enumerate(row):
+                place = Bytes((self.y.value + index * width()).raw)
+                place.store(total.value if keeps_integers else total.value.to_float())
+            self.y.value = in_register(self.y.value + stride)
 
 
 def _settled(total: Any, dot: Dot) -> Any:
@@ -184,9 +201,9 @@ def convolve_blocks(
     product.set(x=staged, x_stride=plan.stride, rows=rows, steps=plan.steps, pace=plan.pace)
     product.y_stride = plan.batch
     if dot.factors == PAIRS:
-        product.remainders = remainders = Remainders.local()
-        remainders.set(lists=lists, steps=plan.steps, distance=plan.block * plan.stride)
-        set_aside(remainders, staged, plan.stride, rows, plan.floor, dot, tile_rows)
+        product.set(remainders=lists, distance=plan.block * plan.stride)
+        staged_rows = Rows(staged, plan.stride, rows, plan.steps, product.distance)
+        set_aside(lists, staged_rows, plan.floor, dot, tile_rows)
     block.set(results=results, stride=plan.batch, rows=rows, pixel=start)
     panels = (plan.outputs + plan.panel - 1) // plan.panel
     panel = Variable(

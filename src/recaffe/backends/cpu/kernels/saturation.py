@@ -9,22 +9,23 @@ Widening to 16 bits is exact too, but a quarter slower.
 """
 
 import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.language import (
     Variable,
+    either,
     first_lanes,
     lane_bits,
     loop,
     minimum,
+    repeat_while,
     select,
     set_bits,
     when,
 )
 from recaffe.backends.cpu.jit.narrow import Bytes, Packed
-from recaffe.backends.cpu.jit.records import Record
 from recaffe.backends.cpu.jit.values import Condition, Int, Offsets, as_int, width
 from recaffe.schedule.levels import TOP_WEIGHT
 
@@ -39,37 +40,51 @@ def floor_for(zero: int) -> int:
 
 
 def list_words(tiles: int, steps: int) -> int:
-    return 2 * tiles * (steps + 1)
+    return 2 * (2 * tiles * steps + 1)
 
 
-class Remainders(Record):
-    """What is to be added lies `distance` bytes after the rows, and what is to be subtracted twice
-    as far. For each tile of rows, each has a list: a count, and then the numbers of its steps."""
+class Remainders:
+    """A list of the steps that were split: the first row of a tile, and twice the step's number,
+    plus 1 if it is to be subtracted. It ends with the row -1.
 
-    lists: Offsets
+    What is to be added lies `distance` bytes after the rows, and what is to be subtracted twice as
+    far.
+    """
+
+    def __init__(self, words: Offsets) -> None:
+        self._next = Variable(words)
+
+    def steps_of(self, row: Int, distance: Callable[[], Int]) -> Iterator[tuple[Int, Int, int]]:
+        """Those of the next tile, each with its offset from the start of a row, and its sign."""
+        with repeat_while(lambda: self._next.value[0] == row):
+            code = self._next.value[1]
+            self._next.value += 2
+            for is_taken in either(code & 1 != 0):
+                yield code >> 1, (1 + is_taken) * distance() + 4 * (code >> 1), 1 - 2 * is_taken
+
+    def extend(self, row: Int, first: Int, lanes: Condition, is_taken: bool) -> None:
+        for lane in set_bits(lane_bits(lanes)):
+            entry = self._next.value
+            entry[0], entry[1] = row, 2 * (first + lane) + int(is_taken)
+            self._next.value += 2
+
+    def close(self) -> None:
+        self._next.value[0] = as_int(-1)
+
+
+class Rows(NamedTuple):
+    start: Bytes
+    stride: Int
+    count: Int
     steps: Int
     distance: Int
 
-    def list_of(self, tile: Int, part: int) -> Offsets:
-        return self.lists + (2 * tile + part - 1) * (self.steps + 1)
 
-    def steps_of(self, tile: Int) -> Iterator[tuple[Int, Int, int]]:
-        """Each with its offset from the start of a row, and its sign."""
-        for part, sign in ((1, 1), (2, -1)):
-            numbers, distance = self.list_of(tile, part), part * self.distance
-            for index in loop(numbers[0]):
-                step = numbers[index + 1]
-                yield step, distance + 4 * step, sign
-
-
-def set_aside(
-    remainders: Remainders, x: Bytes, stride: Int, rows: Int, floor: Int, dot: Dot, tile_rows: int
-) -> None:
-    size, steps, distance = 4 * width(), remainders.steps, remainders.distance
+def set_aside(words: Offsets, staged: Rows, floor: Int, dot: Dot, tile_rows: int) -> None:
+    (x, stride, rows, steps, distance), size, listed = staged, 4 * width(), Remainders(words)
     ones, floors = Packed.repeated(1, 8, size), Packed.repeated(floor, 8, size)
     for row in loop(0, rows, tile_rows):
         starts = [x + minimum(row + n, rows - 1) * stride for n in range(tile_rows)]
-        added, taken = (_List(remainders.list_of(row // tile_rows, part)) for part in (1, 2))
         with when(floor != 0):
             for step in loop(0, steps, width()):
                 places = [start + 4 * step for start in starts]
@@ -78,7 +93,8 @@ def set_aside(
                 for place, level, lack in zip(places, levels, below, strict=True):
                     place.store(level.above(floors))
                     (place + 2 * distance).store(lack)
-                taken.extend(step, steps, functools.reduce(Packed.larger, below).split(32) != 0)
+                is_low: Any = functools.reduce(Packed.larger, below).split(32) != 0
+                listed.extend(row, step, is_low & first_lanes(steps - step), is_taken=True)
         for step in loop(0, steps, width()):
             places = [start + 4 * step for start in starts]
             levels = [place.load(8, size) for place in places]
@@ -89,19 +105,5 @@ def set_aside(
                     excess = select(is_large, level.above(128).split(32), 0).split(8)
                     place.store(level - excess)
                     (place + distance).store(excess)
-                added.extend(step, steps, is_large)
-        added.close()
-        taken.close()
-
-
-class _List:
-    def __init__(self, words: Offsets) -> None:
-        self.words, self.count = words, Variable(as_int(0))
-
-    def extend(self, first: Int, steps: Int, wanted: Condition) -> None:
-        for lane in set_bits(lane_bits(wanted & first_lanes(steps - first))):
-            self.count.value += 1
-            self.words[self.count.value] = first + lane
-
-    def close(self) -> None:
-        self.words[0] = self.count.value
+                listed.extend(row, step, is_large & first_lanes(steps - step), is_taken=False)
+    listed.close()

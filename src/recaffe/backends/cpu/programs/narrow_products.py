@@ -132,8 +132,11 @@ def packed_panels(filters: np.ndarray, first: np.ndarray, tile: Tile, lanes: int
     return buffer
 
 
-def fetching_pace(tile: Tile, lanes: int, rows: int) -> int:
-    """So that a panel has been fetched by the time that the one before has met every row."""
+def fetching_pace(tile: Tile, lanes: int, steps: int, rows: int) -> int:
+    """So that a panel has been fetched by the time that the one before has met every row. A long
+    one would push that out of the cache, and the processor sees it coming anyway."""
+    if panel_bytes(tile, lanes, steps) > _MOST_STAGED_BYTES // 2:
+        return 0
     return min(-(-16 * tile.vectors * lanes // -(-rows // tile.rows)), 128)
 
 
@@ -158,7 +161,7 @@ def convolve(program: Program, images: Images, panels: Panels, ending: Ending) -
         kernel_of(kernels.convolve_blocks, dot=tile.dot, tile_rows=tile.rows),
         tasks,
         windows=images.arguments(x),
-        plan=plan | {"pace": fetching_pace(tile, lanes, block), "floor": panels.floor},
+        plan=plan | {"pace": fetching_pace(tile, lanes, steps, block), "floor": panels.floor},
         zero=panels.zero,
         weights=weights,
         staged=program.worker_scratch(block * stride // 4 * (3 if saturates else 1)),

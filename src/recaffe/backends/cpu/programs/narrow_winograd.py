@@ -122,7 +122,7 @@ def convolve(program: Program, images: Images, packing: Transformed, ending: End
         kernel_of(kernels.winograd_blocks),
         tasks,
         windows=images.arguments(x),
-        plan=plan | {"pace": fetching_pace(tile, lanes, block), "floor": 0},
+        plan=plan | {"pace": fetching_pace(tile, lanes, steps, block), "floor": 0},
         chunks=packing.chunks,
         zero=packing.zero,
         weights=weights,
