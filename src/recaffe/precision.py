@@ -31,5 +31,5 @@ def no_bfloat16(backend: str) -> str:
     """The notice for a backend that only rounds."""
     cause = f"The {backend} backend does not convolve in bfloat16"
     if backend == "cpu":
-        cause = "This CPU has no bfloat16 instructions"
+        cause = "This CPU has no bfloat16 instructions, or only slow ones"
     return f"{cause}. The net gives bfloat16's numbers, but will not be faster than in float32."

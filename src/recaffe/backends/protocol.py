@@ -75,8 +75,10 @@ class Backend(Protocol):
     device: Any
     #: The NumPy type of host copies.
     dtype: Any
-    #: Whether it convolves in bfloat16 itself. If not, it rounds and then does so in float32.
-    has_bfloat16: bool
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """Whether it convolves in bfloat16 itself. If not, it does so in float32, rounded."""
 
     def compile(self, segment: Segment, workspace: Workspace) -> Executable: ...
 

@@ -27,11 +27,11 @@ _FEWEST = 16
 _SHARE = 0.6
 
 
-def takes_pairs(op: ops.Op, target: Target) -> bool:
+def takes_pairs(op: Any, target: Target) -> bool:
     """It goes by the present sizes. The result is right for any others."""
     if isinstance(op, ops.FilterGradient):
         filters, result, steady = op.y.size(), op.dy, False
-    elif isinstance(op, ops.Convolve) and runs_in_bands(op) and op.x.rank == 4:
+    elif runs_in_bands(op) and isinstance(op, ops.Convolve) and op.x.rank == 4:
         filters, result, steady = op.weights.size(), op.y, not (op.trains or op.transposed)
     else:
         return False
