@@ -30,9 +30,8 @@ def rounded_copy(machine: Machine, count: int, floats: Buffer) -> Buffer:
 
 def is_steady(slot: Slot | None, segment: Segment) -> bool:
     """Whether it is a parameter that changes so seldom that what is made of it is worth keeping."""
-    return bool(
-        slot and slot.parameter and not (slot in segment.stores or slot in segment.learning)
-    )
+    changes = slot in segment.stores or slot in segment.learning
+    return slot is not None and slot.parameter and not changes
 
 
 class DerivedParameter:

@@ -50,7 +50,7 @@ def form_chains(segment: Segment, orders: Orders) -> tuple[Segment, Orders]:
     uses = Uses(segment)
     #: By their last links.
     chains: dict[ops.Op, list[Any]] = {}
-    candidates: list[Any] = [op for op in segment.ops if _is_link(op) or _reads_pairs(op)]
+    candidates: list[Any] = [op for op in segment.ops if _is_link(op) or reads_pairs(op)]
     for op in candidates:
         x = op.x
         before = uses.writer.get(x)
@@ -85,7 +85,8 @@ def hands_on_bands(op: Any) -> bool:
     return _is_channelwise(op) or op.rounds or not fitting_schemes(op.window)
 
 
-def _reads_pairs(op: ops.Op) -> bool:
+def reads_pairs(op: ops.Op) -> bool:
+    """From `pair_factors` on."""
     return isinstance(op, ops.Convolve) and op.rounds
 
 

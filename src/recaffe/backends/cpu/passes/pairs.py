@@ -10,7 +10,7 @@ from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.layouts import CHANNELS_LAST, packed
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.paired import PairChannels, PairedParameter, PairFilters, halved
-from recaffe.backends.cpu.passes.chains import hands_on_bands, runs_in_bands
+from recaffe.backends.cpu.passes.chains import hands_on_bands, reads_pairs, runs_in_bands
 from recaffe.backends.cpu.passes.orders import Orders
 from recaffe.backends.cpu.passes.rounding import drop_unread_loads
 from recaffe.backends.cpu.programs import winograd_cost
@@ -46,7 +46,7 @@ def takes_pairs(op: Any, target: Target) -> bool:
 def pair_factors(segment: Segment, orders: Orders, machine: Machine) -> tuple[Segment, Orders]:
     """An image that only such products read is stored as pairs, if its writer can make them in
     its bands. Otherwise each reader makes them in its own."""
-    if not any(map(_is_paired, segment.ops)):
+    if not any(map(reads_pairs, segment.ops)):
         return segment, orders
     uses, loads = Uses(segment), dict[Value, Any](segment.loads)
     result: list[ops.Op] = []
@@ -77,11 +77,9 @@ def pair_factors(segment: Segment, orders: Orders, machine: Machine) -> tuple[Se
     return drop_unread_loads(segment._replace(loads=loads, ops=tuple(result))), orders
 
 
-def _is_paired(op: Any) -> bool:
-    return isinstance(op, ops.Convolve) and op.rounds
-
-
 def _is_stored_paired(x: Value, uses: Uses) -> bool:
     readers: list[Any] = uses.readers[x]
-    is_only_multiplied = all(_is_paired(op) and op.inputs.count(x) == (op.x is x) for op in readers)
+    is_only_multiplied = all(
+        reads_pairs(op) and op.inputs.count(x) == (op.x is x) for op in readers
+    )
     return is_only_multiplied and x not in uses.stored and hands_on_bands(uses.writer.get(x))
