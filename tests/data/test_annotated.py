@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import detection_sets as sets
-from support.data_files import network, next_batch, pixels, write_arrays, write_database
+from support.data_files import layer_text, network, next_batch, pixels, write_arrays, write_database
 from support.detection_sets import annotated_text, write_annotated
 
 from recaffe.cli import main
@@ -252,7 +252,9 @@ def test_a_bad_record_is_named(tmp_path, boxes, fields, message):
         build(tmp_path / "db", 2, "", fields).forward()
 
 
-def test_a_database_of_plain_datums_is_recognised(tmp_path):
+def test_a_database_of_the_other_kind_is_recognised(tmp_path):
+    with pytest.raises(Error, match="Read it with an AnnotatedData layer"):
+        network(layer_text("Data", 'source: "xml_db" batch_size: 1'))
     write_arrays(tmp_path / "db", pixels(2, 1, 4, 4))
     with pytest.raises(Error, match=r"not an AnnotatedDatum.*convert_annoset"):
         build(tmp_path / "db", 1)

@@ -184,7 +184,7 @@ class Transform:
             except Error as error:
                 raise Error(f"{name(index)}: {error}") from None
             if shapes[-1] != shapes[0]:
-                advice = "Resize the images, or set crop_size, or use batch_size 1."
+                advice = "Resize the images, or set crop_size or resize_param, or use batch_size 1."
                 if shapes[-1][0] != shapes[0][0]:
                     advice = "For encoded images, set force_color or force_gray."
                 raise Error(

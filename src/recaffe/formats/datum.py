@@ -11,6 +11,8 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.databases import Database, Record, record_name
 from recaffe.formats.images import decode_image
 
+_ANNOTATED = "this is an AnnotatedDatum, not a Datum. Read it with an AnnotatedData layer."
+
 
 def array_record(array: np.ndarray, label: int | None = None) -> bytes:
     """A serialised `array_datum`."""
@@ -67,7 +69,15 @@ def decode_record(
         datum = parse_datum(record[1])
         return datum_array(datum, color), datum.label
     except Error as error:
-        raise Error(f"{record_name(database, record[0])}: {error}") from None
+        cause = _ANNOTATED if _is_annotated(record[1]) else error
+        raise Error(f"{record_name(database, record[0])}: {cause}") from None
+
+
+def _is_annotated(value: bytes) -> bool:
+    try:
+        return pb.AnnotatedDatum.FromString(value).HasField("datum")
+    except DecodeError:
+        return False
 
 
 def decode_alike(records: Sequence[Record]) -> tuple[np.ndarray, list[int]] | None:

@@ -86,7 +86,7 @@ def check_encoding(extension: str) -> None:
         raise Error(f"cannot encode images as {extension!r}; use one of {', '.join(_ENCODINGS)}")
 
 
-def encode_image(pixels: np.ndarray, extension: str, **options: int) -> bytes:
+def encode_image(pixels: np.ndarray, extension: str, **options: Any) -> bytes:
     """The content of an image file for one or three channels. The options are Pillow's."""
     from PIL import Image
 
@@ -194,7 +194,7 @@ def _orientation(image: "Image") -> int:
         found = image.getexif().get(_ORIENTATION)
     except Exception:  # damaged metadata does not spoil the picture
         return 1
-    return found if found in range(1, 9) else 1
+    return found if isinstance(found, int) and 1 <= found <= 8 else 1
 
 
 def turned_back(pixels: np.ndarray, orientation: int) -> np.ndarray:

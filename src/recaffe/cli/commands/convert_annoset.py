@@ -178,7 +178,7 @@ def _converted(
     boxes: list[Box] | None,
     args: Namespace,
 ) -> Converted:
-    size = _size(*pixels.shape[1:], args)
+    size = _size(pixels.shape[1], pixels.shape[2], args)
     # Data layers ignore a stored file's orientation, so one that has any is written anew.
     is_unchanged = size == pixels.shape[1:] and orientation(content) == 1
     pixels = resize_image(pixels, *size)

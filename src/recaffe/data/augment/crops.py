@@ -93,7 +93,7 @@ class Samplers:
         for name, (lower, upper) in self._bounds.items():
             share = np.minimum(shared / np.maximum(wholes[name], _TINY), 1)
             meets &= (lower <= share) & (share <= upper)
-        return meets.any(axis=1)
+        return np.asarray(meets.any(axis=1))
 
 
 def _tries(sampler: pb.BatchSampler, first: int) -> list[list[float]]:

@@ -76,8 +76,8 @@ class Noise:
 def _blur(image: np.ndarray) -> np.ndarray:
     _, height, width = image.shape
     wide = np.pad(image, ((0, 0), (3, 3), (3, 3)), "reflect")
-    rows = np.sum([w * wide[:, :, i : i + width] for i, w in enumerate(_GAUSSIAN)], 0, np.int32)
-    total = np.sum([w * rows[:, i : i + height] for i, w in enumerate(_GAUSSIAN)], 0, np.int32)
+    rows = np.add.reduce([w * wide[:, :, i : i + width] for i, w in enumerate(_GAUSSIAN)])
+    total = np.add.reduce([w * rows[:, i : i + height] for i, w in enumerate(_GAUSSIAN)])
     return (total + 32768) >> 16
 
 

@@ -70,8 +70,9 @@ class Augmentation:
         """A shape that this image can become, for set-up. The first `resize_param` counts."""
         self._check(image)
         policy = self._policies[0] if self._policies else None
-        size = self._resize(policy, *image.shape[1:], rng=np.random.default_rng(0)).size
-        return len(image), *(policy.padded_size(size) if policy else size)
+        channels, height, width = image.shape
+        size = self._resize(policy, height, width, np.random.default_rng(0)).size
+        return channels, *(policy.padded_size(size) if policy else size)
 
     def apply(
         self, image: np.ndarray, turn: Turn, index: int, boxes: np.ndarray = geometry.NO_BOXES

@@ -27,7 +27,7 @@ class Region(NamedTuple):
 
 class _Taps(NamedTuple):
     #: Both are (new pixels, taps).
-    index: np.ndarray
+    places: np.ndarray
     weight: np.ndarray
 
 
@@ -45,8 +45,8 @@ def resample(
     """
     is_bytes = image.dtype == np.uint8
     down, across, is_bilinear = _both_taps(region[2:], size, mode, is_bytes)
-    rows, row_index = _needed(down.index + region.top, image.shape[1])
-    columns, column_index = _needed(across.index + region.left, image.shape[2])
+    rows, row_index = _needed(down.places + region.top, image.shape[1])
+    columns, column_index = _needed(across.places + region.left, image.shape[2])
     part = image[:, rows][:, :, columns]
     # One more row and column stand for all of the canvas.
     channels, height, width = len(part), part.shape[1] + 1, part.shape[2] + 1

@@ -85,7 +85,8 @@ class TextReader:
         if folder not in self._names:
             places = (place / name for place in (folder, folder.parent) for name in _NAME_FILES)
             found = next(filter(Path.is_file, places), None)
-            self._names[folder] = found and (found, [name for _, name in read_lines(found)])
+            names = [name for _, name in read_lines(found)] if found else []
+            self._names[folder] = (found, names) if found and names else None
         return self._names[folder]
 
 
