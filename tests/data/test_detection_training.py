@@ -12,7 +12,7 @@ from support.peers import ZOO, needs_zoo
 import caffe
 from recaffe.cli import main
 from recaffe.example import ssd
-from recaffe.example.ssd.pictures import pictures
+from recaffe.example.ssd.pictures import showpiece
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +53,7 @@ def test_the_example_learns_and_finds_boxes(capsys):
     blob = caffe.dnn.blobFromImage(bgr, 1 / 64, (96, 96), (64, 64, 64))
     net = caffe.dnn.readNetFromCaffe(*files)
     net.setInput(blob)
-    boxes = next(boxes for _, boxes in pictures("t10k", 100) if len(boxes) == 3)
+    boxes = showpiece()[1]
     for rows in net.forward(), runtime.InferenceSession("ssd.onnx").run(None, {"data": blob})[0]:
         for label, corners, _ in boxes:
             found = rows[0, 0][rows[0, 0, :, 1] == label]

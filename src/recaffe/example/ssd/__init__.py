@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 
 from recaffe.example.sample import shipped_text
-from recaffe.example.ssd.pictures import NAMES, SIDE, pictures
+from recaffe.example.ssd.pictures import NAMES, SIDE, pictures, showpiece
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.annotated_datum import annotated_record
 from recaffe.formats.databases import Record
@@ -45,9 +45,8 @@ def files() -> dict[str, bytes]:
         f'item {{ name: "{name}" label: {label} }}\n'
         for label, name in enumerate(("background", *NAMES))
     )
-    image = next(image for image, boxes in pictures("t10k", _TEST_COUNT) if len(boxes) == 3)
     encoded = {name: text.encode() for name, text in texts.items()}
-    return encoded | {"picture.png": encode_image(image, "png")}
+    return encoded | {"picture.png": encode_image(showpiece()[0], "png")}
 
 
 def databases() -> dict[str, Callable[[], Iterable[Record]]]:

@@ -39,6 +39,11 @@ def pictures(part: str, count: int) -> Iterator[tuple[np.ndarray, list[Box]]]:
         yield picture, boxes
 
 
+def showpiece() -> tuple[np.ndarray, list[Box]]:
+    """The first test picture that has three kinds of clothing."""
+    return next(each for each in pictures("t10k", 400) if len({box.label for box in each[1]}) == 3)
+
+
 def _trimmed(image: np.ndarray) -> np.ndarray:
     rows, columns = np.nonzero(image > _FAINT)
     return image[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
