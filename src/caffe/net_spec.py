@@ -55,11 +55,12 @@ _INTEGER_FIELDS = {
 
 def param_name_dict() -> dict[str, str]:
     """The stem of each type's field in a layer, such as `{"InnerProduct": "inner_product"}`."""
-    return {
-        field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
-        for field in list(pb.LayerParameter.DESCRIPTOR.fields)[::-1]  # The first of a type counts.
-        if field.name.endswith("_param") and field.message_type is not None
-    }
+    stems: dict[str, str] = {}
+    for field in pb.LayerParameter.DESCRIPTOR.fields:
+        if field.name.endswith("_param") and field.message_type is not None:
+            kind = field.message_type.name.removesuffix("Parameter")
+            stems.setdefault(kind, field.name.removesuffix("_param"))
+    return stems
 
 
 _param_names = param_name_dict()

@@ -134,7 +134,7 @@ def ResBody(
     def branch(bottom: str, label: str, outputs: int, step: int = 1) -> str:
         size, pad, spread = (3, dilation, dilation) if label == "2b" else (1, 0, 1)
         shape = {"num_output": outputs, "kernel_size": size, "pad": pad, "stride": step}
-        fields = names | shape | {"dilation": spread}
+        fields: dict[str, Any] = names | shape | {"dilation": spread}
         ConvBNLayer(
             net, bottom, f"branch{label}", True, label in ("2a", "2b"), **fields, **bn_param
         )
