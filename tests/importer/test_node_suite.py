@@ -13,12 +13,12 @@ import caffe
 import recaffe.importer.rules  # noqa: F401 (registers them)
 from recaffe.importer.nodes import rules
 
-#: For these the file has data that is not of floats, or a setting that has no translation.
-NEVER_PASSING = {"Cast", "CastLike"}
+#: It is translated only where it undoes a MaxPool.
+NEVER_PASSING = {"ScatterElements"}
 
 
 def outcome(made, inputs, expected, folder, layers):
-    """ "passed", or "refused". The inputs that `inputs` lacks are constants of the model."""
+    """ "passed", "needs layers" or "refused". The inputs that `inputs` lacks are constants of the model."""
     try:
         report = imported(made, folder, layers=layers)
     except caffe.Error as error:
@@ -26,7 +26,7 @@ def outcome(made, inputs, expected, folder, layers):
         is_refusal = named and "cannot be written" in str(error)
         if not (is_refusal or ": its input '" in str(error) or "its opset" in str(error)):
             raise AssertionError(error) from None
-        return "refused"
+        return "needs layers" if "needs -layers" in str(error) else "refused"
     results = forward(opened(report), inputs)
     for output, values in zip(made.graph.output, expected, strict=True):
         # Half precision is imported as single, so the test's own answer is the less exact one.
@@ -74,6 +74,8 @@ def test_each_passes_or_is_refused_by_name(tmp_path, monkeypatch):
                     faults.append(f"{case.name} ({layers}): {' '.join(str(fault).split())[:400]}")
                     continue
                 counts[result] += 1
+                if result == "refused":
+                    break
                 passing |= operators if result == "passed" else set()
     print(counts)
     assert not faults, "\n".join(faults)

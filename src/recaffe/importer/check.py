@@ -26,11 +26,11 @@ def deciding_tensors(graph: onnx.GraphProto) -> list[str]:
     """The inputs of nodes that could hide an error, or make a large one of a rounding error."""
     outputs = {output.name for output in graph.output}
     return [
-        name
+        "".join(node.input[:1])
         for node in graph.node
         if node.op_type == "Softmax"
-        or (node.op_type in ("Sigmoid", "Tanh") and outputs & {*node.output})
-        for name in node.input[:1]
+        or (node.op_type in ("Sigmoid", "Tanh") and not outputs.isdisjoint(node.output))
+        or (node.op_type == "MaxPool" and len(node.output) > 1)
     ]
 
 

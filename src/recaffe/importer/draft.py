@@ -18,6 +18,7 @@ from recaffe.schedule.values import Shape
 MAX_ELEMENTS = 2**28
 #: Elements in the weights that rules make up for one layer.
 MAX_FIXED_WEIGHTS = 2**26
+_MOST_WEIGHTS = 2**29
 _SECTIONS = {
     "Deconvolution": "convolution_param",
     **{
@@ -59,6 +60,10 @@ class Draft:
         self.moved: dict[Tensor, Blob] = {}
         #: For the result of an Expand node, its input, which arithmetic can broadcast itself.
         self.unexpanded: dict[Tensor, Tensor] = {}
+        #: For a blob of indices: the rows that they pick from, or the size of the pooled image.
+        self.index_limits: dict[Blob, int] = {}
+        self.pooled_planes: dict[Blob, Shape] = {}
+        self._weights = 0
         self._known: dict[Any, list[Blob]] = {}
 
     def add(
@@ -99,6 +104,9 @@ class Draft:
         if key in self._known:
             return self._known[key]
         tops = [Blob(checked(shape)) for shape in shapes]
+        self._weights += sum(array.size for array in weights)
+        if self._weights > _MOST_WEIGHTS:
+            raise Error("the net's weights would be over 2 GiB, which is more than Caffe can read")
         arrays = [np.asarray(array, np.float32, order="C") for array in weights]
         self.layers.append(Layer(self.node, role, param, list(bottoms), tops, arrays, is_fixed))
         if bottoms and not weights:

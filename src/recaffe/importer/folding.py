@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,12 +35,10 @@ def attributes_of(proto: onnx.NodeProto) -> dict[str, Any]:
     return attributes
 
 
-def infer(
-    proto: onnx.NodeProto, node: Node, types: Sequence[int]
-) -> list[tuple[int, Shape | None]]:
+def infer(proto: onnx.NodeProto, node: Node) -> list[tuple[int, Shape | None]]:
     """The element type and the shape of each output. It also checks the node's schema."""
     known, values = {}, {}
-    for name, operand, kind in zip(node.input_names, node.inputs, types, strict=True):
+    for name, operand, kind in zip(node.input_names, node.inputs, node.types, strict=True):
         if operand is not None:
             known[name] = helper.make_tensor_type_proto(kind, operand.shape)
         if isinstance(operand, np.ndarray) and operand.size <= _MOST_SIZES:

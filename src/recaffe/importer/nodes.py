@@ -35,6 +35,9 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
     #: None for an optional one that is left out.
     inputs: Sequence[Operand | None] = ()
+    #: The element type of each input, and the node that made it.
+    types: Sequence[int] = ()
+    sources: Sequence[Node | None] = ()
     #: Those of its outputs, as ONNX infers them.
     shapes: Sequence[Shape | None] = ()
 
@@ -43,6 +46,11 @@ class Node:
 
     def get(self, attribute: str, default: Any = None) -> Any:
         return self.attributes.get(attribute, default)
+
+    def source(self, index: int, *operators: str) -> Node | None:
+        """The node that made an input, if it is one of these operators."""
+        found = self.sources[index] if index < len(self.sources) else None
+        return found if found and found.op in operators and found.shapes else None
 
     def operand(self, index: int) -> Operand:
         operand = self.inputs[index]
@@ -85,13 +93,16 @@ def axes_from(written: Any, rank: int) -> list[int]:
 Rule = Callable[["Draft", Node], Operand | Sequence[Operand]]
 _Rule = TypeVar("_Rule", bound=Rule)
 rules: dict[str, Rule] = {}
+#: The operators whose rules may be given tensors of integers.
+readers_of_integers: set[str] = set()
 
 
-def rule(*operators: str) -> Callable[[_Rule], _Rule]:
+def rule(*operators: str, reads_integers: bool = False) -> Callable[[_Rule], _Rule]:
     """A decorator for a function that adds a node's layers to a draft, and gives its outputs."""
 
     def add(function: _Rule) -> _Rule:
         rules.update(dict.fromkeys(operators, function))
+        readers_of_integers.update(operators if reads_integers else ())
         return function
 
     return add

@@ -67,13 +67,17 @@ class Original:
             raise self._error(failure) from None
         return dict(zip(self.names, map(np.asarray, results), strict=True))
 
-    def sample(self, shapes: Mapping[str, Shape], seed: int) -> tuple[Arrays, Arrays]:
-        """Seeded inputs and their results: normal values, or positive ones for roots and logs."""
+    def sample(
+        self, shapes: Mapping[str, Shape], limits: Mapping[str, int], seed: int
+    ) -> tuple[Arrays, Arrays]:
+        """Seeded inputs and their results: normal values, or positive ones for roots and logs.
+
+        An input that has a limit holds indices below that.
+        """
         rng, inputs = np.random.default_rng(seed), {}
         for name, shape in shapes.items():
-            is_float = self.types[name].kind == "f"
-            highest = 2 if self.types[name].kind == "b" else 128
-            values = rng.standard_normal(shape) if is_float else rng.integers(highest, size=shape)
+            limit = limits.get(name) or {"f": 0, "b": 2}.get(self.types[name].kind, 128)
+            values = rng.integers(limit, size=shape) if limit else rng.standard_normal(shape)
             inputs[name] = np.array(values, np.float32)
         results = self.run(inputs)
         if not all(np.isfinite(values).all() for values in results.values()):

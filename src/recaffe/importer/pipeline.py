@@ -114,14 +114,14 @@ def import_model(
         raise Error(f"it has no input {unknown!r}.{did_you_mean(unknown, names)}")
     cut_at(graph, outputs)
     input_shapes = fix_shapes(graph, shapes)
-    translator = Translator(Draft(allowed), loading.opset_of(model), stems)
+    translator = Translator(draft := Draft(allowed), loading.opset_of(model), stems)
     translator.translate(graph, input_shapes)
 
     ends = translator.inputs, translator.outputs
     deciding = {x: translator.values.get(x) for x in check.deciding_tensors(graph)}
     watched = {name: x for name, x in deciding.items() if isinstance(x, Tensor)}
     kept = [x.blob for x in watched.values()]
-    layers = simplify(translator.draft.layers, translator.outputs.values(), kept)
+    layers = simplify(draft.layers, translator.outputs.values(), kept)
     check_writable(layers, translator)
     name = printable(name)
     definition = Definition(name, layers, *ends)
@@ -132,24 +132,26 @@ def import_model(
 
     network = check.build(definition)
     original = Original(model, watched)
-    inputs, theirs = original.sample(input_shapes, 0)
+    limits = {name: draft.index_limits.get(x, 0) for name, x in translator.inputs.items()}
+    inputs, theirs = original.sample(input_shapes, limits, 0)
     error = max(check.compare(network, definition, watched, inputs, theirs).values())
     if error > TOLERANCE:
         unshared = Definition(name, layers, *ends, in_place=False)
         raise check.blame(model, unshared, translator.values, inputs)
-    checks = [(input_shapes, error), *_at_twice_the_batch(network, original, inputs, theirs)]
+    second = original.sample(input_shapes, limits, 1)
+    checks = [(input_shapes, error), *_at_twice_the_batch(network, (inputs, theirs), second)]
     output_shapes = {name: blob.shape for name, blob in translator.outputs.items()}
     return Imported(definition, input_shapes, output_shapes, checks, original.runtime)
 
 
 def _at_twice_the_batch(
-    network: Network, original: Original, inputs: Arrays, theirs: Arrays
+    network: Network, first: tuple[Arrays, Arrays], second: tuple[Arrays, Arrays]
 ) -> list[tuple[Shapes, float]]:
     """The check's result, if the net gives two batches at once what the model gives each."""
+    (inputs, theirs), (others, later) = first, second
     outputs = [network.blob_names[index] for index in network.outputs]
     if not inputs or not all(x.ndim for x in (*inputs.values(), *map(theirs.__getitem__, outputs))):
         return []
-    others, later = original.sample({name: x.shape for name, x in inputs.items()}, 1)
     both = {name: np.concatenate([inputs[name], others[name]]) for name in inputs}
     try:
         ours = check.run(network, both)

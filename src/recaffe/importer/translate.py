@@ -10,14 +10,14 @@ from onnx import TensorProto, helper
 
 import recaffe.importer.rules  # noqa: F401 (registers them)
 from recaffe.errors import Error, printable
-from recaffe.importer import folding
+from recaffe.importer import branches, folding
 from recaffe.importer.curves import Curves
 from recaffe.importer.draft import Draft, checked
 from recaffe.importer.ends import names_read
 from recaffe.importer.functions import COMPOUND
 from recaffe.importer.loading import STANDARD_DOMAINS, to_array
 from recaffe.importer.moves import as_blob
-from recaffe.importer.nodes import Node, Operand, Unsupported, rules
+from recaffe.importer.nodes import Node, Operand, Unsupported, readers_of_integers, rules
 from recaffe.importer.rules.normalization import spelled_out, standardize
 from recaffe.importer.tensors import Blob, Tensor
 from recaffe.schedule.values import Shape
@@ -65,6 +65,8 @@ class Translator:
         self._types: dict[str, int | None] = {}
         self._producers: dict[str, Node] = {}
         self._compounds: collections.Counter[str] = collections.Counter()
+        #: How many graphs of If or Scan nodes have been entered.
+        self._depth = 0
         self._folder, self._curves = folding.Folder(), Curves()
 
     def translate(self, graph: onnx.GraphProto, shapes: Mapping[str, Shape]) -> None:
@@ -85,12 +87,23 @@ class Translator:
         for proto in graph.node:
             self._add(proto)
 
+    def _call(self, graph: onnx.GraphProto, arguments: Sequence[Operand]) -> list[Operand]:
+        for value, argument in zip(graph.input, arguments, strict=True):
+            self.values[value.name], self._types[value.name] = argument, _type_of(argument)
+        self._depth += 1
+        self._walk(graph)
+        self._depth -= 1
+        results = {value.name: self.values[value.name] for value in graph.output}
+        if any(self._types[name] != _type_of(x) for name, x in results.items()):
+            raise Unsupported("a node in its graph has no translation")
+        return [results[value.name] for value in graph.output]
+
     def _finish(self, name: str) -> None:
         if name not in self.values:
             raise Error(f"it is damaged: nothing computes its output {name[:200]!r}.")
         value = self.values[name]
-        stem = self._producers[name].stem if name in self._producers else "output"
-        self.draft.node = Node(name, "output", stem, [name])
+        maker = self._producers.get(name) or Node(name, "Identity", "output")
+        self.draft.node = Node(maker.name, maker.op, maker.stem, [name])
         try:
             if self._types[name] not in (TensorProto.FLOAT, None) and not self._is_refused(name):
                 raise Unsupported("Caffe's blobs hold only floats")
@@ -98,21 +111,20 @@ class Translator:
         except Unsupported as reason:
             self.outputs[name] = Blob(())
             self.draft.refuse(str(reason), _blobs([value]), [self.outputs[name]])
-        if name in self._producers and isinstance(value, np.ndarray):
-            self.draft.layers[-1].node = self._producers[name]
 
     def _is_refused(self, name: str) -> bool:
         return name in self._producers and isinstance(self.values[name], Tensor)
 
     def _add(self, proto: onnx.NodeProto) -> None:
         first = next(filter(None, proto.output), "")
-        stem = self.stems.get(first, "constant")
+        stem = self.stems.get(first, self.draft.node.stem if self._depth else "constant")
         node = Node(proto.name or first, proto.op_type, stem, proto.input, proto.output, self.opset)
         self.draft.node = node
         for name in filter(None, proto.input):
             if name not in self.values:
                 raise Error(f"it is damaged: {node} reads {name[:200]!r} before it is computed.")
         node.inputs = [self.values.get(name) if name else None for name in proto.input]
+        node.sources = [self._producers.get(name) for name in proto.input]
         types: list[int | None] = [None] * len(proto.output)
         results: Sequence[Operand] = []
         reason = "this output has no translation"
@@ -130,9 +142,8 @@ class Translator:
             ) from None
         for index, name in enumerate(proto.output):
             if index < len(results):
-                self.values[name] = result = results[index]
-                kind = helper.np_dtype_to_tensor_dtype(getattr(result, "dtype", np.dtype("f")))
-                self._types[name], self._producers[name] = kind, node
+                self.values[name], self._types[name] = results[index], _type_of(results[index])
+                self._producers[name] = node
             elif name:
                 shape = node.shapes[index] if node.shapes else None
                 is_known = shape is not None and min(shape, default=1) > 0
@@ -148,43 +159,48 @@ class Translator:
         if proto.domain not in STANDARD_DOMAINS:
             raise Unsupported(f"operators of the domain {proto.domain[:100]!r} have no translation")
         proto.domain = ""
-        has_rule = node.op in rules
+        has_rule = node.op in rules or node.op in branches.RULES
         if not has_rule and not onnx.defs.has(node.op):
             raise Unsupported("there is no such operator in ONNX")
         node.attributes = folding.attributes_of(proto)
-        if node.op == "If" and isinstance(condition := node.inputs[0], np.ndarray):
-            branch = node.attributes["then_branch" if condition.item() else "else_branch"]
-            self._walk(branch)
-            return [self.values[value.name] for value in branch.output]
         kinds = [self._types[name] if name else TensorProto.FLOAT for name in proto.input]
-        known = [kind for kind in kinds if kind]
-        if len(known) < len(kinds):
+        node.types = [kind for kind in kinds if kind]
+        if len(node.types) < len(kinds):
             is_first = TensorProto.UNDEFINED in kinds and self.inputs.keys() & proto.input
             if has_rule or node.op in _ON_SHAPES:
                 raise Unsupported("it must read tensors" if is_first else "")
             raise Unsupported("this operator has no translation")
-        types[:], node.shapes = zip(*folding.infer(proto, node, known), strict=True)
+        if node.op in branches.RULES:
+            self._check_types(node)
+            return branches.RULES[node.op](self.draft, node, self._call)
+        types[:], node.shapes = zip(*folding.infer(proto, node), strict=True)
         if node.op in _ON_SHAPES or not _blobs(node.inputs):
             return self._folder.fold(proto, node)
         if node.op == "CastLike" and isinstance(node.inputs[0], np.ndarray):
-            return [node.inputs[0].astype(helper.tensor_dtype_to_np_dtype(known[1]))]
-        return self._translated(node, known)
+            return [node.inputs[0].astype(helper.tensor_dtype_to_np_dtype(node.types[1]))]
+        return self._translated(node)
 
-    def _translated(self, node: Node, kinds: Sequence[int]) -> Sequence[Operand]:
+    def _check_types(self, node: Node) -> None:
+        kinds = "biu" if node.op in readers_of_integers else ""
+        for name, x, kind in zip(node.input_names, node.inputs, node.types, strict=True):
+            is_read = (
+                kind == TensorProto.FLOAT or helper.tensor_dtype_to_np_dtype(kind).kind in kinds
+            )
+            if isinstance(x, Tensor) and not is_read:
+                reason = f"its input {name[:200]!r} is neither constant nor of ordinary floats"
+                raise Unsupported("" if self._is_refused(name) else reason)
+
+    def _translated(self, node: Node) -> Sequence[Operand]:
         compound = self._curves.follow(node)
         if node.op not in rules:
             raise Unsupported("this operator has no translation")
-        for name, operand, kind in zip(node.input_names, node.inputs, kinds, strict=True):
-            is_cast = node.op == "Cast" and helper.tensor_dtype_to_np_dtype(kind).kind in "biu"
-            if isinstance(operand, Tensor) and kind != TensorProto.FLOAT and not is_cast:
-                reason = f"its input {name[:200]!r} is neither constant nor of ordinary floats"
-                raise Unsupported("" if self._is_refused(name) else reason)
+        self._check_types(node)
         if node.op not in ("MaxPool", "AveragePool") and node.shapes[0] is not None:
             checked(node.shapes[0])
         draft = self.draft
         if compound and (compound[0] in draft.allowed or compound[0] == "GELU"):
             return [COMPOUND[compound[0]](draft, self._begin_compound(node, *compound))]
-        if match := spelled_out(node, self._producers):
+        if match := spelled_out(node):
             x = self._begin_compound(node, "layernorm", match[0])
             return [standardize(draft, x, *match[1:])]
         results = rules[node.op](draft, node)
@@ -200,6 +216,10 @@ class Translator:
         x = self.values[argument]
         assert isinstance(x, Tensor)
         return x
+
+
+def _type_of(x: Operand) -> int:
+    return TensorProto.FLOAT if isinstance(x, Tensor) else helper.np_dtype_to_tensor_dtype(x.dtype)
 
 
 def _blobs(operands: Iterable[Operand | None]) -> list[Blob]:

@@ -27,6 +27,7 @@ from support.fuzzing.mutations import (
     mutate_text,
     number,
 )
+from support.fuzzing.onnx_files import onnx_file
 
 Note = Callable[[object], None]
 Source = str | pb.NetParameter
@@ -175,6 +176,7 @@ KINDS = [
     *[net_fields, solverstate] * 2,
     *[solver, hdf5_snapshot, datum, data_file],
     *[annotation_file, annotated_data],
+    onnx_file,
 ]
 
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from onnx import TensorProto
 
 from recaffe.importer import functions
 from recaffe.importer.algebra import apply, combine, divide, fold, number_in, power, with_rank
@@ -28,19 +27,9 @@ def identity(draft: Draft, node: Node) -> Tensor:
 
 @rule("Dropout")
 def dropout(draft: Draft, node: Node) -> Tensor:
+    node.constant(1, "ratio")
     if node.constant(2, "training_mode", False):
         raise Unsupported("it is random in training mode. Export the model for evaluation")
-    return node.tensor()
-
-
-@rule("Cast", "CastLike")
-def cast(draft: Draft, node: Node) -> Tensor:
-    if node.op == "Cast":
-        is_float = node.get("to") == TensorProto.FLOAT
-    else:
-        is_float = getattr(node.inputs[1], "dtype", np.float32) == np.float32
-    if not is_float:
-        raise Unsupported("Caffe's blobs hold only floats")
     return node.tensor()
 
 

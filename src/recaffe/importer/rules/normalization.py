@@ -1,7 +1,7 @@
 """Rules for the operators that normalise."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -53,12 +53,11 @@ def standardize(draft: Draft, x: Tensor, over: Sequence[int], eps: float) -> Ten
     return combine(draft, "PROD", centred, power(draft, variance, "inverse", 1, eps, -0.5))
 
 
-def spelled_out(node: Node, producers: Mapping[str, Node]) -> tuple[str, list[int], float] | None:
+def spelled_out(node: Node) -> tuple[str, list[int], float] | None:
     """If the node ends a `standardize` as exporters write it before opset 17: its arguments."""
 
     def source(reader: Node | None, index: int, *operators: str) -> Node | None:
-        found = producers.get(reader.input_names[index]) if reader else None
-        return found if found and found.op in operators else None
+        return reader.source(index, *operators) if reader else None
 
     centre = source(node, 0, "Sub") if node.op == "Div" else None
     total = source(source(node, 1, "Sqrt"), 0, "Add") if centre else None

@@ -4,11 +4,13 @@ import itertools
 import math
 
 import numpy as np
+from onnx import TensorProto
 
 from recaffe.importer import algebra, moves, selection, windows
 from recaffe.importer.draft import Draft
 from recaffe.importer.moves import aligned, along, as_blob, in_blob_order
 from recaffe.importer.nodes import Node, Unsupported, axes_from, rule
+from recaffe.importer.rules.indices import embed
 from recaffe.importer.tensors import Tensor
 
 
@@ -79,8 +81,12 @@ def slice_(draft: Draft, node: Node) -> Tensor:
     return x
 
 
-@rule("Gather")
+@rule("Gather", reads_integers=True)
 def gather(draft: Draft, node: Node) -> Tensor:
+    if isinstance(table := node.operand(0), np.ndarray):
+        return embed(draft, node, table)
+    if node.types[0] != TensorProto.FLOAT:
+        raise Unsupported("Caffe's blobs hold only floats")
     indices, x = node.constant(1, "indices").reshape(-1), node.tensor()
     axis = node.axis(0, x.rank)
     return _gathered(draft, x, axis, indices + x.shape[axis] * (indices < 0)).reshaped(node.shape)

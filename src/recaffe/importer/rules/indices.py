@@ -1,0 +1,89 @@
+"""Rules for nodes that read integers, which blobs can hold only as floats.
+
+The node that makes the integers is refused. These rules look past it, so that nothing needs it.
+"""
+
+import math
+
+import numpy as np
+from onnx import TensorProto
+
+from recaffe.importer.draft import Draft
+from recaffe.importer.moves import as_blob
+from recaffe.importer.nodes import Node, Unsupported, rule
+from recaffe.importer.tensors import Blob, Tensor
+
+
+def _indices(node: Node) -> Tensor:
+    """Input 1, or the floats that it was cast from. Layers drop fractions as Cast does."""
+    return cast.tensor() if (cast := node.source(1, "Cast")) else node.tensor(1)
+
+
+def embed(draft: Draft, node: Node, table: np.ndarray) -> Tensor:
+    """A Gather of rows from a constant."""
+    if node.axis(0, table.ndim) != 0 or table.dtype != np.float32:
+        raise Unsupported("its indices must be constant, unless they pick rows of floats")
+    indices, rows = _indices(node), table.reshape(len(table), -1)
+    draft.index_limits[indices.blob] = min(len(rows), draft.index_limits.get(indices.blob, 2**24))
+    fields = {"input_dim": len(rows), "num_output": rows.shape[1], "bias_term": False}
+    shape = (*indices.shape, rows.shape[1])
+    y = draft.add("Embed", [as_blob(draft, indices)], shape, "", [rows], False, **fields)
+    return Tensor.of(y).reshaped(node.shape)
+
+
+@rule("Cast", "CastLike", reads_integers=True)
+def cast(draft: Draft, node: Node) -> Tensor:
+    if node.op == "Cast":
+        is_float = node.get("to") == TensorProto.FLOAT
+    else:
+        is_float = node.types[1] == TensorProto.FLOAT
+    if not is_float:
+        raise Unsupported("Caffe's blobs hold only floats")
+    return _winners(draft, node) or node.tensor()
+
+
+def _winners(draft: Draft, node: Node) -> Tensor | None:
+    """A MaxPool's indices, taken modulo its plane, are the second top of a Pooling layer."""
+    remainder = node.source(0, "Mod")
+    pool = remainder.source(0, "MaxPool") if remainder else None
+    if not (remainder and pool) or pool.get("storage_order"):
+        return None
+    x, layers = (
+        pool.tensor(),
+        [layer for layer in draft.layers if layer.node is pool and layer.type],
+    )
+    divisor = remainder.operand(1)
+    is_plane = isinstance(divisor, np.ndarray) and (divisor == math.prod(x.shape[2:])).all()
+    if not (
+        is_plane
+        and layers
+        and layers[-1].type == "Pooling"
+        and layers[-1].bottoms[0].shape == x.shape
+    ):
+        return None
+    tops = layers[-1].tops
+    tops += [Blob(tops[0].shape)] * (2 - len(tops))
+    draft.pooled_planes[tops[1]] = x.shape[2:]
+    return Tensor.of(tops[1]).reshaped(node.shape)
+
+
+@rule("ScatterElements", reads_integers=True)
+def unpool(draft: Draft, node: Node) -> Tensor:
+    """SegNet's unpooling, as our export writes it."""
+    planes, indices = node.operand(0), _indices(node)
+    size = draft.pooled_planes.get(indices.blob, ())
+    if (
+        isinstance(planes, Tensor)
+        or planes.any()
+        or len(size) != 2
+        or planes.shape != (*indices.blob.shape[:2], math.prod(size))
+        or indices.shape[:2] != planes.shape[:2]
+        or not indices.is_in_order
+        or node.axis(0, 3) != 2
+        or node.get("reduction", "none") != "none"
+    ):
+        raise Unsupported("it has a translation only where it undoes a MaxPool")
+    bottoms = [as_blob(draft, node.tensor(2).reshaped(indices.blob.shape)), indices.blob]
+    shape = (*planes.shape[:2], *size)
+    y = draft.add("Upsample", bottoms, shape, upsample_h=size[0], upsample_w=size[1])
+    return Tensor.of(y).reshaped(planes.shape)
