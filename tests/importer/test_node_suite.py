@@ -18,7 +18,7 @@ NEVER_PASSING = {"ScatterElements"}
 
 
 def outcome(made, inputs, expected, folder, layers):
-    """ "passed", "needs layers" or "refused". The inputs that `inputs` lacks are constants of the model."""
+    """Gives "passed", "needs layers" or "refused". What `inputs` lacks is constant."""
     try:
         report = imported(made, folder, layers=layers)
     except caffe.Error as error:
