@@ -78,7 +78,9 @@ class Yolo(nn.Module):
         pooled = [x] + [x := functional.max_pool2d(x, 5, 1, 2) for _ in range(3)]
         coarse = [x := self.pyramid(torch.cat(pooled, 1))]
         for block, skip in zip(self.down, maps[2:0:-1], strict=True):
-            coarse.append(x := block(torch.cat([functional.interpolate(x, scale_factor=2), skip], 1)))
+            coarse.append(
+                x := block(torch.cat([functional.interpolate(x, scale_factor=2), skip], 1))
+            )
         levels = [x]
         for shrink, block, skip in zip(self.shrink, self.up, coarse[1::-1], strict=True):
             levels.append(x := block(torch.cat([shrink(x), skip], 1)))
