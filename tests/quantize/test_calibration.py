@@ -93,6 +93,12 @@ def test_only_outliers_are_clipped(spike):
     assert spike or found == (values.min(), values.max())
 
 
+def test_a_range_from_few_values_has_room_for_the_next_input():
+    histogram = Histogram(clips=True)
+    histogram.add(np.float32([[-1, 3], [-4, 2], [0, 4]]))
+    assert histogram.best_range() == (-6, 5)
+
+
 def test_bias_correction_cancels_the_mean_error_of_rounded_weights(tmp_path):
     def lose_the_small_weights(params):
         params["b"][0].data[...] = 0.003
@@ -143,6 +149,21 @@ def test_a_ruinous_layer_is_left_in_float32_unasked(tmp_path):
     report = caffe.quantize(*files, batches(5))
     assert list(files.ranges()) == ["a", "fc"]
     assert "its own error would be" in str(report) and report.error < 0.05
+
+
+def test_shared_weights_and_layers_of_another_phase_go_through_caffe_dnn(tmp_path):
+    twins = (conv("b", "a") + conv("c", "b")).replace(
+        "convolution_", 'param { name: "w" } convolution_'
+    )
+    training = layer("extra", "ReLU", "c", "include { phase: TRAIN }")
+    files, samples = make(tmp_path, INPUT + conv("a", "data") + twins + training), batches(5)
+    report = caffe.quantize(*files, samples)
+    assert "extra" in files.output.read_text()
+    net = caffe.dnn.readNetFromCaffe(str(files.output), str(files.weights), precision="int8")
+    net.setInput(samples[4])
+    exact = run(files.net("float32", files.prototxt), samples[4])
+    error = np.linalg.norm(net.forward() - exact) / np.linalg.norm(exact)
+    assert 0 < error == pytest.approx(report.error, rel=1e-3)
 
 
 def test_old_ranges_are_replaced(tmp_path):

@@ -4,7 +4,7 @@ import collections
 
 import numpy as np
 import pytest
-from support.int8_nets import INPUT, MIXED, PLAIN, batches, conv, make, normalized, relu, run
+from support.int8_nets import INPUT, MIXED, PLAIN, batches, conv, layer, make, normalized, relu, run
 
 import caffe
 
@@ -49,6 +49,17 @@ def test_the_runtimes_integer_kernels_give_our_int8_results(text, change, tmp_pa
     operators = _operators(path)
     assert operators["QuantizeLinear"] == sum(map(len, files.ranges().values()))
     assert not operators["BatchNormalization"]
+
+
+@pytest.mark.parametrize("field", ["scale_bias", "use_weight_bias"])
+def test_a_batch_norm_with_its_own_scale_and_bias_is_folded(field, tmp_path):
+    def vary(params):
+        for blob in params["own"]:
+            blob.data[...] = np.random.default_rng(blob.count).uniform(1, 3, blob.shape)
+
+    norm = layer("own", "BatchNorm", "a", f"batch_norm_param {{ {field}: true }}")
+    _, path = _exported(tmp_path, INPUT + conv("a", "data") + norm, vary)
+    assert not _operators(path)["BatchNormalization"]
 
 
 def test_a_net_is_exported_in_its_own_precision_and_int8_needs_opset_13(tmp_path):

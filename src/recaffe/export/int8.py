@@ -69,7 +69,7 @@ class Rounding:
         graph, (weights, *stored) = self.graph, parameters(layer)
         bias = np.zeros(layer.outputs)
         for term in (*stored, layer.param.int8_param.bias_correction):
-            bias += term if len(term) else 0
+            bias += np.ravel(term) if len(term) else 0
         if isinstance(layer, Convolution) and weights.ndim == 2:
             weights = weights[..., None]
         if not rounds_weights(layer):
@@ -119,10 +119,11 @@ def _channel_terms(layer: Any, rank: int) -> tuple[np.ndarray, np.ndarray] | Non
         return None
     arrays = [array.astype(np.float64) for array in parameters(layer)]
     if layer.type == "BatchNorm" and not layer.uses_batch:
-        means, variances, (weight,) = arrays
-        share = 1 / weight if weight else 0
-        factors = 1 / np.sqrt(variances * share + layer.eps)
-        return factors, -means * share * factors
+        means, variances, (weight,), *learned = arrays
+        scale, shift = [*learned, *(1, 0)[len(learned) :]]
+        share = 1 if layer.keeps_averages else 1 / weight if weight else 0
+        factors = scale / np.sqrt(variances * share + layer.eps)
+        return factors, shift - means * share * factors
     if layer.type == "Scale" and arrays[0].ndim == 1 and layer.axis % rank == 1:
         return arrays[0], arrays[1] if len(arrays) > 1 else np.zeros(1)
     return None

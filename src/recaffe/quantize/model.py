@@ -16,7 +16,6 @@ from recaffe.formats.weights import StoredBlob, StoredLayer
 from recaffe.layer import layer_class, registry
 from recaffe.layers.convolution import Convolution
 from recaffe.layers.inner_product import InnerProduct
-from recaffe.layers.python import replacements
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
 from recaffe.net.building import has_implied_loss
@@ -25,7 +24,11 @@ from recaffe.precision import FLOAT32, INT8
 from recaffe.schedule.values import Shape
 
 Arrays = dict[str, np.ndarray]
-_DECIDERS = ("Accuracy", "ArgMax", "DetectionEvaluate", "DetectionOutput", "Filter", "Proposal")
+_DECIDERS = (
+    *("Accuracy", "DetectionEvaluate", "SegAccuracy"),
+    *("ArgMax", "BoxAnnotatorOHEM", "Filter", "Proposal"),
+    *("DetectionOutput", "YoloDetectionOutput", "Yolov3DetectionOutput"),
+)
 
 
 @dataclass(eq=False)
@@ -46,7 +49,7 @@ class Step:
     def decides(self) -> bool:
         """Whether a small change in its bottoms may give other rows, or says little of them."""
         kind, python = self.param.type, self.param.python_param
-        is_proposal = kind == "Python" and (python.module, python.layer) in replacements
+        is_proposal = kind == "Python" and python.layer == "ProposalLayer"
         return is_proposal or kind in _DECIDERS or has_implied_loss(kind)
 
     @property

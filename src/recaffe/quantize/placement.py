@@ -112,7 +112,9 @@ class Flow:
 
 def _moves(step: Step) -> bool:
     is_maximum = _pools(step, pb.PoolingParameter.MAX) and len(step.param.top) == 1
-    return is_maximum or step.param.type in _MOVERS
+    dropout = step.param.dropout_param
+    is_active = not dropout.scale_train or dropout.sample_weights_test
+    return is_maximum or (step.param.type in _MOVERS and not is_active)
 
 
 def _pools(step: Step, method: int) -> bool:

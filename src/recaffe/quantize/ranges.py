@@ -20,6 +20,9 @@ _POWER = 0.25
 #: Clipping must leave at most this share of the squared error. For less it is not worth the risk:
 #: new inputs reach further than the samples, and a detector's largest values are its objects.
 _WORTH_CLIPPING = 0.4
+#: A range from fewer values than this is widened, by at most this share. With more, the rare
+#: value that is clipped costs less than coarser levels would.
+_FEW_VALUES, _MOST_HEADROOM = 10_000, 0.5
 #: A blob does not share a range that is this many times as wide as its own.
 _TOO_WIDE = 4
 #: A narrower range counts as holding only zeros.
@@ -44,7 +47,9 @@ class Histogram:
     def __init__(self, clips: bool) -> None:
         self.extremes = Range(0.0, 0.0)
         self.weights = np.zeros((_ROWS, _BINS)) if clips else None
-        self._items = 0
+        self._items = self._values = 0
+        #: For each side of zero, how far the two items reach that reach furthest.
+        self._reaches = np.zeros((0, 2))
 
     @property
     def is_blank(self) -> bool:
@@ -57,6 +62,9 @@ class Histogram:
         if self.weights is None or not values.size:
             return
         rows = values.reshape(len(values) if values.ndim > 1 else 1, -1)
+        self._values += values.size
+        reaches = np.column_stack([-rows.min(axis=1, initial=0), rows.max(axis=1, initial=0)])
+        self._reaches = np.sort(np.concatenate([self._reaches, reaches]), axis=0)[-2:]
         energies = np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
         factors = np.divide(1, energies, out=np.zeros_like(energies), where=energies > 0)
         for item, factor in zip(rows.view(np.uint32) >> _SHIFT, factors, strict=True):
@@ -79,7 +87,15 @@ class Histogram:
         row, column = np.unravel_index(errors.argmin(), errors.shape)
         clipped = Range(0.0 - float(lows[row, 0]), float(highs[0, column]))
         is_better = errors[row, column] < _WORTH_CLIPPING * errors[0, 0]
-        return clipped if is_better and clipped.width >= _NARROWEST else self.extremes
+        if is_better and clipped.width >= _NARROWEST:
+            return clipped
+        return self._with_headroom() if self._values < _FEW_VALUES else self.extremes
+
+    def _with_headroom(self) -> Range:
+        """The next input may pass the furthest item as that has passed the second."""
+        second, first = self._reaches[[0, -1]]
+        below, above = first + np.minimum(first - second, _MOST_HEADROOM * first)
+        return Range(0.0 - float(below), float(above))
 
 
 def choose_ranges(
