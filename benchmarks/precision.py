@@ -20,16 +20,20 @@ from recaffe.backends.cpu.jit.target import host_target
 from recaffe.formats.files import atomic_file
 
 _SAMPLES = 5
+_WITHOUT_INT8 = {
+    "ncnn": "its wheel has no quantiser",
+    "mnn": "in 3.6.1 its quantiser aborts, and what it converts from ONNX Runtime's does not run",
+}
 
 
 def int8(bench: Bench, files: DeployFiles) -> Figures:
     if inference.too_heavy(bench, files, 1):
         return {}
-    if "ncnn" in bench.peers:
-        bench.note("ncnn is left out in int8: its wheel has no quantiser.")
+    for name in _WITHOUT_INT8.keys() & bench.peers.keys():
+        bench.note(f"{name} is left out in int8: {_WITHOUT_INT8[name]}")
     peers: Field = {
         name: partial(_int8_peer, bench, files, name)
-        for name in ("onnxruntime", "openvino", "opencv", "mnn")
+        for name in ("onnxruntime", "openvino", "opencv")
     }
     return _race(bench, files, {"precision": "int8", "deploy": calibrated(files)}, peers)
 
@@ -68,13 +72,9 @@ def calibrated(files: DeployFiles) -> str:
 
 
 def int8_model(bench: Bench, files: DeployFiles, name: str) -> dict[str, Any]:
-    """What the peer's own quantiser makes of the same samples. MNN converts ONNX Runtime's file."""
+    """What the peer's own quantiser makes of the same samples."""
     if name == "opencv":
         return {"samples": _samples(files)}
-    if name == "mnn":
-        source = partial(int8_model, bench, files, "onnxruntime")
-        peer = bench.peers[name]
-        return {"model": files.converted(f"mnn-{peer.version}-int8", peer, "mnn", source)}
     body, decoder = (name == "openvino" and files.ssd) or (files, None)
     # Without VNNI their products saturate unless weights have seven bits, which is as fast.
     seven_bits = bench.avx2 or not dots_for(host_target()).bytes.feature

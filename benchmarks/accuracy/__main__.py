@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
         help="Fashion-MNIST's four gzipped IDX files (default: the sample in the package)",
     )
     add("--epochs", type=int, default=3, help="default: %(default)s")
+    add("--seeds", type=int, default=3, help="trainings in each precision (default: %(default)s)")
     add("--precisions", nargs="+", choices=("bfloat16", "int8"), default=("bfloat16", "int8"))
     return parser.parse_args()
 
@@ -37,7 +38,8 @@ def main() -> None:
             print(name, file=sys.stderr)
             if name in classifiers.NETS:
                 data = classifiers.Data(arguments.data)
-                row = classifiers.measure(name, data, arguments.epochs, arguments.precisions, cache)
+                settings = arguments.epochs, arguments.seeds, arguments.precisions
+                row = classifiers.measure(name, data, *settings, cache)
                 tables.setdefault(classifiers.caption(data), {})[name] = row
             elif (nets.ZOO / name).is_dir():
                 row = detectors.measure(name, arguments.precisions)

@@ -47,19 +47,22 @@ def caption(data: Data) -> str:
 
 
 def measure(
-    name: str, data: Data, epochs: int, precisions: Collection[str], cache: Path
+    name: str, data: Data, epochs: int, seeds: int, precisions: Collection[str], cache: Path
 ) -> dict[str, str]:
-    net, weights = _definition(name), _trained(name, data, epochs, "float32", cache)
+    net, weights = _definition(name), _trained(name, data, epochs, "float32", 1, cache)
     samples = np.split(data.train[0][: _SAMPLE_BATCHES * _BATCH], _SAMPLE_BATCHES)
     scores = {
         key: _run(run, data) for key, run in runners(net, weights, samples, precisions).items()
     }
-    row = {key: _accuracy(found, data) for key, found in scores.items()}
+    row = {key: f"{_accuracy(found, data):.2f}" for key, found in scores.items()}
     for key in list(scores)[1:]:
         row[key] += f" ({relative_error(scores[key], scores['float32']):.2%})"
     if "bfloat16" in precisions:
-        run = ours(net, _trained(name, data, epochs, "bfloat16", cache), "float32")
-        row["trained in bfloat16"] = _accuracy(_run(run, data), data)
+        for precision in ("float32", "bfloat16"):
+            files = (_trained(name, data, epochs, precision, 1 + i, cache) for i in range(seeds))
+            found = [_accuracy(_run(ours(net, file, "float32"), data), data) for file in files]
+            spread = f" ({min(found):.2f} to {max(found):.2f})" * (seeds > 1)
+            row[f"trained in {precision}"] = f"{np.mean(found):.2f}{spread}"
     return row
 
 
@@ -83,21 +86,21 @@ def _definition(name: str) -> pb.NetParameter:
     return net
 
 
-def _trained(name: str, data: Data, epochs: int, precision: str, cache: Path) -> Path:
-    """Each precision starts from the same weights, and sees the same batches."""
+def _trained(name: str, data: Data, epochs: int, precision: str, seed: int, cache: Path) -> Path:
+    """For one seed, each precision starts from the same weights, and sees the same batches."""
     (images, labels), net = data.train, _definition(name)
     scores = net.layer[-1].top[0]
     net.layer[0].top.append("label")
     net.layer[0].input_param.shape.add(dim=[_BATCH])
     net.layer.add(name="loss", type="SoftmaxWithLoss", bottom=[scores, "label"], top=["loss"])
     steps = len(labels) // _BATCH
-    param = pb.SolverParameter(net_param=net, max_iter=epochs * steps, random_seed=1)
+    param = pb.SolverParameter(net_param=net, max_iter=epochs * steps, random_seed=seed)
     param.base_lr, param.lr_policy, param.power = NETS[name][1], "poly", 1
     param.momentum, param.weight_decay, param.solver_mode = 0.9, 5e-4, pb.SolverParameter.CPU
     digest = hashlib.sha256(str(param).encode() + labels.tobytes()).hexdigest()[:8]
     path = cache / f"{name}-{precision}-{digest}.caffemodel"
     if not path.exists():
-        solver, rng = caffe.get_solver(param, precision=precision), np.random.default_rng(0)
+        solver, rng = caffe.get_solver(param, precision=precision), np.random.default_rng(seed - 1)
         for _ in range(epochs):
             for chosen in np.split(rng.permutation(len(labels))[: steps * _BATCH], steps):
                 solver.net.blobs["data"].data[...] = images[chosen]
@@ -113,6 +116,6 @@ def _run(run: Runner, data: Data) -> list[Outputs]:
     return [run(images[start : start + _BATCH]) for start in range(0, len(images), _BATCH)]
 
 
-def _accuracy(results: list[Outputs], data: Data) -> str:
+def _accuracy(results: list[Outputs], data: Data) -> float:
     guesses = np.concatenate([scores.argmax(1) for result in results for scores in result.values()])
-    return f"{100 * np.mean(guesses == data.test[1]):.2f}"
+    return 100 * float(np.mean(guesses == data.test[1]))
