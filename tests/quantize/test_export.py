@@ -56,6 +56,7 @@ def test_a_batch_norm_with_its_own_scale_and_bias_is_folded(field, tmp_path):
     def vary(params):
         for blob in params["own"]:
             blob.data[...] = np.random.default_rng(blob.count).uniform(1, 3, blob.shape)
+        params["own"][2].data[...] = 1 if field == "scale_bias" else 2
 
     norm = layer("own", "BatchNorm", "a", f"batch_norm_param {{ {field}: true }}")
     _, path = _exported(tmp_path, INPUT + conv("a", "data") + norm, vary)

@@ -1,5 +1,7 @@
 """The forms that samples may take, in Python and in the command, and those that are refused."""
 
+import itertools
+
 import lmdb
 import numpy as np
 import pytest
@@ -41,6 +43,22 @@ def test_each_form_of_the_same_samples_gives_the_same_file(form, tmp_path, monke
         monkeypatch.setattr(intake, "_IN_MEMORY", 2 * GOOD.nbytes)
     caffe.quantize(*files, FORMS.get(form, iter)(samples))
     assert files.output.read_text() == expected
+
+
+def test_large_batches_are_cut_up_and_endless_samples_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "_MOST_VALUES", 1000)
+    monkeypatch.setattr(intake, "_MOST_BATCHES", 7)
+    with pytest.warns(caffe.CaffeWarning, match="only the first 7 samples"):
+        report = caffe.quantize(*make(tmp_path, PLAIN), itertools.repeat(GOOD))
+    assert (report.calibrated_on, report.kept_out) == (6, 1)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_sample_is_read(tmp_path):
+    files, unreadable = make(tmp_path, PLAIN), map(np.load, [tmp_path / "missing.npy"])
+    with pytest.raises(caffe.Error, match="does not exist"):
+        caffe.quantize(*files[:2], tmp_path / "no" / "folder", unreadable)
+    with pytest.raises(FileNotFoundError, match="missing"):
+        caffe.quantize(*files, unreadable)
 
 
 def test_samples_may_differ_in_size(tmp_path):

@@ -1,5 +1,6 @@
 """The steps of a calibration, in order."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Collection
@@ -38,14 +39,12 @@ def write_quantized(
     clips: bool,
     max_error: float | None,
 ) -> QuantizeReport:
-    with atomic_file(output) as temporary, tempfile.TemporaryDirectory() as folder:
-        for given in (model.definition.path, model.caffemodel):
-            is_file = isinstance(given, str | os.PathLike) and os.path.exists(given)
-            if is_file and os.path.exists(output) and os.path.samefile(given or "", output):
-                raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
+    _check_output(model, output)
+    with tempfile.TemporaryDirectory() as folder:
         calibration = _Calibration(model, gather(model, samples, iterations, Path(folder)), clips)
         plan = calibration.corrected(()) if max_error is None else calibration.within(max_error)
         report = calibration.report(plan, os.fspath(output))
+    with atomic_file(output) as temporary:
         temporary.write_bytes(calibration.prototxt(plan).encode())
     if not plan:
         warn(f"every layer of {model.subject} is left in float32, so int8 will be no faster.")
@@ -55,6 +54,20 @@ def write_quantized(
             "samples' preprocessing, give more of them, or set max_error."
         )
     return report
+
+
+class _WritableError(Exception):
+    """Leaves `atomic_file` without replacing anything."""
+
+
+def _check_output(model: Model, output: PathLike) -> None:
+    """Before the long work."""
+    with contextlib.suppress(_WritableError), atomic_file(output):
+        raise _WritableError
+    for given in (model.definition.path, model.caffemodel):
+        is_file = isinstance(given, str | os.PathLike) and os.path.exists(given)
+        if is_file and os.path.exists(output) and os.path.samefile(given or "", output):
+            raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
 
 
 class _Calibration:

@@ -1,5 +1,7 @@
 """Samples: checked, kept for several passes, and divided between calibration and the report."""
 
+import itertools
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from recaffe.errors import Error, did_you_mean
+from recaffe.errors import Error, did_you_mean, warn
+from recaffe.formats.files import atomic_file
 from recaffe.quantize.model import Arrays, Model, Part
 from recaffe.quantize.pictures import Pictures
 
@@ -15,6 +18,10 @@ from recaffe.quantize.pictures import Pictures
 _PERIOD = 5
 #: Samples beyond this many bytes wait in files.
 _IN_MEMORY = 1 << 28
+#: Reading stops at so many bytes or batches. An iterator may have no end.
+_MOST_BYTES, _MOST_BATCHES = 1 << 32, 10_000
+#: A batch is cut up if the net's blobs, which are all kept, would have more values than this.
+_MOST_VALUES = 1 << 26
 
 
 class Samples(Sequence[Arrays]):
@@ -56,30 +63,36 @@ def gather(model: Model, samples: Any, iterations: int, folder: Path) -> Samples
     batches: list[Arrays | Path] = []
     counts, size = [], 0
     for batch in _complete(model, samples, iterations):
+        if size > _MOST_BYTES or len(batches) == _MOST_BATCHES:
+            warn(f"only the first {sum(counts):,} samples are used. A few hundred are enough.")
+            break
         counts.append(_count(batch))
         size += sum(array.nbytes for array in batch.values())
-        if size > _IN_MEMORY:
-            path = folder / f"{len(batches)}.npz"
-            np.savez(path, *batch.values(), names=list(batch))
-        batches.append(path if size > _IN_MEMORY else batch)
+        batches.append(
+            _saved(batch, folder / f"{len(batches)}.npz") if size > _IN_MEMORY else batch
+        )
     return Samples(batches, counts)
+
+
+def _saved(batch: Arrays, path: Path) -> Path:
+    with atomic_file(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, *batch.values(), names=list(batch))
+    return path
 
 
 def _complete(model: Model, samples: Any, iterations: int) -> Iterator[Arrays]:
     given = _from_data_layers(model, iterations) if samples is None else _listed(model, samples)
     checked = (_checked(model, sample, index) for index, sample in enumerate(given))
-    first = [batch for _, batch in zip(range(_PERIOD), checked, strict=False)]
+    first = list(itertools.islice(checked, _PERIOD))
     if not first:
         raise Error("there are no samples. Give some typical inputs; a hundred is plenty.")
     whole = model.load(first[0])
-    pieces = -(-_PERIOD // len(first))
-    for index, batch in enumerate(first):
+    for index, batch in enumerate(itertools.chain(first, checked)):
         _fit(whole, batch, index)
-        for piece in _pieces(whole, batch, pieces):
+        values = sum(blob.count for blob in whole.blobs.values())
+        wanted = math.ceil(max(_PERIOD / len(first), values / _MOST_VALUES))
+        for piece in _pieces(whole, batch, wanted):
             yield _with_decisions(model, whole, piece)
-    for index, batch in enumerate(checked, len(first)):
-        _fit(whole, batch, index)
-        yield _with_decisions(model, whole, batch)
 
 
 def _from_data_layers(model: Model, iterations: int) -> Iterator[Arrays]:
@@ -170,7 +183,7 @@ def _fit(whole: Part, batch: Arrays, index: int) -> None:
 
 
 def _pieces(whole: Part, batch: Arrays, wanted: int) -> list[Arrays]:
-    """A few large batches are cut up, where the net allows it, so that a fifth can be kept out."""
+    """The batch cut along its first axis, if the net takes the pieces."""
     count = min(wanted, _count(batch))
     if count < 2 or len({array.shape[:1] for array in batch.values()}) > 1:
         return [batch]
