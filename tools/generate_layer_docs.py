@@ -34,7 +34,7 @@ FAMILIES = {
     "Convolution and pooling": ("convolution", "pooling", "pyramid"),
     "Learned maps and lookups": ("inner_product", "scale", "lookups"),
     "Recurrence": ("lstm", "recurrent"),
-    "Normalisation and reduction": ("normalization", "softmax.", "reductions"),
+    "Normalisation and reduction": ("normalization", "layer_norm", "softmax.", "reductions"),
     "Element by element": ("rectifiers", "activations", "dropout"),
     "Shapes, joins and cuts": ("shapes", "combine", "split"),
     "Losses and accuracy": ("softmax_losses", "class_losses", "pair_losses"),
@@ -169,7 +169,8 @@ def table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 
 def link(text: str, heading: str) -> str:
-    return f"[{text}](#{heading.lower()})"
+    repeat = "-1" if heading == "Lstm" else ""  # Anchors have no case, and LSTM comes first.
+    return f"[{text}](#{heading.lower()}{repeat})"
 
 
 def wrapped(text: str) -> str:

@@ -92,7 +92,7 @@ LAYERS = [
 _MARGIN = f"{{ num_output: 3 type: QUADRUPLE {_FILLER} }}"
 _C3D = "convolution3d_param { num_output: 2 kernel_size: 3 kernel_depth: 2 temporal_pad: 1 }"
 CLIP, STEPS = (1, 2, 3, 4, 5), (4, 3, 5)
-NO_BOXES, ONE_BOX = (1, 1, 0, 8), (1, 1, 1, 8)
+ONE_BOX = (1, 1, 1, 8)
 # The forks' families that train: boxes and segments, then text, faces, video and flow.
 LAYERS += [
     (
@@ -140,13 +140,18 @@ LAYERS += [
         [(2, 6, 3, 3)],
     ),
     ("AnnotatedData", 'data_param { source: "boxes" batch_size: 2 }', [], 2),
-    ("DetectionEvaluate", "detection_evaluate_param { num_classes: 2 }", [(1, 1, 0, 7), NO_BOXES]),
+    (
+        "DetectionEvaluate",
+        "detection_evaluate_param { num_classes: 3 background_label_id: 2 }",
+        [(1, 1, 3, 7), ONE_BOX],
+    ),
     (
         "MultiBoxLoss",
         "multibox_loss_param { num_classes: 2 }",
         [(1, 12), (1, 6), (1, 2, 12), ONE_BOX],
     ),
     ("InfogainLoss", 'infogain_loss_param { source: "gains" }', [SCORES, LABELS]),
+    ("BatchNorm", "batch_norm_param { scale_bias: true }", [X]),
     ("AutoCrop", "crop_param { offset: 0 }", [X, X]),
     ("CenterLoss", "center_loss_param { num_output: 3 }", [SCORES, LABELS]),
     ("ChannelNorm", "", [X]),
