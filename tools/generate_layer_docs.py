@@ -41,6 +41,8 @@ FAMILIES = {
     "From forks": ("forks",),
     "Other": ("",),
 }
+#: Anchors have no case, so this one would be LSTM's.
+HEADINGS = {"Lstm": "Lstm of CTPN"}
 LAYER_FIELDS = pb.LayerParameter.DESCRIPTOR.fields_by_name
 WRITTEN = {
     f"{message.name}.{field.name}": field
@@ -105,7 +107,7 @@ def family(cls: type[Layer]) -> str:
 
 
 def layer_section(cls: type[Layer], names: list[str], shared: list[str]) -> Iterator[str]:
-    yield f"### {names[0]}"
+    yield f"### {HEADINGS.get(names[0], names[0])}"
     yield inspect.cleandoc(cls.__doc__)
     facts = [f"Takes {counted(cls.bottom_count, 'bottom')}, gives {counted(cls.top_count, 'top')}."]
     if names[1:]:
@@ -169,8 +171,7 @@ def table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 
 def link(text: str, heading: str) -> str:
-    repeat = "-1" if heading == "Lstm" else ""  # Anchors have no case, and LSTM comes first.
-    return f"[{text}](#{heading.lower()}{repeat})"
+    return f"[{text}](#{HEADINGS.get(heading, heading).lower().replace(' ', '-')})"
 
 
 def wrapped(text: str) -> str:

@@ -47,6 +47,7 @@ EXPORTED = {
     "Padding/crop": one("Padding", "padding", "pad_beg: -1", IMAGE),
     "Lstm": one("Lstm", "lstm", "num_output: 5", STEPS),
     "Lstm/limit": one("Lstm", "lstm", "num_output: 5 clipping_threshold: 1000", STEPS),
+    "Normalize/faces": one("Normalize", "normalize", 'normalize_type: "L2"', IMAGE),
     "DenseBlock": dense_block(False, pb.TRAIN),
     "DenseBlock/bottlenecks": dense_block(True, pb.TRAIN),
     "DenseBlock/stored": dense_block(True, pb.TEST),
@@ -83,7 +84,6 @@ EXPORTED = {
     ),
 }
 DIFFERENTIABLE = EXPORTED | {
-    "Normalize/faces": one("Normalize", "normalize", 'normalize_type: "L2"', IMAGE),
     "FlowWarp": layer_case("FlowWarp", "", [IMAGE, (2, 2, 5, 6)]),
     "Correlation": correlation("kernel_size: 1 max_displacement: 3 pad: 3 stride_2: 2"),
     "Correlation/patches": correlation("kernel_size: 3 max_displacement: 1 pad: 2 stride_1: 2"),

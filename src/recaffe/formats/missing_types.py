@@ -87,7 +87,7 @@ MISSING = {
 @functools.cache
 def forks_by_name() -> dict[tuple[str, str], str]:
     """`MISSING` by message and field. Types count among the fields of LayerParameter."""
-    forks = {}
+    forks: dict[tuple[str, str], str] = {}
     for fork, listed in MISSING.items():
         for part in listed.split(";"):
             message, _, names = part.strip().rpartition(":")

@@ -30,7 +30,7 @@ def _positions(window: Window, sizes: Shape) -> Shape:
 class _Windowed(Layer):
     """A layer whose bottom is (batch axes..., channels, spatial axes...)."""
 
-    fields = ("convolution_param",)
+    fields: tuple[str, ...] = ("convolution_param",)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         self.axis = bottom[0].axis(self.param.convolution_param.axis)

@@ -30,7 +30,7 @@ class Pooling(Layer):
     (size + 2 pad - kernel) / stride + 1, rounded **up** unless `round_mode` says otherwise.
     """
 
-    fields = ("pooling_param",)
+    fields: tuple[str, ...] = ("pooling_param",)
     top_count = Count(1, 2)
     backward_reads = Reads.NOTHING
 

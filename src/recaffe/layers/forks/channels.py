@@ -58,7 +58,7 @@ class Normalize(Layer):
         g.learn_sum(0, lambda: dy * self._unit(g), SCALAR if self.shared else CHANNEL)
         return [self._unit(g, g.map(dy * self._scale(g)))]
 
-    def _scale(self, g: Lowering) -> Term:
+    def _scale(self, g: Lowering) -> Term | float:
         return Broadcast(g.parameter(0), SCALAR if self.shared else CHANNEL) if self.blobs else 1.0
 
     def _unit(self, g: Lowering, dy: Value | None = None) -> Value:

@@ -10,6 +10,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Blobs, Count, Layer, Reads, register
 from recaffe.layers.forks.shapes import check_positive, image_dims
 from recaffe.layers.indices import send_zeros
+from recaffe.schedule.values import Array
 
 _Filters = pb.ResampleParameter
 #: For each pixel of a row or column of the top, the bottom's pixels and their weights.
@@ -54,7 +55,7 @@ class Resample(Layer):
         top[0].reshape(n, c, *self.after)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x = bottom[0].values.read_host()
+        x: Array = bottom[0].values.read_host()
         for axis in (0, 1):
             places, weights = self.taps(axis)
             x = x.swapaxes(2, 3)

@@ -63,7 +63,8 @@ class EvalDetection(Layer):
         param, side = self.settings, self.settings.side
         cells = grid.transpose(1, 2, 0).reshape(side, side, param.num_object, -1).astype(np.float64)
         squashed = 1 / (1 + np.exp(-cells[..., :5]))
-        centres = squashed[..., :2] + np.stack(np.indices((side, side, 1))[1::-1], axis=3)
+        rows, columns, _ = np.indices((side, side, 1))
+        centres = squashed[..., :2] + np.stack([columns, rows], axis=3)
         halves = np.exp(cells[..., 2:4]) * np.reshape(param.biases, (-1, 2)) / 2
         boxes = np.concatenate([centres - halves, centres + halves], axis=3).reshape(-1, 4) / side
         logits = cells[..., 5:].reshape(len(boxes), -1)
