@@ -5,13 +5,21 @@ import dataclasses
 import numpy as np
 import onnxruntime
 import pytest
-from support.layers import assert_close, build, forward
+from support.layers import assert_close, build, forward, net_case
 from support.text_and_video_cases import DIFFERENTIABLE, EXPORTED, STEPS, one
 
 import caffe
 from recaffe.net.pycaffe import Net
 
 CASES = EXPORTED | {
+    "ContinuationIndicator": net_case(
+        [
+            "cont ContinuationIndicator: -> cont; "
+            "continuation_indicator_param { time_step: 6 batch_size: 3 }",
+            "layer LSTM: x cont -> y0; recurrent_param { num_output: 2 }",
+        ],
+        {"x": STEPS},
+    ),
     "CTCGreedyDecoder": one("CTCGreedyDecoder", "ctc_decoder", "", (20, 3, 3)),
     "CTCGreedyDecoder/repeats": one(
         "CTCGreedyDecoder", "ctc_decoder", "ctc_merge_repeated: false blank_index: 2", STEPS
@@ -30,6 +38,7 @@ def export(case, path, **options):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*carries its state")
 @pytest.mark.parametrize("name", CASES)
 def test_the_file_gives_the_layers_answer(name, tmp_path):
     case, path = dataclasses.replace(CASES[name], phase=caffe.TEST), tmp_path / "x.onnx"
