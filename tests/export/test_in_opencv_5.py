@@ -45,10 +45,11 @@ def results_of(run, jobs, folder):
 def test_one_script_gets_what_it_got_from_opencv_4(tmp_path):
     rng, old, new = np.random.default_rng(0), [], []
     nets = {"ssd": SSD, "blind": SSD.replace("0.8 }", "2 }"), "heads": TWO_HEADS}
+    nets["quiet"] = TWO_HEADS + 'layer { name: "end" type: "Silence" bottom: "prob" }'
     for name, text in nets.items():
         files = [str(path) for path in write_net(tmp_path, name, text)]
         caffe.export_onnx(*files, f"{name}.onnx", target="opencv")
-        names = ["boxes", "softmax", "relu"] if name == "heads" else ["detect", "prob"]
+        names = ["boxes", "softmax", "relu"] if "softmax" in text else ["detect", "prob"]
         for shape in ((1, 3, 32, 32), (3, 3, 20, 44)):
             inputs = {"data": rng.standard_normal(shape).astype(np.float32)}
             old.append((files, inputs, names))

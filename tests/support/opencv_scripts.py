@@ -226,8 +226,8 @@ def layers_added():
     ids.append(net.addLayer("early", "Pooling", cv2.CV_32F, window))
     net.connect("feat", "early")
     before = net.getUnconnectedOutLayersNames()
-    ids.append(net.registerOutput("right", net.getLayerId("cut"), 1))
-    results = net.forward(["twice", "early", "right", "relu"])
+    ids.append(net.registerOutput("b", net.getLayerId("cut"), 1))
+    results = net.forward(["twice", "early", "b", "relu"])
     return ids, before, net.getUnconnectedOutLayersNames(), results
 
 

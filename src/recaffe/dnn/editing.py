@@ -16,18 +16,19 @@ def add_input(model: Model) -> None:
     model.insert_layer(0, pb.LayerParameter(name=name, type="Input", top=[name]))
 
 
-def add_layer(model: Model, name: str, layer_type: str, params: Mapping[str, Any]) -> str:
-    """Append a layer that has no bottoms yet, and give its name in the model."""
-    own = _unused(model, name)
-    layer = pb.LayerParameter(name=own, type=layer_type, top=[own])
+def add_layer(model: Model, name: str, layer_type: str, params: Mapping[str, Any]) -> None:
+    """Append a layer that has no bottoms yet."""
+    for other in model.definition.param.layer:
+        if other.name == name:  # Only an Input layer can, since OpenCV does not list those.
+            other.name = _unused(model, name)
+    layer = pb.LayerParameter(name=name, type=layer_type, top=[_unused(model, name)])
     model.insert_layer(len(model.definition.param.layer), layer)
-    model.extras[own] = {
+    model.extras[name] = {
         key: Extra(
             tuple(map(value_text, value if isinstance(value, list | tuple) else [value])), key
         )
         for key, value in params.items()
     }
-    return own
 
 
 def connect(model: Model, source: Top | str, target: str) -> None:

@@ -118,6 +118,7 @@ class Model:
     def outline(self, shapes: Mapping[str, Shape], lean: bool = True) -> Network:
         """A network with shapes only."""
         definition = load_net(self.definition)
+        definition.param.force_backward = False
         makers = {spec.param.name: self._adapt(spec) for spec in graph.layer_specs(definition)}
 
         def make(param: pb.LayerParameter, *rest: Any) -> Layer:

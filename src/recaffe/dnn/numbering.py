@@ -90,9 +90,21 @@ class Numbering:
             return
         norm, step = layer.batch_norm_param, (len(self.entries), 0)
         if layer.type == "Axpy" and len(sources) == 3:
-            yield Entry(f"{name}/scale", "Scale", name, slots, [sources[2], sources[0]], True)
+            yield Entry(
+                self._step_name(f"{name}/scale"),
+                "Scale",
+                name,
+                slots,
+                [sources[2], sources[0]],
+                True,
+            )
             sources = [step, sources[1]]
-        elif kind == "BatchNorm" and norm.HasField("use_global_stats") > norm.use_global_stats:
-            yield Entry(f"{name}/mvn", "MVN", name, slots, sources, True)
+        elif (
+            kind == "BatchNorm" and norm.HasField("use_global_stats") and not norm.use_global_stats
+        ):
+            yield Entry(self._step_name(f"{name}/mvn"), "MVN", name, slots, sources, True)
             sources = [step]
         yield Entry(name, kind, name, slots, sources)
+
+    def _step_name(self, name: str) -> str:
+        return f"{name}_1" if name in self._taken else name

@@ -151,10 +151,10 @@ class Structure:
             raise Error(f"a layer's dtype must be CV_32F, which is {_CV_32F}, but is {dtype!r}.")
         model = self._passes.copy_of_model()
         source = None if pin is None else self._source(model, pin)
-        own = editing.add_layer(model, name, type, params)
+        editing.add_layer(model, name, type, params)
         if source is not None:
-            editing.connect(model, source, own)
-        model.warn_of_extras(own)
+            editing.connect(model, source, name)
+        model.warn_of_extras(name)
         self._adopt(model, self._passes.inputs())
         return len(self._numbering.entries) - 1
 

@@ -53,7 +53,7 @@ def _opencv_note(source: Source, translation: Translation, by_layer: dict[str, P
     if not others:
         return ""
     note = f"A bare forward() in OpenCV 5 gives {first}"
-    last = next((name for name in ports if ports[name] == [*by_layer.values()][-1]), first)
+    last = next((name for name in ports if ports[name] in [*by_layer.values()][-1:]), first)
     if source.for_opencv:
         return f"{note}. It lists that output first, where OpenCV 4 listed it last, so go by name."
     return note + "." if last == first else f"{note}, where OpenCV 4 gave {last}. See -for opencv."

@@ -155,6 +155,7 @@ class Source:
             *others, last = (numbering.entries[each].name for each in numbering.unconnected())
             pins = {name: numbering.pin(name) for name in outputs or [last, *others]}
             ends = {name: flow.behind(numbering.top(pin)) for name, pin in pins.items()}
+            ends = {name or flow.blob(top): top for name, top in ends.items()}
         elif outputs:
             ends = {name: flow.find(name) for name in outputs}
         else:

@@ -65,7 +65,8 @@ def translate(
         # ONNX has no layer in place, so an output cannot have the name of an input.
         name = graph.new_name(f"{name}_out") if name in inputs or name in outputs else name
         value = values[port]
-        if value.name in renamed or value.name in inputs or value.name in graph.constants:
+        is_named = any(port == at and name != other for other, at in (opencv_names or {}).items())
+        if is_named or any(value.name in names for names in (renamed, inputs, graph.constants)):
             value = value.op("Identity")
         renamed[value.name] = name
         outputs[name], output_ports[name] = _output_shape(name, port, sizes), port
