@@ -138,7 +138,7 @@ def _fitted(image: np.ndarray, size: tuple[int, int], crops: bool) -> np.ndarray
         return image
     if not crops:
         return _resized(image, size, None)
-    factor = float((np.float32(size) / np.float32(old)).max())
+    factor = float(np.divide(size, old, dtype=np.float32).max())
     image = _resized(image, (round(old[0] * factor), round(old[1] * factor)), factor)
     left, top = (image.shape[1] - size[0]) // 2, (image.shape[0] - size[1]) // 2
     return image[top : top + size[1], left : left + size[0]]

@@ -76,10 +76,8 @@ class Structure:
     ) -> tuple[np.ndarray, tuple, tuple]:
         """The ids, and for each the shapes of its inputs and of its outputs."""
         found = self._estimates(netInputShapes if netInputShape is None else netInputShape)
-        inputs, outputs = (
-            tuple(tuple(np.array(shape, np.int32) for shape in each[side]) for each in found)
-            for side in (0, 1)
-        )
+        inputs = tuple(_as_arrays(each.inputs) for each in found)
+        outputs = tuple(_as_arrays(each.outputs) for each in found)
         return np.arange(len(found), dtype=np.int32), inputs, outputs
 
     def getFLOPS(self, *arguments: Any, **keywords: Any) -> int:
@@ -206,6 +204,10 @@ class Structure:
             if name not in shapes:
                 raise Error(f"the input {name!r} has no shape. Give one for each input.")
         return estimates(self._model, self._numbering, shapes)
+
+
+def _as_arrays(shapes: Sequence[Sequence[int]]) -> tuple[np.ndarray, ...]:
+    return tuple(np.array(shape, np.int32) for shape in shapes)
 
 
 def _write(path: PathLike, text: str) -> None:

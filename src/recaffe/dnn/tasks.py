@@ -204,7 +204,7 @@ class KeypointsModel(Model):
         _, count, height, width = output.shape
         maps = output[0, :-1].reshape(count - 1, height * width)
         rows, columns = np.divmod(maps.argmax(1), width)
-        scales = np.float32(as_image(frame).shape[1::-1]) / np.float32((width, height))
+        scales = np.divide(as_image(frame).shape[1::-1], (width, height), dtype=np.float32)
         points = np.column_stack([columns, rows]).astype(np.float32) * scales
         points[~(maps.max(1) > np.float32(thresh))] = -1
         return points if len(points) else ()

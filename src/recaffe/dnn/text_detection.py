@@ -119,7 +119,7 @@ class TextDetectionModel_DB(TextDetectionModel):
         if output.ndim < 2 or output.size != output.shape[-2] * output.shape[-1]:
             raise Error(f"the output must be one map, but has the shape {output.shape}.")
         chances = output.reshape(output.shape[-2:])
-        scales = np.float32(as_image(frame).shape[1::-1]) / np.float32(chances.shape[::-1])
+        scales = np.divide(as_image(frame).shape[1::-1], output.shape[:-3:-1], dtype=np.float32)
         is_text = (chances > self._binary).astype(np.uint8)
         contours, _ = cv2.findContours(is_text, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         outlines, scores = [], []
@@ -152,7 +152,9 @@ def _scaled(box: Box, across: float, down: float) -> Box:
     if abs(across - down) <= 0.01:
         return (x * across, y * down), (width * across, height * down), angle
     cv2 = _opencv()
-    centre, sides, turned = cv2.minAreaRect(cv2.boxPoints(box) * np.float32([across, down]))
+    centre, sides, turned = cv2.minAreaRect(
+        cv2.boxPoints(box) * np.array([across, down], np.float32)
+    )
     quarters = round((angle - turned) / 90)
     return centre, sides[::-1] if quarters % 2 else sides, turned + 90 * quarters
 

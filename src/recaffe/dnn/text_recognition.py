@@ -85,5 +85,5 @@ def _best_prefix(scores: np.ndarray, width: int, tried: int) -> tuple[int, ...]:
                     steps = [((*prefix, label), 1, either)]
                 for text, ending, before in steps:
                     grown[text][ending] = np.logaddexp(grown[text][ending], before + row[label])
-        beam = dict(sorted(grown.items(), key=lambda item: -np.logaddexp(*item[1]))[:width])
+        beam = dict(sorted(grown.items(), key=lambda item: -np.logaddexp.reduce(item[1]))[:width])
     return next(iter(beam))

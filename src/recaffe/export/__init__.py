@@ -54,9 +54,9 @@ def export_onnx(
     from recaffe.export.pipeline import export
     from recaffe.export.source import Source
 
-    ends = (each.split(",") if isinstance(each, str) else each or () for each in (inputs, outputs))
+    starts, ends = ([each] if isinstance(each, str) else each or () for each in (inputs, outputs))
     source = Source(
-        model, weights, shapes or {}, level, stages, allow_python, *ends, for_opencv=bool(target)
+        model, weights, shapes or {}, level, stages, allow_python, starts, ends, target == "opencv"
     )
     if expose_state:
         source.expose_state()

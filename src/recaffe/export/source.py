@@ -97,7 +97,8 @@ class Source:
 
     def output_ports(self, network: Network) -> list[tuple[str, Port]]:
         """Each output's name, and its top in a network that `build` has made."""
-        indices, ports = self.model.indices, {}
+        indices = self.model.indices
+        ports: dict[int, Port] = {}
         for index, tops in enumerate(network.wiring.tops):
             ports.update((blob, Port(index, slot)) for slot, blob in enumerate(tops))
         own = () if self._is_cut else network.outputs

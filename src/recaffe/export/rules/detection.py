@@ -47,7 +47,7 @@ def detection_output(g: Graph, layer: Any, bottom: Values, top: Values) -> Value
     # The rows that stand for "nothing found" are appended, and cut off again if something was.
     indices = g.arange(batch).cast(np.float32).unsqueeze(1)
     blanks = g.concat([indices, g.full([batch, 6], -1)], 1)
-    found = rows.size(0)
+    found = g.sizes([rows.size(0)])
     end = g.where(found > 0, found, g.sizes([batch]))
     return g.concat([rows, blanks], 0).part(0, 0, end).reshape(1, 1, -1, 7)
 
@@ -57,7 +57,8 @@ def padded_detections(g: Graph, layer: Any, bottom: Values, top: Values) -> Valu
     rows, least = _found(g, layer, bottom), bottom[0].size(0) * layer.least_rows()
     end = least
     if layer.keep_top_k is None:
-        end = g.where(rows.size(0) > g.sizes([least]), rows.size(0), g.sizes([least]))
+        found, blanks = g.sizes([rows.size(0)]), g.sizes([least])
+        end = g.where(found > blanks, found, blanks)
     return g.concat([rows, g.full([least, 7], 0)], 0).part(0, 0, end).reshape(1, 1, -1, 7)
 
 
