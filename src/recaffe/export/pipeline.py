@@ -40,11 +40,10 @@ def export(source: Source, output: PathLike, opset: int, static: bool) -> Export
         errors = check(network, translation, tried)
         temporary.write_bytes(translation.model.SerializeToString())
     checks = list(zip(tried, errors, strict=True))
-    shapes, note = (
-        (translation.inputs, translation.outputs),
-        _opencv_note(source, translation, by_layer),
+    note = _opencv_note(source, translation, by_layer)
+    return ExportReport(
+        os.fspath(output), opset, translation.inputs, translation.outputs, checks, note
     )
-    return ExportReport(os.fspath(output), opset, *shapes, checks, note)
 
 
 def _opencv_note(source: Source, translation: Translation, by_layer: dict[str, Port]) -> str:
