@@ -187,8 +187,8 @@ def slide_any_window(
             own = weights + (patch.channel + first) * (taps + 1)
             for start in loop(0, patch.columns, STEP_PIXELS):
                 x = ring.rows + (start * w.stride_w * depth + first)
-                for index, total in enumerate(_sums(w, ring.offsets, x, own, depth)):
-                    results[Lanes((start + index) * depth + first)] = total
+                for n, total in enumerate(_sums(w, ring.offsets, x, own, depth)):
+                    results[Lanes((start + n) * depth + first)] = total
         finish(patch.block(output))
 
 

@@ -14,7 +14,7 @@ class Side(NamedTuple):
     """Arrays whose channels follow each other. For each, `sizes` has its bytes in one pixel, and
     those from one pixel to the next, or 0 if it needs no moving."""
 
-    count: Int
+    arrays: Int
     addresses: Row
     sizes: Words
 
@@ -29,7 +29,7 @@ def move_channels(
     vector = 4 * width()
     for pixel in loop(cuts[task], cuts[task + 1]):
         filled = Variable(as_int(0))
-        for index in loop(parts.count):
+        for index in loop(parts.arrays):
             length, stride = parts.sizes.row(index, 2)
             source = Bytes.at(parts.addresses[index]) + pixel * stride
             with when(stride != 0):
@@ -40,7 +40,7 @@ def move_channels(
         with when(groups > 1):
             row.value = rows + (filled.value + 2 * vector)
             _interleave(rows, row.value, filled.value // groups, groups)
-        for index in loop(pieces.count):
+        for index in loop(pieces.arrays):
             length, stride = pieces.sizes.row(index, 2)
             with when(stride != 0):
                 copy_bytes(row.value, Bytes.at(pieces.addresses[index]) + pixel * stride, length)

@@ -95,8 +95,8 @@ def winograd_blocks(
 
 
 def _transform_tile(w: Windows, plan: Plan, skip: Int, number: Int, tile: Int, m: Memory) -> None:
-    across, down = (w.columns + 3) // 4, (w.rows + 3) // 4
-    item, top, left = number // (across * down), number // across % down * 4, number % across * 4
+    wide, tall = (w.columns + 3) // 4, (w.rows + 3) // 4
+    item, top, left = number // (wide * tall), number // wide % tall * 4, number % wide * 4
     for row in loop(4):
         for column in range(4):
             pixel = (item * w.rows + top + row) * w.columns + left + column
@@ -111,11 +111,11 @@ def _transform_tile(w: Windows, plan: Plan, skip: Int, number: Int, tile: Int, m
             sources[6 * column + row] = select(is_inside, place, m.padding).address()
     halfway = local_array(Bytes, 36 * size)
     for channel in loop(0, plan.channels, 2 * width()):
-        for column in loop(6):
-            pixels = (Bytes.at(each) + channel for each in sources.row(column, 6))
+        for across in loop(6):
+            pixels = (Bytes.at(each) + channel for each in sources.row(across, 6))
             levels = [pixel.load(8, 2 * width()).extended(16) for pixel in pixels]
-            for row, value in enumerate(_inputs(levels)):
-                (halfway + (6 * row + column) * size).store(value)
+            for n, value in enumerate(_inputs(levels)):
+                (halfway + (6 * n + across) * size).store(value)
         for row in loop(6):
             values = _inputs(
                 [(halfway + (6 * row + n) * size).load(16, size // 2) for n in range(6)]
@@ -139,13 +139,13 @@ def _add_results(
                 sums = m.sums + (4 * tile * plan.panel + offset)
                 for column in loop(6):
                     places = (sums + (6 * row + column) * m.sum_plane for row in range(6))
-                    for row, value in enumerate(_outputs([x.load(32, width()) for x in places])):
-                        (halfway + (6 * row + column) * size).store(value)
+                    for n, value in enumerate(_outputs([x.load(32, width()) for x in places])):
+                        (halfway + (6 * n + column) * size).store(value)
                 for row in loop(4):
                     line = [(halfway + (6 * row + n) * size).load(32, width()) for n in range(6)]
                     target = results + ((16 * tile + 4 * row) * pixel + offset)
                     earlier = select(chunk == 0, first + offset, target)
-                    for column, value in enumerate(_outputs(line)):
+                    for n, value in enumerate(_outputs(line)):
                         total = (value * _INVERSE_OF_NINE).shifted_keeping_sign(6)
-                        total += (earlier + column * step).load(32, width())
-                        (target + column * pixel).store(total.to_float() if is_last else total)
+                        total += (earlier + n * step).load(32, width())
+                        (target + n * pixel).store(total.to_float() if is_last else total)

@@ -75,7 +75,7 @@ class Remainders:
 class Rows(NamedTuple):
     start: Bytes
     stride: Int
-    count: Int
+    rows: Int
     steps: Int
     distance: Int
 

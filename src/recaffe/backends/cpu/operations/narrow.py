@@ -110,7 +110,7 @@ def move(op: ops.Concat | ops.Slice | ops.Shuffle, b: Binding) -> None:
             if b.placement.parts.get(x) is not op and b.count(x):
                 channels, pixels = b.shapes[x][1], b.count(x) // b.shapes[x][1]
                 sides = (((channels, b.pixel_stride(each)),) for each in (x, op.y))
-                operands = {"part0": x, "piece0": b.at(op.y, start)}
+                operands: dict[str, Any] = {"part0": x, "piece0": b.at(op.y, start)}
                 b.launch(narrow_maps.move_channels, pixels, 1, *sides, **operands)
     elif any(map(b.count, parts)):
         batch, _, *sizes = b.shapes[parts[0]]

@@ -38,7 +38,7 @@ def is_on_pixels(op: ops.Map) -> bool:
     return (
         bool(full)
         and all(value.rank == op.y.rank for value in full)
-        and all(value.dtype == FLOAT for value in op.inputs)
+        and all(value.dtype == FLOAT for value in (*op.inputs, op.y))
     )
 
 

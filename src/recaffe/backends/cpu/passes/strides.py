@@ -51,7 +51,7 @@ def _is_convolution(op: Any) -> TypeGuard[ops.Convolve | ops.NarrowConvolve]:
     return type(op) is ops.Convolve and not op.transposed
 
 
-def _pooling(x: Value) -> type[ops.Op]:
+def _pooling(x: Value) -> type[ops.MaxPool | ops.AveragePool]:
     """One that leaves a single pixel as it is."""
     return ops.MaxPool if x.dtype == BYTE else ops.AveragePool
 

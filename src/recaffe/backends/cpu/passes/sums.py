@@ -158,7 +158,7 @@ def _with_sums_for_norms(segment: Segment, orders: Orders) -> Segment:
 def _summing_kind(op: ops.Op) -> type[ops.Op] | None:
     """An epilogue's kernel does not know the items of the batch."""
     if type(op) is ops.Map and ITEM_AND_CHANNEL not in op.formula.spans:
-        return SummingMap
+        return None if ops.is_narrow(op) else SummingMap
     if type(op) is ops.Convolve and runs_in_bands(op):
         return None if op.epilogue and ITEM_AND_CHANNEL in op.epilogue.spans else SummingConvolve
     return None

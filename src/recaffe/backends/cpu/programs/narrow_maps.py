@@ -67,7 +67,7 @@ def map_runs(program: Program, ending: Ending, count: int, length: int) -> None:
 def move_channels(program: Program, pixels: int, groups: int, parts: Side, pieces: Side) -> None:
     sides = {
         name: {
-            "count": len(side),
+            "arrays": len(side),
             "addresses": program.operands(*numbered(name[:-1], len(side)))[0],
             "sizes": list(itertools.chain(*side)),
         }
