@@ -146,6 +146,7 @@ class Model:
         self.weights.fill(network, self.definition.path or "the net", self.is_lenient)
         self.indices = {layer.name: index for index, layer in enumerate(network.layers)}
         self.network = network
+        self.weights.release(network)
         return network
 
     def arrays(self, name: str) -> list[np.ndarray]:

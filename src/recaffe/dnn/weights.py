@@ -92,7 +92,7 @@ class Weights:
         return None
 
     def fill(self, network: Network, subject: str, lenient: bool) -> None:
-        """Initialize a network. It takes the arrays of the layers that have parameters."""
+        """Initialize a network, and note which of its layers are `missing`."""
         self._borrow()
         stored, missing, unset = [], set(), False
         drawn: dict[str, np.ndarray] = {}
@@ -108,7 +108,8 @@ class Weights:
                 if layer.name not in missing:
                     layer.fill_parameter(index)
                 arrays[index] = np.array(layer.blobs[index].values.read_host())
-                if name := "".join(self.shared.get(layer.name, [])[index : index + 1]):
+                name = "".join(self.shared.get(layer.name, [])[index : index + 1])
+                if name and layer.name not in missing:
                     arrays[index] = drawn.setdefault(name, arrays[index])
             stored.append(self._stored(layer, arrays))
         if missing and not any(self.of(layer.name) for layer in network.layers):
@@ -120,9 +121,12 @@ class Weights:
         if unset and not self.name:
             warn("no weights were given, so the layers without weights hold their fillers' values.")
         self.missing = missing
-        for taken in stored:
-            if taken.name not in missing:
-                self.arrays.pop(taken.name, None)
+
+    def release(self, network: Network) -> None:
+        """Forget the arrays that the network now holds."""
+        for layer in network.layers:
+            if layer.blobs and layer.name not in self.missing:
+                self.arrays.pop(layer.name, None)
 
     def replace(self, network: Network, layer: Layer, arrays: list[np.ndarray]) -> None:
         """Set the parameters of a layer that has been built."""
