@@ -16,7 +16,7 @@ import onnxruntime
 
 import caffe
 
-ROUNDS, ROUND_SECONDS = 3, 0.2
+ROUNDS, ROUND_SECONDS = 8, 0.1
 #: Long enough for the other side's threads to stop spinning.
 PAUSE_SECONDS = 0.1
 

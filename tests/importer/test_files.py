@@ -158,6 +158,10 @@ def test_damaged_files(tmp_path):
         (tmp_path / "net.onnx").write_bytes(content)
         with pytest.raises(caffe.Error, match=r"net\.onnx.* not an ONNX model"):
             caffe.import_onnx(*PATHS)
+    nodes = b"\n\0" * 2**20  # Empty ones, in a graph of 2 ** 21 bytes.
+    (tmp_path / "net.onnx").write_bytes(b":\x80\x80\x80\x01" + nodes)
+    with pytest.raises(caffe.Error, match="more than 100,000 nodes"):
+        caffe.import_onnx(*PATHS)
     os.truncate("net.onnx", 2**31)
     with pytest.raises(caffe.Error, match="over 2 GiB"):
         caffe.import_onnx(*PATHS)

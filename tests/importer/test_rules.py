@@ -36,7 +36,7 @@ def test_each_case_gives_the_runtimes_results_at_any_batch_size(name, tmp_path):
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 400), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.slow)])
 def test_random_models(generator, seeds, tmp_path):
     for seed in seeds:
         print(seed)

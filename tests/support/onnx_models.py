@@ -185,6 +185,12 @@ CASES: dict[str, tuple] = {
     ),
     "split": (IMAGE, "a, b, c = Split<axis=1>(x, i(1,2,1)); y = Concat<axis=1>(c, a, w(1,1,6,8))"),
     "gather": (IMAGE, "a = Gather<axis=1>(x, i(2,1,-4)); y = Slice(a, i(-2), i(-99), i(3), i(-1))"),
+    "assignment": (
+        "x[4,3,2]",
+        "t = Transpose<perm=[1,0,2]>(x); a = Slice(t, i(0), i(2)); b = Neg(a);"
+        "c = Reshape(i(2,1), i(2,1)); d = ScatterND(t, c, b); y = Transpose<perm=[1,0,2]>(d)",
+    ),
+    "classes": (IMAGE, "a = Relu(x); b = ArgMax<axis=1, keepdims=0>(a); y = Cast<to=1>(b)"),
     "pads": (
         IMAGE,
         'a = Pad<mode="reflect">(x, i(0,0,2,1,0,0,1,3)); y = Pad(a, i(0,1,-1,2,0,2,1,0), n(1.5))',

@@ -9,9 +9,9 @@ from recaffe.layer import registry
 
 #: The types of BVLC Caffe 1.0 that rules write.
 CAFFE_1_0 = frozenset(
-    """AbsVal BNLL BatchNorm Bias Concat Convolution Crop Deconvolution ELU Eltwise Embed Exp
-    Flatten InnerProduct Input LRN Log PReLU Parameter Pooling Power ReLU Reshape Scale
-    Sigmoid Silence Slice Softmax Split TanH Threshold Tile""".split()  # noqa: SIM905
+    """AbsVal ArgMax BNLL BatchNorm Bias Concat Convolution Crop Deconvolution ELU Eltwise Embed
+    Exp Flatten InnerProduct Input LRN Log PReLU Parameter Pooling Power ReLU Reshape
+    Scale Sigmoid Silence Slice Softmax Split TanH Threshold Tile""".split()  # noqa: SIM905
 )
 
 

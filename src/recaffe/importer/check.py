@@ -28,7 +28,7 @@ def deciding_tensors(graph: onnx.GraphProto) -> list[str]:
     return [
         "".join(node.input[:1])
         for node in graph.node
-        if node.op_type == "Softmax"
+        if node.op_type in ("ArgMax", "Softmax")
         or (node.op_type in ("Sigmoid", "Tanh") and not outputs.isdisjoint(node.output))
         or (node.op_type == "MaxPool" and len(node.output) > 1)
     ]
@@ -77,7 +77,8 @@ def compare(
     ends = {
         top: index_of[name] for layer, name in definition.layer_names.items() for top in layer.tops
     }
-    errors, done = {}, 0
+    errors: dict[str, float] = {}
+    done = 0
     for name in sorted(tensors, key=lambda name: ends[tensors[name].blob]):
         tensor, end = tensors[name], ends[tensors[name].blob]
         if end >= done:

@@ -7,7 +7,7 @@ the known functions there.
 
 import functools
 import math
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +26,12 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -x))
 
 
-def _clip(node: Node, x: np.ndarray, low: object = None, high: object = None) -> np.ndarray:
+def _clip(node: Node, x: np.ndarray, low: Any = None, high: Any = None) -> np.ndarray:
     low = node.get("min", -np.inf) if low is None else low
     return np.clip(x, low, node.get("max", np.inf) if high is None else high)
 
 
-_OPERATORS: dict[str, Callable[..., np.ndarray]] = {
+_OPERATORS: dict[str, Any] = {
     "Add": lambda node, a, b: a + b,
     "Sub": lambda node, a, b: a - b,
     "Mul": lambda node, a, b: a * b,

@@ -82,11 +82,9 @@ class Folder:
             for name, x in zip(node.input_names, node.inputs, strict=True)
             if x is not None
         }
-        ends = (
-            [onnx.ValueInfoProto(name=name) for name in each if name]
-            for each in (feeds, proto.output)
-        )
-        graph = helper.make_graph([proto], "node", *ends)
+        inputs = [onnx.ValueInfoProto(name=name) for name in feeds]
+        outputs = [onnx.ValueInfoProto(name=name) for name in proto.output if name]
+        graph = helper.make_graph([proto], "node", inputs, outputs)
         try:
             with warnings.catch_warnings(action="ignore"):
                 results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)

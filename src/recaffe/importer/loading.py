@@ -1,5 +1,6 @@
 """Reading an ONNX file that may be damaged or hostile."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -12,31 +13,46 @@ from google.protobuf.message import DecodeError, Message
 from onnx import TensorProto, inliner, numpy_helper
 
 from recaffe.errors import Error, printable
-from recaffe.formats.files import PathLike, open_input
+from recaffe.formats import wire
+from recaffe.formats.files import PathLike, open_input, open_seekable
 
 #: Neither an ONNX file nor a caffemodel can be larger.
 MAX_BYTES = 2**31 - 1
 MAX_NODES = 100_000
 OLDEST_OPSET = 7
 STANDARD_DOMAINS = ("", "ai.onnx")
-_WIDENED = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
 
 
 def read_model(path: PathLike) -> tuple[onnx.ModelProto, list[Path]]:
     """The model with all its weights inside it, and the files that it was read from."""
-    with open_input(path) as file:
-        if os.fstat(file.fileno()).st_size > MAX_BYTES:
-            raise Error(f"{printable(str(path))} is over 2 GiB, which no ONNX file can be.")
-        content = file.read(16)
-        if content and content[0] not in b"\x08\x12\x1a\x22\x28\x32\x3a\x42\x72":
-            raise Error(f"{printable(str(path))} is not an ONNX model.")
-        content += file.read(MAX_BYTES) if not file.seekable() else file.read()
+    with open_seekable(path) as (file, _):
+        try:
+            _check_outline(wire.Reader(file))
+        except Error as error:
+            raise Error(f"{printable(str(path))}: {error}") from None
+        file.seek(0)
+        content = file.read()
     try:
         model = parse_model(content)
         folder = Path(os.path.realpath(Path(path).parent))
         return model, [Path(path), *_load_external_data(model, folder, len(content))]
     except Error as error:
         raise Error(f"{printable(str(path))}: {error}") from None
+
+
+def _check_outline(reader: wire.Reader) -> None:
+    """Before the file is read whole. A node of two bytes takes a hundred in memory."""
+    if reader.size > MAX_BYTES:
+        raise Error("it is over 2 GiB, which no ONNX file can be.")
+    entries = itertools.count()
+    try:
+        for number, wire_type, length in reader.fields(reader.size):
+            is_graph = number == onnx.ModelProto.GRAPH_FIELD_NUMBER and wire_type == wire.BYTES
+            for _ in reader.fields(length) if is_graph else [None]:
+                if next(entries) > MAX_NODES:
+                    raise Error(f"it has more than {MAX_NODES:,} nodes and tensors.")
+    except wire.Malformed as fault:
+        raise Error(f"it is not an ONNX model, or it is damaged or cut short: {fault}.") from None
 
 
 def parse_model(content: bytes) -> onnx.ModelProto:
@@ -46,8 +62,8 @@ def parse_model(content: bytes) -> onnx.ModelProto:
         raise Error("it is not an ONNX model, or it is damaged or cut short.") from None
     if not (model.graph.output and model.opset_import):
         raise Error("it is not an ONNX model, or is cut short: it has no outputs or no opset.")
-    if len(model.graph.node) > MAX_NODES:
-        raise Error(f"it has {len(model.graph.node):,} nodes, and the limit is {MAX_NODES:,}.")
+    if model.graph.sparse_initializer:
+        raise Error("it has sparse weights, which cannot be read. Export it with dense ones.")
     newest = onnx.defs.onnx_opset_version()
     if not OLDEST_OPSET <= opset_of(model) <= newest:
         raise Error(
@@ -140,15 +156,18 @@ def normalized(model: onnx.ModelProto) -> onnx.ModelProto:
             model = inliner.inline_local_functions(model)
         except Exception as failure:  # Its exceptions have no common base.
             raise Error(f"its functions are damaged: {printable(str(failure))}") from None
+    # In a model of another precision, doubles compute sizes, which rounding could change.
+    floats = {TensorProto.FLOAT16, TensorProto.BFLOAT16}
+    floats |= {TensorProto.DOUBLE} & {x.type.tensor_type.elem_type for x in model.graph.input}
     for each in list(_messages(model)):
         if isinstance(each, onnx.GraphProto):
             each.ClearField("value_info")
-        elif isinstance(each, TensorProto) and each.data_type in _WIDENED:
+        elif isinstance(each, TensorProto) and each.data_type in floats:
             with np.errstate(over="ignore"):
                 each.CopyFrom(numpy_helper.from_array(to_array(each).astype("f"), each.name))
-        elif isinstance(each, onnx.TypeProto.Tensor) and each.elem_type in _WIDENED:
+        elif isinstance(each, onnx.TypeProto.Tensor) and each.elem_type in floats:
             each.elem_type = TensorProto.FLOAT
-        elif isinstance(each, onnx.AttributeProto) and each.name == "to" and each.i in _WIDENED:
+        elif isinstance(each, onnx.AttributeProto) and each.name == "to" and each.i in floats:
             each.i = TensorProto.FLOAT
     return model
 

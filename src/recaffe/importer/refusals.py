@@ -42,7 +42,7 @@ def check_writable(layers: Sequence[Layer], translator: Translator) -> None:
 def _cut(layers: Sequence[Layer], translator: Translator) -> list[str]:
     """The last tensors on each path that come before any layer that cannot be written."""
     lost: set[Blob] = set()
-    candidates = []
+    candidates: list[str] = []
     for layer in layers:
         is_refused = layer.refusal is not None or layer.type not in translator.draft.allowed
         if is_refused or not lost.isdisjoint(layer.bottoms):

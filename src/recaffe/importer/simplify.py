@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.importer.draft import Layer
 from recaffe.importer.tensors import Blob
 
@@ -33,16 +34,8 @@ def simplify(
 
 def _merge(first: Layer, second: Layer) -> bool:
     """Make the first layer do the work of both, if it can."""
-    if first.type == second.type == "Power" and first.param.power_param.power == 1:
-        a, b = first.param.power_param, second.param.power_param
-        if a.shift and b.shift:  # They may be there to cancel large values exactly.
-            return False
-        scale, shift = a.scale * b.scale, a.shift * b.scale + b.shift
-        a.Clear()
-        for name, value in (("scale", scale), ("shift", shift), ("power", b.power)):
-            if value != getattr(a, name):
-                setattr(a, name, value)
-        return True
+    if first.type == second.type == "Power":
+        return _merge_powers(first.param.power_param, second.param.power_param)
     if second.type not in ("Scale", "Bias") or not second.weights or first.is_fixed:
         return False
     if _axes(first) != _axes(second):
@@ -62,6 +55,17 @@ def _merge(first: Layer, second: Layer) -> bool:
         getattr(first.param, section).ClearField("bias_term")
         return True
     return False
+
+
+def _merge_powers(a: pb.PowerParameter, b: pb.PowerParameter) -> bool:
+    if a.power != 1 or (a.shift and b.shift):  # Two shifts may cancel large values exactly.
+        return False
+    merged = {"scale": a.scale * b.scale, "shift": a.shift * b.scale + b.shift, "power": b.power}
+    a.Clear()
+    for name, value in merged.items():
+        if value != getattr(a, name):
+            setattr(a, name, value)
+    return True
 
 
 def _axes(layer: Layer) -> tuple[int, int] | None:
@@ -84,5 +88,4 @@ def _terms(layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     start, count = _axes(layer) or (0, 0)
     ones = np.ones(layer.tops[0].shape[start : start + count], np.float32)
     given = [ones, *layer.weights] if layer.type == "Bias" else layer.weights
-    scale, shift = [*given, *[ones, ones * 0][len(given) :]]
-    return scale, shift
+    return given[0] if given else ones, given[1] if len(given) > 1 else ones * 0

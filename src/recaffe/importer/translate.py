@@ -143,6 +143,8 @@ class Translator:
         for index, name in enumerate(proto.output):
             if index < len(results):
                 self.values[name], self._types[name] = results[index], _type_of(results[index])
+                if node.op == "ArgMax":
+                    self._types[name] = TensorProto.INT64
                 self._producers[name] = node
             elif name:
                 shape = node.shapes[index] if node.shapes else None

@@ -62,7 +62,8 @@ class Definition:
     def _layer_names(self) -> dict[Layer, str]:
         """A node's main layer has its stem, and so has a layer that is the only one with that."""
         counts = collections.Counter(layer.node.stem for layer in self.layers)
-        names, taken = {}, set()
+        names: dict[Layer, str] = {}
+        taken: set[str] = set()
         for layer in sorted(self.layers, key=lambda layer: layer.type != "Input"):
             stem = layer.node.stem
             has_role = layer.role and counts[stem] > 1

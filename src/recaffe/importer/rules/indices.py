@@ -1,6 +1,6 @@
-"""Rules for nodes that read integers, which blobs can hold only as floats.
+"""Rules for nodes that give or read integers, which blobs can hold only as floats.
 
-The node that makes the integers is refused. These rules look past it, so that nothing needs it.
+A Cast to integers is refused. The rules that read one look past it, so that nothing needs it.
 """
 
 import math
@@ -8,15 +8,19 @@ import math
 import numpy as np
 from onnx import TensorProto
 
+from recaffe.importer.algebra import power
 from recaffe.importer.draft import Draft
-from recaffe.importer.moves import as_blob
+from recaffe.importer.moves import along, as_blob
 from recaffe.importer.nodes import Node, Unsupported, rule
+from recaffe.importer.selection import gather
 from recaffe.importer.tensors import Blob, Tensor
+from recaffe.importer.windows import with_size
 
 
 def _indices(node: Node) -> Tensor:
     """Input 1, or the floats that it was cast from. Layers drop fractions as Cast does."""
-    return cast.tensor() if (cast := node.source(1, "Cast")) else node.tensor(1)
+    source = node.source(1, "Cast")
+    return source.tensor() if source else node.tensor(1)
 
 
 def embed(draft: Draft, node: Node, table: np.ndarray) -> Tensor:
@@ -29,6 +33,17 @@ def embed(draft: Draft, node: Node, table: np.ndarray) -> Tensor:
     shape = (*indices.shape, rows.shape[1])
     y = draft.add("Embed", [as_blob(draft, indices)], shape, "", [rows], False, **fields)
     return Tensor.of(y).reshaped(node.shape)
+
+
+@rule("ArgMax")
+def arg_max(draft: Draft, node: Node) -> Tensor:
+    """Of equal values Caffe picks the last, so to find the first the axis is reversed."""
+    blob, axis, axes = along(draft, node.tensor(), node.axis(0, node.tensor().rank))
+    last, is_reversed = blob.shape[axis] - 1, not node.get("select_last_index")
+    if is_reversed:
+        blob = gather(draft, blob, axis, np.arange(last, -1, -1), "reverse")
+    y = Tensor.of(draft.add("ArgMax", [blob], with_size(blob.shape, axis, 1), axis=axis), axes)
+    return (power(draft, y, "index", -1, last) if is_reversed else y).reshaped(node.shape)
 
 
 @rule("Cast", "CastLike", reads_integers=True)

@@ -1,5 +1,7 @@
 """The rule for Resize. Along each axis it is a matrix, and the layers that give that are found."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from recaffe.importer.draft import Draft, checked, zeros
@@ -9,7 +11,7 @@ from recaffe.importer.selection import pad
 from recaffe.importer.tensors import Blob, Tensor
 from recaffe.importer.windows import depthwise
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),

@@ -9,9 +9,9 @@ from onnx import TensorProto
 from recaffe.importer import algebra, moves, selection, windows
 from recaffe.importer.draft import Draft
 from recaffe.importer.moves import aligned, along, as_blob, in_blob_order
-from recaffe.importer.nodes import Node, Unsupported, axes_from, rule
+from recaffe.importer.nodes import Node, Operand, Unsupported, axes_from, rule
 from recaffe.importer.rules.indices import embed
-from recaffe.importer.tensors import Tensor
+from recaffe.importer.tensors import Blob, Tensor, runs_of
 
 
 @rule("Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -46,11 +46,15 @@ def space_to_depth(draft: Draft, node: Node) -> Tensor:
 
 @rule("Concat")
 def concat(draft: Draft, node: Node) -> Tensor:
-    parts = [x for x in node.inputs if x is not None and math.prod(x.shape)]
+    parts = [x for x in node.inputs if x is not None and 0 not in x.shape]
+    return _joined(draft, parts, node.axis(1, len(node.shape)))
+
+
+def _joined(draft: Draft, parts: list[Operand], axis: int) -> Tensor:
     tensors = [x for x in parts if isinstance(x, Tensor)]
     # The largest part decides the order of the axes, so that the fewest values move.
     leader = max(tensors, key=lambda x: math.prod(x.shape))
-    blob, axis, axes = along(draft, leader, node.axis(1, leader.rank))
+    blob, axis, axes = along(draft, leader, axis)
     blobs = [as_blob(draft, in_blob_order(draft, x, axes, len(blob.shape))) for x in parts]
     return Tensor.of(windows.concat(draft, blobs, axis), axes)
 
@@ -97,6 +101,26 @@ def _gathered(draft: Draft, x: Tensor, axis: int, indices: np.ndarray) -> Tensor
         return x
     blob, own, axes = along(draft, x, axis)
     return Tensor.of(selection.gather(draft, blob, own, indices), axes)
+
+
+@rule("ScatterND")
+def assign(draft: Draft, node: Node) -> Tensor:
+    """PyTorch's assignment to a slice of one axis: the new part is appended, then gathered."""
+    x, updates = node.operand(0), node.tensor(2)
+    everything = Tensor.of(Blob(x.shape)).offsets()
+    places = everything[tuple(np.moveaxis(node.constant(1, "indices"), -1, 0))]
+    for axis, run in enumerate(runs_of(x.shape)):
+        lines, left = divmod(places.size, everything.size // run.size)
+        if left or not lines or node.get("reduction", "none") != "none":
+            continue
+        shape = windows.with_size(x.shape, axis, lines)
+        chosen = places.reshape(-1)[: lines * run.stride : run.stride] // run.stride % run.size
+        if np.array_equal(places.reshape(shape), everything.take(chosen, axis)):
+            indices = np.arange(run.size)
+            indices[chosen] = run.size + np.arange(lines)
+            both = _joined(draft, [x, updates.reshaped(shape)], axis)
+            return _gathered(draft, both, axis, indices)
+    raise Unsupported("it has a translation only where it replaces a slice of one axis")
 
 
 @rule("Pad")
