@@ -189,7 +189,7 @@ def test_a_solver_shows_where_each_net_came_from(tmp_path):
 @pytest.mark.parametrize(
     ("body", "warning"),
     [
-        (BODY.replace('weight_filler { type: "xavier" }', ""), "zero weights in 'conv', 'left'."),
+        (BODY.replace('weight_filler { type: "xavier" }', ""), "zero weights in 'conv'."),
         (BODY.replace('name: "right"', 'name: "left"'), "share the name 'left'"),
         ('layer { name: "r" type: "ReLU" bottom: "data" top: "r" }', "backward does nothing"),
         (

@@ -186,38 +186,39 @@ def test_torchrun_restarts_a_killed_worker_from_the_last_snapshot(tmp_path, star
     np.testing.assert_array_equal(saved_weights(broken, 12), saved_weights(unbroken, 12))
 
 
+MEMBER = """
+import sys, caffe
+
+place, token = int(sys.argv[1]), sys.argv[2]
+caffe.set_solver_rank(place)
+caffe.set_solver_count(2)
+solver = caffe.get_solver("solver.prototxt")
+if place == 0:
+    solver.restore("../start/snapshots/run_iter_0.solverstate")
+else:
+    solver.net.params["fc"][0].data[...] = 5
+link = caffe.NCCL(solver, token)
+solver.net.after_backward(link)
+solver.add_callback(link)
+link.bcast()
+solver.solve()
+"""
+
+
 @pytest.mark.slow
-def test_a_pycaffe_script_trains_with_nccl(tmp_path):
-    write_run(tmp_path / "two", noisy=False, snapshot=12)
-    script = """
-        import multiprocessing, caffe
-
-        def work(uid, rank):
-            caffe.set_solver_count(2)
-            caffe.set_solver_rank(rank)
-            caffe.set_multiprocess(True)
-            solver = caffe.SGDSolver("solver.prototxt")
-            if rank == 1:
-                solver.net.params["fc"][0].data[...] = 5
-            nccl = caffe.NCCL(solver, uid)
-            nccl.bcast()
-            solver.add_callback(nccl)
-            if solver.param.layer_wise_reduce:
-                solver.net.after_backward(nccl)
-            solver.step(solver.param.max_iter)
-
-        if __name__ == "__main__":
-            uid = caffe.NCCL.new_uid()
-            workers = [multiprocessing.Process(target=work, args=(uid, rank)) for rank in (0, 1)]
-            for worker in workers:
-                worker.start()
-            for worker in workers:
-                worker.join()
-            assert [worker.exitcode for worker in workers] == [0, 0]
-    """
-    (tmp_path / "two/train.py").write_text(textwrap.dedent(script))
-    subprocess.run([sys.executable, "train.py"], cwd=tmp_path / "two", check=True, timeout=600)
-    assert_like_one_worker(saved_weights(tmp_path / "two", 12), tmp_path / "one")
+def test_scripts_joined_by_nccl_follow_the_weights_and_fields_of_rank_0(tmp_path):
+    start = caffe.get_solver(write_run(tmp_path / "start", noisy=False))
+    start.param.base_lr = 0.005
+    start.snapshot()
+    folder, token = write_run(tmp_path / "two", noisy=False).parent, caffe.NCCL.new_uid()
+    commands = ([sys.executable, "-c", MEMBER, place, token] for place in "01")
+    members = [subprocess.Popen(command, cwd=folder) for command in commands]
+    try:
+        finish(members)
+    finally:
+        for member in members:
+            member.kill()
+    assert_like_one_worker(saved_weights(folder, 12), tmp_path / "one", base_lr=0.005)
 
 
 @pytest.mark.slow

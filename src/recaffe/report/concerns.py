@@ -8,6 +8,7 @@ from recaffe.layers.normalization import BatchNorm
 from recaffe.net import Network
 from recaffe.net.node import Node
 from recaffe.report.survey import Gap, Placeholder, Survey
+from recaffe.solvers.monitor import has_weights, hidden_layers
 
 
 def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
@@ -32,7 +33,11 @@ def concerns(network: Network, gets_weights: bool) -> Iterator[str]:
         )
 
     unfilled = [] if gets_weights else [n for n in network.nodes if not n.layer.param.blobs]
-    if zero := [node.layer.name for node in unfilled if trains and _learns_from_zeros(node)]:
+    zero = [node.layer.name for node in unfilled if trains and _learns_from_zeros(node)]
+    if zero and len(zero) < sum(map(has_weights, network.nodes)):  # A last classifier may.
+        hidden = {network.layers[index].name for index in hidden_layers(network)}
+        zero = [name for name in zero if name in hidden]
+    if zero:
         yield (
             f"Unless weights are loaded, training starts from all-zero weights in {_listed(zero)}. "
             'Add weight_filler { type: "xavier" }.'
@@ -59,11 +64,10 @@ def about_gap(gap: Gap) -> str:
 def _learns_from_zeros(node: Node) -> bool:
     """A constant filler that is written out is taken at its word."""
     layer = node.layer
-    if not (layer.blobs and len(layer.blobs[0].dims) > 1 and layer.learns[0]):
+    if not (has_weights(node) and layer.learns[0] and node.needs_backward):
         return False
     filler = layer.fillers.get(0)
-    is_product = layer.multiply_adds(node.bottoms, node.tops) > 0
-    return node.needs_backward and is_product and (filler is None or not filler.ListFields())
+    return filler is None or not filler.ListFields()
 
 
 def _uses_stored_statistics(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import io
 import json
 import os
 import warnings
@@ -16,6 +17,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition, load_net, load_solver
 from recaffe.formats.files import PathLike, open_input
 from recaffe.formats.identify import Kind, identify
+from recaffe.formats.paths import is_contents, path_or_contents
 from recaffe.layer import registry
 from recaffe.net import Network
 from recaffe.net.pycaffe import Net, NetSource
@@ -78,7 +80,7 @@ def explain(
 ) -> Explanation:
     """Show how a net is built: its upgrades, filtered layers, Splits, shapes, costs and schedule.
 
-    `source` is the file or message of a net or a solver, a NetSpec, or a built Net or Solver.
+    `source` is the file, text or message of a net or a solver, a NetSpec, or a built Net or Solver.
     Nothing is allocated, and no weights are needed. Where a database is missing, or a Python
     layer's module may not be imported, the shapes are unknown from there on, unless `shapes` gives
     that layer's tops by name. With a solver, `level` and `stages` are for the train net.
@@ -91,6 +93,7 @@ def explain(
         if phase is not None or level is not None or stages or shapes:
             raise Error("A built net keeps its state and shapes. To change them, give its file.")
         return _explain_built(source)
+    source = path_or_contents(source)
     if not _is_solver(source):
         result = explain_net(source, phase, level, stages, shapes, allow_python)
     elif phase is None:
@@ -218,6 +221,9 @@ def _as_built(network: Network) -> pb.NetParameter:
 
 
 def _is_solver(source: object) -> bool:
+    if isinstance(source, str | bytes) and is_contents(source):
+        content = source if isinstance(source, bytes) else source.encode(errors="replace")
+        return identify(io.BytesIO(content)) is Kind.SOLVER
     if isinstance(source, str | os.PathLike):
         return _kind_of(source) is Kind.SOLVER
     return getattr(getattr(source, "DESCRIPTOR", None), "name", "") == "SolverParameter"

@@ -62,7 +62,9 @@ def read_log(path: PathLike) -> Run:
         raise Error(
             f"{printable(str(path))} has no line of a training log, such as 'Iteration 100, loss = "
             "0.5'. The log goes to stderr, so save it with `caffe train ... 2> train.log`, and "
-            "set `display` in the solver."
+            "set `display` in the solver. A Python script logs only once it has called "
+            "caffe.init_log(), or when started as `caffe run train.py 2> train.log` or with "
+            "GLOG_minloglevel=0."
         )
     return run
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from recaffe import log
 from recaffe.errors import Error, warn
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.solver_state import SavedState, read_state, write_state
 from recaffe.formats.weights import read_weights
 from recaffe.net import Network
 from recaffe.solvers import snapshots
+from recaffe.solvers.changes import FieldChanges, Values, assign
 from recaffe.solvers.plateau import Plateau
 from recaffe.solvers.snapshots import ResumeState
 from recaffe.solvers.state import TrainingState
@@ -25,6 +27,9 @@ class Checkpoints:
         self.last_iteration: int | None = None
         #: What the last restored state had beyond Caffe's fields, to pass on to other workers.
         self.restored: bytes = b""
+        self.fields = FieldChanges(state.definition.param)
+        #: The fields that restoring has set, to pass on as well.
+        self.restored_fields: set[str] = set()
         self._before_test: tuple[int, list[Any]] | None = None
         self._every_workers_state: list[Any] | None = None
 
@@ -47,6 +52,7 @@ class Checkpoints:
     def save(self) -> None:
         """The weights go first, so a state on disk always has them."""
         state = self._state
+        train_nets, test_nets = self._train_states(), self._test_states()
         snapshots.prepare_folder(state.definition)
         weights_path, state_path = snapshots.snapshot_paths(state.definition, state.iteration)
         is_hdf5 = weights_path.endswith(".h5")
@@ -59,11 +65,12 @@ class Checkpoints:
         history = state.optimizer.history_arrays()
         extra = ResumeState(
             solver_type=state.solver_type,
-            train_nets=self._train_states(),
-            test_nets=self._test_states(),
+            train_nets=train_nets,
+            test_nets=test_nets,
             history_blobs=len(history),
             weights_bytes=os.path.getsize(weights_path),
             losses=state.plateau.losses,
+            changes=self.fields.record(),
         )
         saved = SavedState(state.iteration, weights_path, state.drops, history, extra.encode())
         saved.minimum_loss, saved.iter_last_event = state.plateau.lowest, state.plateau.last_event
@@ -116,6 +123,16 @@ class Checkpoints:
             return self._before_test[1]
         return [network.state_of_layers() for network in self._state.tests]
 
+    def _fields_to_resume(self, extra: ResumeState | None) -> Values:
+        if extra is None or extra.changes is None:
+            return {}
+        fields = self.fields.to_resume(extra.changes)
+        tried = pb.SolverParameter()
+        assign(tried, fields)
+        if "test_iter" in fields and len(tried.test_iter) < len(self._state.tests):
+            raise Error("its run had too few test_iter values for this solver's test nets.")
+        return fields
+
     def _apply(self, path: str, saved: SavedState) -> None:
         """Everything is checked before anything changes."""
         state = self._state
@@ -123,6 +140,7 @@ class Checkpoints:
         try:
             extra = ResumeState.decode(saved.resume_state)
             state.optimizer.check_history(saved.history)
+            fields = self._fields_to_resume(extra)
             weights = snapshots.find_weights(saved.learned_net, path) if saved.learned_net else None
         except Error as error:
             other_type = extra is not None and extra.solver_type != state.solver_type
@@ -134,6 +152,12 @@ class Checkpoints:
         if weights is not None:
             state.train.load_weights(weights)
         state.optimizer.load_history(saved.history)
+        self.fields.resume(fields)
+        self.restored_fields |= fields.keys()
+        for name in fields:
+            value = getattr(state.definition.param, name)
+            shown = f"{value:g}" if isinstance(value, float) else value
+            log.info(f"Restoring {name}: {shown}, as it was at the snapshot")
         state.iteration, state.drops = saved.iter, saved.current_step
         losses = [] if extra is None else extra.losses
         state.plateau = Plateau(saved.minimum_loss, saved.iter_last_event, losses)
@@ -163,4 +187,4 @@ def _restore_layers(network: Network, layers: Any) -> None:
     try:
         network.restore_layers(layers)
     except (Error, LookupError, TypeError, ValueError) as error:
-        warn(f"The snapshot's data positions could not all be restored: {error}")
+        warn(f"The snapshot's data positions and layer states could not all be restored: {error}")

@@ -10,6 +10,7 @@ from recaffe.backends import Backend
 from recaffe.errors import Error
 from recaffe.net import Network
 from recaffe.schedule.values import Array
+from recaffe.solvers.changes import values_of
 from recaffe.solvers.checkpoint import Checkpoints
 from recaffe.solvers.plateau import Plateau
 from recaffe.solvers.snapshots import ResumeState
@@ -103,11 +104,13 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
     """Give every worker rank 0's weights, history and iteration, and its own part of any snapshot
     that rank 0 has restored. So only rank 0 needs the files."""
     weights = [parameter.blob.values for parameter in state.train.learnable]
+    fields = values_of(state.definition.param)
     reports = team.gather(
         {
             "shapes": [state.history_count, [tensor.shape for tensor in weights]],
             "position": [state.iteration, state.drops],
             "plateau": vars(state.plateau),
+            "fields": {name: fields.get(name) for name in checkpoints.restored_fields},
             "restored": checkpoints.restored.decode() if team.rank == 0 else "",
         }
     )
@@ -123,6 +126,7 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
         tensor.assign_host(array)
 
     state.iteration, state.drops = reports[0]["position"]
+    checkpoints.fields.resume(reports[0]["fields"])
     state.plateau = Plateau(**reports[0]["plateau"])
     if state.iteration > 0:
         history = [array.copy() for array in state.optimizer.history_arrays()]

@@ -3,20 +3,18 @@
 import contextlib
 import dataclasses
 import math
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from recaffe.errors import Error, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.formats.definitions import SolverDefinition, load_solver
+from recaffe.formats.definitions import SolverDefinition, load_solver, parse_net
+from recaffe.formats.paths import AnyPath, is_contents, path_or_contents
 from recaffe.net.pycaffe import HasProto
 from recaffe.solvers.average_precision import AP_VERSIONS
 from recaffe.solvers.sources import TRAIN_FIELDS
 
-SolverSource = (
-    str | os.PathLike[str] | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
-)
+SolverSource = AnyPath | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
 _CHOICES = {
     "eval_type": ("classification", "detection"),
     "ap_version": AP_VERSIONS,
@@ -42,8 +40,14 @@ def read_definition(source: SolverSource, fields: Mapping[str, Any]) -> SolverDe
     for name in fields.keys() - known.keys():
         raise TypeError(f"a solver has no field {name!r}.{did_you_mean(name, known)}")
     values = {name: _as_message(value) for name, value in fields.items()}
-    if isinstance(values.get("net"), pb.NetParameter):
-        values["net_param"] = values.pop("net")
+    for name in ("net", "train_net"):
+        if _is_net(values.get(name)):
+            values[f"{name}_param"] = _as_net(values.pop(name))
+    for name in values.keys() & {"test_net", "weights"}:
+        values[name] = values[name] if _is_several(values[name]) else [values[name]]
+    if values.get("test_net") and all(map(_is_net, values["test_net"])):
+        values["test_net_param"] = list(map(_as_net, values["test_net"]))
+        values["test_net"] = []
     replaced = set(values) | (set() if values.keys().isdisjoint(TRAIN_FIELDS) else {*TRAIN_FIELDS})
     for name in replaced:
         definition.param.ClearField(name)  # type: ignore[arg-type]
@@ -53,10 +57,22 @@ def read_definition(source: SolverSource, fields: Mapping[str, Any]) -> SolverDe
 
 
 def _as_message(value: Any) -> Any:
-    """A NetSpec or a Path as protobuf would take it."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.to_proto() if hasattr(value, "to_proto") else value
+    """A NetSpec or a path, or several, as protobuf would take them."""
+    if isinstance(value, list | tuple):
+        return list(map(_as_message, value))
+    return value.to_proto() if hasattr(value, "to_proto") else path_or_contents(value)
+
+
+def _is_several(value: Any) -> bool:
+    return not (isinstance(value, str) or _is_net(value))
+
+
+def _is_net(value: Any) -> bool:
+    return isinstance(value, pb.NetParameter) or is_contents(value)
+
+
+def _as_net(value: Any) -> pb.NetParameter:
+    return value if isinstance(value, pb.NetParameter) else parse_net(value).param
 
 
 @contextlib.contextmanager
@@ -71,7 +87,7 @@ def naming_the_file(definition: SolverDefinition) -> Iterator[None]:
 
 
 def check_fields(param: pb.SolverParameter) -> None:
-    """Raise if a number is out of its range. The rate policy is checked when it is first used."""
+    """Raise if a number is out of its range. `policies` checks the rate policy."""
     for name in ("iter_size", "average_loss"):
         if getattr(param, name) < 1:
             raise Error(f"{name} must be 1 or more, not {getattr(param, name)}.")

@@ -9,6 +9,7 @@ import numpy as np
 from recaffe import log
 from recaffe.errors import warn
 from recaffe.net import Network
+from recaffe.net.node import Node
 from recaffe.schedule.values import Array
 from recaffe.solvers.scores import output_lines, output_values
 
@@ -87,22 +88,39 @@ class Monitor:
         return any(abs(top.read_host().item() - _CLAMPED_LOSS) < 2e-3 for top in tops)
 
 
+def hidden_layers(network: Network) -> set[int]:
+    """The layers that feed, directly or not, a product that learns."""
+    hidden: set[int] = set()
+    for node, sources in zip(network.nodes[::-1], network.wiring.sources[::-1], strict=True):
+        if node.layer.index in hidden or (has_weights(node) and node.layer.learns[0]):
+            hidden.update(source.layer for source in sources)
+    return hidden
+
+
+def has_weights(node: Node) -> bool:
+    """Whether the layer is mostly a product with its first parameter."""
+    layer = node.layer
+    is_matrix = bool(layer.blobs) and len(layer.blobs[0].dims) > 1
+    return is_matrix and layer.multiply_adds(node.bottoms, node.tops) > 0
+
+
 def warn_about_zero_weights(network: Network) -> None:
     """Warn if a layer is about to learn from zeros that look unintended.
 
-    A written constant filler is taken at its word, unless no layer has anything but zeros.
+    Unless no layer has anything but zeros, a written constant filler is taken at its word, and
+    a last classifier may start from zeros.
     """
     zero, unintended, total = [], [], 0
+    hidden = hidden_layers(network)
     for parameter in network.learnable:
         node = network.nodes[parameter.layer_index]
-        has_weights = parameter.blob_index == 0 and len(parameter.blob.dims) > 1
-        if not (has_weights and node.layer.multiply_adds(node.bottoms, node.tops)):
+        if parameter.blob_index or not has_weights(node):
             continue
         total += 1
         if parameter.lr_mult and not parameter.blob.values.read_host().any():
             zero.append(node.layer.name)
             filler = node.layer.fillers.get(0)
-            if filler is None or not filler.ListFields():
+            if node.layer.index in hidden and (filler is None or not filler.ListFields()):
                 unintended.append(node.layer.name)
     names = zero if len(zero) == total else unintended
     if names:

@@ -1,8 +1,12 @@
 """Building a solver's nets, and giving them their first weights."""
 
+from pathlib import Path
+
 from google.protobuf import text_format
 
 from recaffe import log
+from recaffe.errors import Error
+from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition
 from recaffe.formats.files import resolve
 from recaffe.net import Network
@@ -19,12 +23,7 @@ def build_nets(
             log.info(line)
     # Every file is found before the first net takes time to build.
     train_source, test_sources = find_train_net(solver), find_test_nets(solver)
-    weights = [
-        resolve(name.strip(), solver.path)
-        for entry in solver.param.weights
-        for name in entry.split(",")
-        if name.strip()
-    ]
+    weights = weight_files(solver)
 
     origin = "specified in" if train_source.file is None else "from"
     log.info(f"Creating training net {origin} {train_source}")
@@ -37,7 +36,13 @@ def build_nets(
     tests = []
     for index, source in enumerate(test_sources):
         log.info(f"Creating test net (#{index}) specified by {source}")
-        network = _build(source, lean, precision)
+        try:
+            network = _build(source, lean, precision)
+        except Error as error:
+            hint = _state_hint(str(error), index, source.definition.param.state, solver.param)
+            if not hint:
+                raise
+            raise Error(f"{error}\n{hint}") from None
         network.initialize()
         if weights and any(layer.blobs and layer.name not in trained for layer in network.layers):
             network.load_weights(*weights, quiet=True)
@@ -45,6 +50,33 @@ def build_nets(
         network.share_weights(train)
         tests.append(network)
     return train, tests
+
+
+def weight_files(solver: SolverDefinition) -> list[Path]:
+    return [
+        resolve(name.strip(), solver.path)
+        for entry in solver.param.weights
+        for name in entry.split(",")
+        if name.strip()
+    ]
+
+
+def _state_hint(message: str, index: int, state: pb.NetState, param: pb.SolverParameter) -> str:
+    """What to add to a test net's error, if its stages or level may be why it is miswired."""
+    if "Unknown bottom blob" not in message and "multiple sources" not in message:
+        return ""
+    train = param.train_state
+    lacking = [f'stage: "{stage}"' for stage in train.stage if stage not in state.stage]
+    if train.HasField("level") and train.level != state.level:
+        lacking.append(f"level: {train.level}")
+    if lacking:
+        return (
+            f"This is test net #{index}. -stage, -level and train_state apply to the train net "
+            f"alone. Give each test net its own in the solver: test_state {{ {' '.join(lacking)} }}"
+        )
+    if "filtered out" in message:
+        return f"This is test net #{index}, whose stages and level the solver's test_state sets."
+    return ""
 
 
 def _build(source: NetSource, lean: bool, precision: str) -> Network:

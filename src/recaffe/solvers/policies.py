@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.schedule.attributes import Settings
 from recaffe.solvers.state import TrainingState
 
 
@@ -53,6 +54,12 @@ _POLICIES: dict[str, Callable[[pb.SolverParameter, int, int], float]] = {
     "plateau": _stairs,
     "multifixed": _stages,
 }
+
+
+def check_written_policy(param: pb.SolverParameter) -> None:
+    """`check_policy` for a new solver. One that is only to test may lack a policy or an end."""
+    if param.lr_policy and (param.max_iter or param.lr_policy not in ("poly", "cosine")):
+        check_policy(param)
 
 
 def check_policy(param: pb.SolverParameter) -> None:
@@ -144,6 +151,21 @@ def learning_rate(state: TrainingState) -> float:
         start = param.warmup_start_factor
         rate *= start + (1 - start) * iteration / param.warmup_iter
     return rate
+
+
+def update_settings(state: TrainingState, lean: bool) -> Settings:
+    """The numbers of the next update, as SGD takes them."""
+    param, rate = state.definition.param, learning_rate(state)
+    return Settings(
+        rate,
+        gradient_scale=1 / param.iter_size,
+        decay=weight_decay(param, state.iteration),
+        l1=param.regularization_type == "L1",
+        momentum=momentum(param, state.iteration, rate),
+        delta=param.delta,
+        clip=param.clip_gradients,
+        keep_step=not lean or param.snapshot_diff,
+    )
 
 
 def momentum(param: pb.SolverParameter, iteration: int, rate: float) -> float:

@@ -14,6 +14,7 @@ from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import SolverDefinition
 from recaffe.formats.files import resolve
+from recaffe.solvers.changes import Change
 
 
 def snapshot_prefix(definition: SolverDefinition) -> str:
@@ -106,10 +107,12 @@ class ResumeState:
     weights_bytes: int
     #: The losses that the plateau policy is smoothing. Release 0.1 did not write them.
     losses: list[float]
+    #: What a script had changed in the solver's fields. None in release 0.1, which did not say.
+    changes: dict[str, Change] | None = None
 
     def encode(self) -> bytes:
         """A checksum of eight hexadecimal digits, then JSON."""
-        text = json.dumps(vars(self), separators=(",", ":")).encode()
+        text = json.dumps(vars(self), separators=(",", ":"), default=vars).encode()
         return _checksum(text) + text
 
     @classmethod
@@ -120,7 +123,8 @@ class ResumeState:
         try:
             if data[:8] != _checksum(data[8:]):
                 raise ValueError
-            fields = json.loads(data[8:])
+            fields = dict(json.loads(data[8:]))
+            changes = fields.get("changes")
             return cls(
                 str(fields["solver_type"]),
                 list(fields["train_nets"]),
@@ -128,6 +132,7 @@ class ResumeState:
                 int(fields["history_blobs"]),
                 int(fields["weights_bytes"]),
                 [float(loss) for loss in fields.get("losses", ())],
+                changes and {name: Change(**each) for name, each in changes.items()},
             )
-        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             raise Error("its record of data positions and random streams is damaged.") from None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-import os
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from recaffe import log
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.paths import AnyPath, as_path
 from recaffe.net.pycaffe import Net
 from recaffe.precision import checked_precision
 from recaffe.schedule.attributes import Rule, Settings
@@ -30,10 +31,11 @@ from recaffe.solvers.local_rates import local_rate
 from recaffe.solvers.monitor import warn_about_zero_weights
 from recaffe.solvers.nets import build_nets
 from recaffe.solvers.optimizer import Optimizer
-from recaffe.solvers.scores import Scores, judged_outputs, output_loss
+from recaffe.solvers.scores import judged_outputs, output_loss
 from recaffe.solvers.snapshots import prepare_folder
 from recaffe.solvers.sources import check_sources
 from recaffe.solvers.state import TrainingState
+from recaffe.solvers.testing import run_tests
 from recaffe.solvers.training import Training
 
 Callback = Callable[[], object]
@@ -41,7 +43,7 @@ _STATUS = {"multistep": "MultiStep Status", "plateau": "Plateau Status"}
 
 
 class Solver:
-    """Trains `net` and tests `test_nets`, as a solver file or a SolverParameter describes.
+    """Trains `net` and tests `test_nets`, as a solver's file, text or SolverParameter describes.
 
     Keywords replace the definition's fields, and `net` may also be a NetSpec or NetParameter. One
     of those alone stands for a solver with a fixed rate of 0.01: `SGDSolver(spec, momentum=0.9)`.
@@ -77,6 +79,7 @@ class Solver:
         with naming_the_file(self._definition):
             check_sources(param)
             self._check_fields()
+            policies.check_written_policy(param)
             if param.snapshot and self._is_root:
                 prepare_folder(self._definition)
         warn_about_idle_fields(self._definition)
@@ -103,7 +106,8 @@ class Solver:
 
     @property
     def param(self) -> pb.SolverParameter:
-        """The definition. A change to `base_lr`, `momentum` and the like acts on the next step."""
+        """The definition. A change to `base_lr`, `momentum` and the like acts on the next step,
+        and snapshots hold it."""
         return self._definition.param
 
     @property
@@ -148,7 +152,7 @@ class Solver:
         with self._training.lock.held:
             self._run(self._training.state.iteration + operator.index(iters))
 
-    def solve(self, resume_file: str | os.PathLike[str] | None = None) -> None:
+    def solve(self, resume_file: AnyPath | None = None) -> None:
         """Step until `max_iter`, from a solverstate if one is given; then snapshot and test."""
         state, monitor, param = self._training.state, self._training.monitor, self.param
         self._log(f"Solving {state.train.name}")
@@ -157,7 +161,7 @@ class Solver:
             with naming_the_file(self._definition):
                 prepare_folder(self._definition)
         if resume_file is not None:
-            self._log(f"Restoring previous solver status from {resume_file}")
+            self._log(f"Restoring previous solver status from {as_path(resume_file)}")
             self.restore(resume_file)
 
         with self._training.lock.held:
@@ -185,6 +189,7 @@ class Solver:
                     output_loss(state.train), state.iteration, self.param.average_loss
                 )
             self._update()
+            self._training.checkpoints.fields.note_use()
 
     def compute_step(
         self, gradient: np.ndarray, history: list[np.ndarray], rate: float
@@ -203,10 +208,10 @@ class Solver:
             with self._training.state.train.lock.held:
                 self._training.checkpoints.save()
 
-    def restore(self, state_file: str | os.PathLike[str]) -> None:
+    def restore(self, state_file: AnyPath) -> None:
         """Go on from a snapshot's `.solverstate`, as if the run had never been broken."""
         with self._training.state.train.lock.held:
-            self._training.checkpoints.restore(os.fspath(state_file))
+            self._training.checkpoints.restore(as_path(state_file))
 
     def __repr__(self) -> str:
         state = self._training.state
@@ -224,6 +229,14 @@ class Solver:
 
     def _run(self, end: int) -> bool:
         """Step until iteration `end`. False if a request to stop came first."""
+        fields = self._training.checkpoints.fields
+        fields.note_use()
+        try:
+            return self._loop(end)
+        finally:
+            fields.note_use()  # Callbacks may have changed them.
+
+    def _loop(self, end: int) -> bool:
         training, state = self._training, self._training.state
         param = self.param
         training.monitor.start(state.iteration, param.average_loss)
@@ -304,18 +317,7 @@ class Solver:
 
     def _settings(self) -> Settings:
         """The numbers of the next update."""
-        state, param = self._training.state, self.param
-        rate = policies.learning_rate(state)
-        settings = Settings(
-            rate,
-            gradient_scale=1 / param.iter_size,
-            decay=policies.weight_decay(param, state.iteration),
-            l1=param.regularization_type == "L1",
-            momentum=policies.momentum(param, state.iteration, rate),
-            delta=param.delta,
-            clip=param.clip_gradients,
-            keep_step=not self._lean or param.snapshot_diff,
-        )
+        settings = policies.update_settings(self._training.state, self._lean)
         return (
             self._adjusted(settings) if type(self).compute_step is Solver.compute_step else settings
         )
@@ -347,27 +349,9 @@ class Solver:
 
     def _test_all(self, is_last: bool = False) -> bool:
         """Run every test net. False if a request to stop came first."""
-        state = self._training.state
         self._training.checkpoints.note_test_start()
-        for index, network in enumerate(state.tests):
-            self._log(f"Iteration {state.iteration}, Testing net (#{index})")
-            network.share_weights(state.train)
-            scores = Scores(network, self.param)
-            # The other workers go round this loop too, so a long test is not taken for a death.
-            for _ in range(self.param.test_iter[index]):
-                if not self._serve_requests(may_snapshot=not is_last):
-                    self._log("Test interrupted.")
-                    return False
-                if self._is_root:
-                    scores.add(network.forward())
-            if self.param.test_compute_loss:
-                self._log(f"Test loss: {scores.loss:g}")
-            if log.enabled():
-                for line in scores.class_lines() if self.param.show_per_class_result else ():
-                    self._log(line)
-                for number, line in enumerate(scores.lines()):
-                    self._log(f"    Test net output #{number}: {line}")
-        return True
+        may_go_on = functools.partial(self._serve_requests, may_snapshot=not is_last)
+        return run_tests(self._training.state, self._is_root, may_go_on)
 
     def _serve_requests(self, snapshot_is_due: bool = False, may_snapshot: bool = True) -> bool:
         """Snapshot if that is due or was asked for. False if the run is to stop."""
