@@ -161,7 +161,7 @@ def _suppressed(boxes: Boxes) -> Boxes:
     left, kept = boxes[boxes[:, 0] >= _FOUND], []
     while len(left):
         kept.append(left[left[:, 0].argmax()])
-        left = left[(_iou(kept[-1], left) < 0.3) & (left[:, 0] < kept[-1][0])]
+        left = left[(_iou(kept[-1], left) < 0.3) & (left != kept[-1]).any(axis=1)]
     return np.reshape(kept, (-1, 5))
 
 

@@ -20,9 +20,9 @@ _POWER = 0.25
 #: Clipping must leave at most this share of the squared error. For less it is not worth the risk:
 #: new inputs reach further than the samples, and a detector's largest values are its objects.
 _WORTH_CLIPPING = 0.4
-#: A range from fewer values than this is widened, by at most this share. With more, the rare
-#: value that is clipped costs less than coarser levels would.
-_FEW_VALUES, _MOST_HEADROOM = 10_000, 0.5
+#: A range from fewer items and values than these is widened, by at most this share. With more, the
+#: rare value that is clipped costs less than coarser levels would.
+_FEW_ITEMS, _FEW_VALUES, _MOST_HEADROOM = 8, 10_000, 0.5
 #: A blob does not share a range that is this many times as wide as its own.
 _TOO_WIDE = 4
 #: A narrower range counts as holding only zeros.
@@ -89,7 +89,8 @@ class Histogram:
         is_better = errors[row, column] < _WORTH_CLIPPING * errors[0, 0]
         if is_better and clipped.width >= _NARROWEST:
             return clipped
-        return self._with_headroom() if self._values < _FEW_VALUES else self.extremes
+        is_unsure = self._items < _FEW_ITEMS and self._values < _FEW_VALUES
+        return self._with_headroom() if is_unsure else self.extremes
 
     def _with_headroom(self) -> Range:
         """The next input may pass the furthest item as that has passed the second."""
