@@ -1,7 +1,7 @@
 """The error of int8 against float32: at the outputs, and layer by layer."""
 
-import collections
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -70,9 +70,12 @@ def total_errors(
 def own_errors(
     model: Model, exact: Part, flow: Flow, plan: Plan, samples: Sequence[Arrays]
 ) -> dict[Step, float]:
-    """What each rounded layer adds by itself: it is given the bottoms of float32."""
+    """What each rounded layer adds by itself: it is given the bottoms of float32.
+
+    This is the median over the batches, since an outlier in one may have been clipped on purpose.
+    """
     part = model.part(samples[0], plan)
-    differences = collections.defaultdict[Step, Difference](Difference)
+    errors: dict[Step, list[float]] = {step: [] for step in plan}
     for sample in samples:
         exact.run(sample)
         for step in plan:
@@ -82,9 +85,10 @@ def own_errors(
             for first, last in _runs([part.indices[link] for link in chain]):
                 part.run(arrays, first, last)
                 arrays = {}
-            top = chain[-1].param.top[0]
-            differences[step].add(part[top], exact[top])
-    return {step: difference.relative for step, difference in differences.items()}
+            top, difference = chain[-1].param.top[0], Difference()
+            difference.add(part[top], exact[top])
+            errors[step].append(difference.relative)
+    return {step: statistics.median_low(found) for step, found in errors.items()}
 
 
 def with_followers(flow: Flow, step: Step) -> list[Step]:

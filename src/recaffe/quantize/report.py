@@ -48,11 +48,10 @@ class QuantizeReport:
             names = map(printable, (layer.name, layer.type))
             rows.append([*names, layer.precision, ranges, *errors, layer.remark])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        aligned = [str.ljust] * 4 + [str.rjust] * 2 + [str.ljust]
-        lines = [
-            "  ".join(align(*pair) for align, *pair in zip(aligned, row, widths, strict=True))
-            for row in rows
-        ]
+        layout = "  ".join(
+            f"{{:{side}{width}}}" for side, width in zip("<<<<>><", widths, strict=True)
+        )
+        lines = [layout.format(*row) for row in rows]
         lines.append("")
         lines += [f"Output {name}: error {_share(error)}" for name, error in self.outputs.items()]
         where = f"{self.kept_out} kept out" if self.kept_out else "the same: none could be kept out"

@@ -61,7 +61,8 @@ class Samples(Sequence[Arrays]):
 def gather(model: Model, samples: Any, iterations: int, folder: Path) -> Samples:
     """Go through the samples once. Each batch then has the model's inputs and decisions."""
     batches: list[Arrays | Path] = []
-    counts, size = [], 0
+    counts: list[int] = []
+    size = 0
     for batch in _complete(model, samples, iterations):
         if size > _MOST_BYTES or len(batches) == _MOST_BATCHES:
             warn(f"only the first {sum(counts):,} samples are used. A few hundred are enough.")
