@@ -76,12 +76,14 @@ def test_a_narrow_blob_does_not_share_a_wide_range_and_results_are_not_rounded(t
 
 def test_a_spike_in_one_sample_is_clipped(tmp_path):
     files, samples, errors = make(tmp_path, PLAIN), batches(10), {}
+    caffe.quantize(*files, samples)
+    without_it = files.error(batches(5, seed=2))
     samples[0][0, 0, 3, 3] = 60
     for calibration in ("mse", "minmax"):
         caffe.quantize(*files, samples, calibration=calibration)
         assert list(files.ranges()) == ["a", "b", "fc"]
         errors[calibration] = files.error(batches(5, seed=2))
-    assert errors["mse"] < errors["minmax"] / 3
+    assert errors["mse"] < 1.3 * without_it < errors["minmax"] / 2
 
 
 @pytest.mark.parametrize("spike", [0, 1e3, -1e6])

@@ -16,6 +16,8 @@ _MOST_BATCHES = 32
 _MOST_VALUES = 1 << 26
 #: One batch gives no measure of how sure its means are. They count if they are of so many values.
 _ENOUGH_VALUES = 64
+#: A batch whose errors lie this many times as far out as most is not counted: it has been clipped.
+_STRAY = 5
 
 
 class BiasCorrector:
@@ -86,6 +88,10 @@ def _sure_mean(errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
     Without that, a few samples would add their own noise to every later result.
     """
+    distances = np.linalg.norm(errors - np.median(errors, axis=0), axis=1)
+    usual = distances <= _STRAY * np.median(distances)
+    if usual.any():
+        errors, counts = errors[usual], counts[usual]
     shares = counts / max(counts.sum(), 1)
     mean = shares @ errors
     if len(errors) == 1:
