@@ -6,7 +6,7 @@ from typing import Any
 
 from caffe._notebook import Net
 from recaffe.errors import Error
-from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, as_path
 from recaffe.importer import require_onnx
 
 __all__ = ["from_torch"]
@@ -15,8 +15,8 @@ __all__ = ["from_torch"]
 def from_torch(
     module: Any,
     example: Any,
-    prototxt_path: PathLike | None = None,
-    caffemodel_path: PathLike | None = None,
+    prototxt_path: AnyPath | None = None,
+    caffemodel_path: AnyPath | None = None,
     *,
     layers: str | Iterable[str] | None = None,
 ) -> Net:
@@ -35,7 +35,7 @@ def from_torch(
     from recaffe.importer.pipeline import check_targets, listed
     from recaffe.importer.pytorch import import_module
 
-    paths = [path for path in (prototxt_path, caffemodel_path) if path is not None]
+    paths = [as_path(path) for path in (prototxt_path, caffemodel_path) if path is not None]
     if len(paths) == 1:
         raise Error("give both prototxt_path and caffemodel_path, or neither.")
     check_targets(paths, ())

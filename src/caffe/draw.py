@@ -57,9 +57,9 @@ def draw_net_to_file(
     display_lrm: bool = False,
 ) -> None:
     """Write a picture of the type that the file's suffix names."""
-    suffix = os.fspath(filename).rpartition(".")[2].lower()
+    suffix = os.fsdecode(filename).rpartition(".")[2].lower()
     picture = draw_net(caffe_net, rankdir, suffix, phase, display_lrm)
-    with atomic_file(Path(filename)) as path:
+    with atomic_file(Path(os.fsdecode(filename))) as path:
         path.write_bytes(picture)
 
 

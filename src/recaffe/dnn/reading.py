@@ -13,6 +13,7 @@ from recaffe.dnn.model import Model
 from recaffe.dnn.net import Net
 from recaffe.dnn.syntax import read_definition
 from recaffe.errors import Error, printable
+from recaffe.formats.paths import is_contents
 from recaffe.formats.weights import read_weights
 from recaffe.net.building import require_ranges
 from recaffe.precision import checked_precision
@@ -36,7 +37,7 @@ def readNetFromCaffe(
     `precision` is as for `caffe.Net`.
     """
     precision = checked_precision(precision)
-    text = _path_or_buffer(prototxt if bufferProto is None else bufferProto, "the prototxt")
+    text = prototxt_source(prototxt if bufferProto is None else bufferProto)
     binary = _path_or_buffer(caffeModel if bufferModel is None else bufferModel, "the weights")
     if text is None:
         raise Error("readNetFromCaffe needs a prototxt, but got an empty one.")
@@ -80,17 +81,23 @@ def caffe_files(
 ) -> tuple[Any, Any] | None:
     """The prototxt and the weights among the arguments of `readNet`, if they are Caffe's."""
     config = "" if config is None else config
-    if not _is_path(config) or bufferModel is not None:
+    if not _is_path(config) or bufferModel is not None or _is_framework(model, config):
         # The form for buffers starts with the framework.
         if str(model or framework).lower() != "caffe":
             return None
         text = framework if bufferConfig is None else bufferConfig
         return text, config if bufferModel is None else bufferModel
-    first, second = (os.fspath(path).lower() if _is_path(path) else "" for path in (model, config))
+    first, second = (
+        os.fsdecode(path).lower() if _is_path(path) else "" for path in (model, config)
+    )
     if first.endswith(_TEXT_SUFFIXES) or second.endswith(_WEIGHT_SUFFIXES):
         return model, config
     named = first.endswith(_WEIGHT_SUFFIXES) or second.endswith(_TEXT_SUFFIXES)
     return (config, model) if named or str(framework).lower() == "caffe" else None
+
+
+def _is_framework(first: Any, second: Any) -> bool:
+    return isinstance(first, str) and first.lower() == "caffe" and isinstance(second, bytes)
 
 
 def _is_installed() -> bool:
@@ -99,7 +106,15 @@ def _is_installed() -> bool:
 
 
 def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
+    is_name = isinstance(value, bytes) and not is_contents(value)
+    return is_name or isinstance(value, str | os.PathLike)
+
+
+def prototxt_source(value: Any) -> Any:
+    """A path as a str, or the text as a buffer."""
+    if isinstance(value, str) and is_contents(value):
+        value = bytearray(value, "utf-8", "replace")
+    return _path_or_buffer(value, "the prototxt")
 
 
 def _path_or_buffer(value: Any, role: str) -> str | memoryview | None:

@@ -8,6 +8,7 @@ from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import wire
 from recaffe.formats.files import PathLike, atomic_file
+from recaffe.formats.paths import as_path, path_or_contents
 from recaffe.formats.stored import encode_blob
 from recaffe.formats.weights import StoredBlob, read_weights
 
@@ -22,6 +23,7 @@ def shrinkCaffeModel(src: PathLike, dst: PathLike, layersTypes: Sequence[str] = 
     type and the blobs.
     """
     types = list(layersTypes or ("Convolution", "InnerProduct"))
+    src, dst = path_or_contents(src), as_path(dst)
     layers = read_weights(src)
     with atomic_file(dst) as temporary, open(temporary, "wb") as file:
         for layer in layers:

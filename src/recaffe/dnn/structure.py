@@ -16,6 +16,7 @@ from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import NetDefinition
 from recaffe.formats.files import PathLike, atomic_file
+from recaffe.formats.paths import as_path
 
 _INPUT_TYPE = "__NetInputLayer__"
 _CV_32F = 5
@@ -211,5 +212,5 @@ def _as_arrays(shapes: Sequence[Sequence[int]]) -> tuple[np.ndarray, ...]:
 
 
 def _write(path: PathLike, text: str) -> None:
-    with atomic_file(path) as temporary:
+    with atomic_file(as_path(path)) as temporary:
         temporary.write_text(text, "utf-8")

@@ -10,7 +10,7 @@ from typing import Any
 
 from recaffe.errors import Error
 from recaffe.export.report import ExportReport
-from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, as_path, path_or_contents
 
 __all__ = ["DEFAULT_OPSET", "OPSETS", "TARGETS", "ExportReport", "export_onnx"]
 
@@ -21,8 +21,8 @@ TARGETS = ("opencv",)
 
 def export_onnx(
     model: Any,
-    weights: PathLike | None,
-    output: PathLike,
+    weights: AnyPath | None,
+    output: AnyPath,
     *,
     opset: int = DEFAULT_OPSET,
     static: bool = False,
@@ -37,11 +37,12 @@ def export_onnx(
 ) -> ExportReport:
     """Write a net as an ONNX file, after checking in ONNX Runtime that it gives the same results.
 
-    `model` is a prototxt's path, a `NetParameter`, a `caffe.Net` or a `caffe.dnn.Net`. `weights` is
-    `None` for a net, which has its own. Batch, height and width stay dynamic where the net allows
-    it, unless `static`. `shapes` replaces the shapes of inputs, by name. `expose_state` adds an
-    input and an output for each state of a recurrent layer. `inputs` and `outputs` cut the net at
-    these blobs. `target="opencv"` gives the file OpenCV 4's default output, names and detections.
+    `model` is a prototxt's path or text, a `NetParameter`, a `caffe.Net` or a `caffe.dnn.Net`.
+    `weights` is `None` for a net, which has its own. Batch, height and width stay dynamic where the
+    net allows it, unless `static`. `shapes` replaces the shapes of inputs, by name. `expose_state`
+    adds an input and an output for each state of a recurrent layer. `inputs` and `outputs` cut the
+    net at these blobs. `target="opencv"` gives the file OpenCV 4's default output, names and
+    detections.
 
     Raises `caffe.Error`, and writes nothing, if a layer cannot be translated or the results differ.
     """
@@ -55,9 +56,10 @@ def export_onnx(
     from recaffe.export.source import Source
 
     starts, ends = ([each] if isinstance(each, str) else each or () for each in (inputs, outputs))
+    model, weights = path_or_contents(model), path_or_contents(weights)
     source = Source(
         model, weights, shapes or {}, level, stages, allow_python, starts, ends, target == "opencv"
     )
     if expose_state:
         source.expose_state()
-    return export(source, output, opset, static)
+    return export(source, as_path(output), opset, static)

@@ -9,6 +9,7 @@ import numpy as np
 from recaffe.dnn import dialect
 from recaffe.dnn.custom import custom_classes
 from recaffe.dnn.model import Model
+from recaffe.dnn.reading import prototxt_source
 from recaffe.dnn.syntax import Extras, read_definition
 from recaffe.dnn.weights import is_fixed, no_weights
 from recaffe.errors import Error, printable
@@ -29,10 +30,10 @@ def from_files(
     try:
         definition = load_net(source, registry)
     except Error as error:
-        if not (tolerant and isinstance(source, str | os.PathLike)):
+        if not (tolerant and isinstance(source, str | bytes | os.PathLike)):
             raise
         built_in = dialect.known_types() - custom_classes.keys()
-        definition, extras = read_definition(os.fspath(source), None, built_in)
+        definition, extras = read_definition(prototxt_source(source), None, built_in)
         refusal = error
     stored, name = [], ""
     if weights is not None:

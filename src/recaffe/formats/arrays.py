@@ -4,16 +4,17 @@ import numpy as np
 
 from recaffe.errors import warn
 from recaffe.formats import weights
-from recaffe.formats.files import Buffer, PathLike
+from recaffe.formats.files import Buffer
+from recaffe.formats.paths import AnyPath, path_or_contents
 
 
-def read_weights(path: PathLike | Buffer) -> dict[str, list[np.ndarray]]:
+def read_weights(path: AnyPath | Buffer) -> dict[str, list[np.ndarray]]:
     """The float32 arrays of each layer that has any, by the layer's name, in the file's order.
 
     It reads caffemodels of every age and fork, and HDF5 weights, from a path or from bytes. Shapes
     are as stored, so old files give four axes for every array. A repeated name gets `_1`, `_2`...
     """
-    layers = [layer for layer in weights.read_weights(path) if layer.blobs]
+    layers = [layer for layer in weights.read_weights(path_or_contents(path)) if layer.blobs]
     written = {layer.name for layer in layers}
     arrays: dict[str, list[np.ndarray]] = {}
     repeats: dict[str, int] = {}

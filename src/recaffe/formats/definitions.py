@@ -15,6 +15,7 @@ from recaffe.formats.files import Buffer, PathLike, open_input
 from recaffe.formats.identify import Kind, identify, wrong_kind
 from recaffe.formats.limits import MAX_TEXT_BYTES
 from recaffe.formats.missing_types import type_hint
+from recaffe.formats.paths import AnyPath, as_path, is_contents
 from recaffe.formats.text import FieldPath
 from recaffe.formats.upgrade import NetUpgrade, upgrade_solver
 
@@ -58,9 +59,9 @@ class SolverDefinition:
 
 
 def load_net(
-    source: PathLike | pb.NetParameter | NetDefinition, known_types: Collection[str] | None = None
+    source: AnyPath | pb.NetParameter | NetDefinition, known_types: Collection[str] | None = None
 ) -> NetDefinition:
-    """An upgraded copy of a net.
+    """An upgraded copy of a net, from a message or from a prototxt's path or text.
 
     With `known_types`, layers of other types are reported together with the file's other faults.
     They are let through if that is all, and each has state rules: Caffe does not mind a layer
@@ -76,7 +77,7 @@ def load_net(
         return NetDefinition(net, source.path, lines, source.upgrades)
     if isinstance(source, Message):
         return _finish(_copy(source, pb.NetParameter()), None, text.Parsed(), known_types)
-    return parse_net(_read(source), str(source), known_types)
+    return parse_net(*_contents(source), known_types)
 
 
 def parse_net(
@@ -87,7 +88,7 @@ def parse_net(
     return _finish(net, path, _parse(content, net, path, Kind.NET), known_types)
 
 
-def load_solver(source: PathLike | pb.SolverParameter | SolverDefinition) -> SolverDefinition:
+def load_solver(source: AnyPath | pb.SolverParameter | SolverDefinition) -> SolverDefinition:
     """An upgraded copy of a solver."""
     solver = pb.SolverParameter()
     if isinstance(source, SolverDefinition):
@@ -95,7 +96,7 @@ def load_solver(source: PathLike | pb.SolverParameter | SolverDefinition) -> Sol
         return SolverDefinition(solver, source.path, source.upgrades, source.lines)
     if isinstance(source, Message):
         return SolverDefinition(solver, None, upgrade_solver(_copy(source, solver), None))
-    return parse_solver(_read(source), str(source))
+    return parse_solver(*_contents(source))
 
 
 def parse_solver(content: str | Buffer, path: str | None = None) -> SolverDefinition:
@@ -117,6 +118,13 @@ def _copy(source: Message, target: _Message) -> _Message:
     else:
         target.MergeFromString(source.SerializePartialToString())
     return target
+
+
+def _contents(source: AnyPath) -> tuple[str | bytes, str | None]:
+    """A prototxt's text, and its path if it has one."""
+    if isinstance(source, str | bytes) and is_contents(source):
+        return source, None
+    return _read(as_path(source)), str(as_path(source))
 
 
 def _read(path: PathLike) -> bytes:

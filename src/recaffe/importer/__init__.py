@@ -11,16 +11,16 @@ import importlib.util
 from collections.abc import Iterable, Mapping, Sequence
 
 from recaffe.errors import Error
-from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, as_path
 from recaffe.importer.report import ImportReport
 
 __all__ = ["ImportReport", "import_onnx", "require_onnx"]
 
 
 def import_onnx(
-    onnx_path: PathLike,
-    prototxt_path: PathLike,
-    caffemodel_path: PathLike,
+    onnx_path: AnyPath,
+    prototxt_path: AnyPath,
+    caffemodel_path: AnyPath,
     *,
     layers: str | Iterable[str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -37,7 +37,8 @@ def import_onnx(
     require_onnx()
     from recaffe.importer.pipeline import import_file
 
-    return import_file(onnx_path, prototxt_path, caffemodel_path, layers, shapes, outputs)
+    source, prototxt, caffemodel = map(as_path, (onnx_path, prototxt_path, caffemodel_path))
+    return import_file(source, prototxt, caffemodel, layers, shapes, outputs)
 
 
 def require_onnx() -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from recaffe.errors import Error
-from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, as_path, path_or_contents
 from recaffe.quantize.report import QuantizeReport
 
 __all__ = ["CALIBRATIONS", "DEFAULT_ITERATIONS", "QuantizeReport", "quantize"]
@@ -22,8 +22,8 @@ DEFAULT_ITERATIONS = 10
 
 def quantize(
     prototxt: Any,
-    caffemodel: PathLike,
-    output: PathLike,
+    caffemodel: AnyPath,
+    output: AnyPath,
     samples: Any = None,
     *,
     calibration: str = CALIBRATIONS[0],
@@ -53,5 +53,7 @@ def quantize(
     from recaffe.quantize.model import Model
     from recaffe.quantize.pipeline import write_quantized
 
-    model = Model(prototxt, caffemodel, level, stages)
-    return write_quantized(model, output, samples, iterations, calibration == "mse", max_error)
+    model = Model(prototxt, path_or_contents(caffemodel), level, stages)
+    return write_quantized(
+        model, as_path(output), samples, iterations, calibration == "mse", max_error
+    )
