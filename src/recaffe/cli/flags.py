@@ -5,6 +5,7 @@ or `-name=false`. Flags and positional arguments may be mixed, and `--` ends the
 cannot be made to agree: it takes prefixes of single-dash flags and refuses values like `-1,3`.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -71,6 +72,8 @@ class Argument:
     type: Callable[[str], Any] = str
     optional: bool = False
     repeated: bool = False
+    #: Whether it takes flags too. The command's own then come before its first argument.
+    verbatim: bool = False
 
 
 def _converted(label: str, convert: Callable[[str], Any], text: str) -> Any:
@@ -93,13 +96,27 @@ def flag_name(word: str) -> str | None:
 
 def parse(words: Sequence[str], flags: Sequence[Flag], arguments: Sequence[Argument]) -> Namespace:
     """Read the words that follow the command's name."""
-    given, positional = read_flags(words, flags)
+    given, positional = read_flags(mark_verbatim(words, flags, arguments), flags)
     values = {}
     for flag in flags:
         if flag.required and given.get(flag.name, "") == "":
             raise UsageError(f"-{flag.name} is required: {flag.help}.")
         values[flag.name] = given.get(flag.name, [] if flag.repeated else flag.default)
     return Namespace(**values, **_match_arguments(positional, arguments))
+
+
+def mark_verbatim(
+    words: Sequence[str], flags: Sequence[Flag], arguments: Sequence[Argument]
+) -> list[str]:
+    """With `--` before the first positional word, if the words after it are not to be flags."""
+    if any(argument.verbatim for argument in arguments):
+        for position, word in enumerate(words):
+            if word == "--":
+                break
+            with contextlib.suppress(UsageError):
+                if read_flags(words[: position + 1], flags)[1]:
+                    return [*words[:position], "--", *words[position:]]
+    return list(words)
 
 
 def read_flags(words: Sequence[str], flags: Sequence[Flag]) -> tuple[dict[str, Any], list[str]]:

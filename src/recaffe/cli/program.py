@@ -10,21 +10,11 @@ from pathlib import Path
 
 from recaffe import log
 from recaffe.cli.command import Command, command_names, load_command, overview
-from recaffe.cli.flags import Flag, UsageError, flag_name, parse, read_flags
+from recaffe.cli.flags import UsageError, flag_name, mark_verbatim, parse, read_flags
+from recaffe.cli.glog import GLOG_FLAGS
 from recaffe.errors import CaffeWarning, Error, did_you_mean, printable
 
 _HELP_FLAGS = {"h", "help", "helpshort", "helpfull"}
-
-# Every Caffe program takes glog's flags, and old scripts pass them. The log always goes to stderr.
-_GLOG_FLAGS = [
-    Flag("minloglevel", "the lowest level that is logged", type=int),
-    Flag("log_dir", "a folder that gets a copy of the log"),
-    Flag("logtostderr", "accepted and ignored", default=False),
-    Flag("alsologtostderr", "accepted and ignored", default=False),
-    Flag("colorlogtostderr", "accepted and ignored", default=False),
-    Flag("stderrthreshold", "accepted and ignored", type=int),
-    Flag("v", "accepted and ignored", type=int),
-]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,7 +57,7 @@ def _find_command(words: list[str]) -> int | None:
     names = command_names()
     candidates = [position for position, word in enumerate(words) if word in names]
     for position in candidates:
-        flags = [*_GLOG_FLAGS, *load_command(words[position]).flags]
+        flags = [*GLOG_FLAGS, *load_command(words[position]).flags]
         with contextlib.suppress(UsageError):
             if not read_flags(words[:position], flags)[1]:
                 return position
@@ -90,6 +80,8 @@ def _version() -> str:
 
 
 def _run(program: str, command: Command, words: list[str]) -> int:
+    flags = [*GLOG_FLAGS, *command.flags]
+    words = mark_verbatim(words, flags, command.arguments)
     if _asks_for(words, _HELP_FLAGS):
         print(command.help(program))
         return 0
@@ -97,7 +89,7 @@ def _run(program: str, command: Command, words: list[str]) -> int:
         print(_version())
         return 0
     try:
-        args = parse(words, [*_GLOG_FLAGS, *command.flags], command.arguments)
+        args = parse(words, flags, command.arguments)
         args.words = words
         with log.shown(args.minloglevel), _log_copy(args.log_dir, command), _warnings_as_log():
             status = command.run(args) or 0
