@@ -47,11 +47,19 @@ class Blob:
         dims = self.dims
         return self.data_storage.lend(math.prod(dims)).reshape(dims)
 
+    @data.setter
+    def data(self, array: np.ndarray) -> None:
+        self._refuse_assignment("data", array)
+
     @property
     def diff(self) -> np.ndarray:
         """The diff, as a live and writable array."""
         dims = self.dims
         return self.diff_storage.lend(math.prod(dims)).reshape(dims)
+
+    @diff.setter
+    def diff(self, array: np.ndarray) -> None:
+        self._refuse_assignment("diff", array)
 
     @property
     def values(self) -> Tensor:
@@ -104,6 +112,17 @@ class Blob:
         if not -len(self.dims) <= axis < len(self.dims):
             raise Error(f"{field} is {axis}, but the blob has {len(self.dims)} axes: {self.dims}")
         return axis % len(self.dims)
+
+    def _refuse_assignment(self, side: str, array: object) -> None:
+        """`blob.data *= 2` ends by assigning the blob's own array, and has done its work."""
+        if isinstance(array, np.ndarray):
+            own = getattr(self, side)
+            if array.__array_interface__ == own.__array_interface__:
+                return
+        raise AttributeError(
+            f"a blob's {side} cannot be replaced. Copy into it: blob.{side}[...] = array. For "
+            "another shape, first call blob.reshape(*array.shape)."
+        )
 
     def _legacy_dim(self, axis: int) -> int:
         if len(self.dims) > 4:

@@ -4,7 +4,7 @@ import enum
 import importlib
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from recaffe.backends import Backend
 from recaffe.backends.storage import Storage
 from recaffe.blob import Blob, BlobVec
-from recaffe.errors import Error, Place
+from recaffe.errors import Error, Place, warn
 from recaffe.fillers import check_filler, fill
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.missing_types import type_hint
@@ -64,6 +64,14 @@ class Context:
     precision: str = "float32"
     #: The images in the last pass, noted by a layer whose top no longer shows it. 0 if unknown.
     batch_size: int = 0
+    #: The subjects of the warnings that this net has given.
+    warned: set[str] = field(default_factory=set)
+
+    def warn_once(self, subject: str, message: str) -> None:
+        """For a mistake that many layers of a net would each find."""
+        if subject not in self.warned:
+            self.warned.add(subject)
+            warn(message)
 
 
 class Layer:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.graph.fork_settings import has_intel_scale
@@ -91,10 +93,20 @@ class BatchNorm(Layer):
             self.groups.reshape(bottom[0].dims)
         super().reshape(bottom, top)
 
+    def lacks_factor(self, blobs: Sequence[np.ndarray]) -> bool:
+        """Whether these blobs hold statistics that their factor of 0 would wipe out."""
+        is_zero = not self.keeps_averages and len(blobs) > 2 and not blobs[2].any()
+        return is_zero and bool(blobs[0].any() or blobs[1].any())
+
     def inspect(self) -> None:
-        uses_stored = self.phase == pb.TEST and not self.uses_batch
+        if self.uses_batch or self.warned:
+            return
         telling = self.blobs[1 if self.keeps_averages else 2]
-        if uses_stored and not self.warned and not telling.values.read_host().any():
+        if telling.values.read_host().any():
+            return
+        if self.lacks_factor([blob.values.read_host() for blob in self.blobs]):
+            self.context.warn_once("zero factor", zero_factor(self.name))
+        elif self.phase == pb.TEST:
             self.warned = True
             warn(
                 "BatchNorm layers are being used with empty statistics, which multiplies their "
@@ -135,6 +147,8 @@ class BatchNorm(Layer):
 
         def unbiased() -> float:
             count = math.prod(size()) // max(self.channels, 1) // (groups.count if groups else 1)
+            if count == 1:
+                self.context.warn_once("one value", _one_value(self.name, size()))
             return count / (count - 1) if count > 1 else 1
 
         kept: Any = self.fraction
@@ -165,6 +179,23 @@ class BatchNorm(Layer):
             share = where(equal(weight, 0.0), weight, 1 / weight)
         scale = 1 / sqrt(variances * share + self.eps)
         return scale, -means * share * scale
+
+
+def zero_factor(name: str, others: int = 0) -> str:
+    layers = f"layer {name!r}" + (f" and {others} more" if others else "")
+    return (
+        f"The BatchNorm statistics of {layers} have a factor of 0 in their third blob, so they "
+        "count as zeros, as in Caffe. NVIDIA's fork writes that beside plain averages. If these "
+        f"are such, set each factor to 1: net.params[{name!r}][2].data[...] = 1."
+    )
+
+
+def _one_value(name: str, shape: Sequence[int]) -> str:
+    return (
+        f"BatchNorm layer {name!r} takes its statistics from one value for each channel, as its "
+        f"bottom is {tuple(shape)}. It gives zeros, and passes no gradient. Use a larger batch "
+        "(iter_size does not help), use_global_stats: true, or caffe.TEST."
+    )
 
 
 def _scale_and_bias(layer: pb.LayerParameter) -> tuple[bool, list[pb.FillerParameter]]:

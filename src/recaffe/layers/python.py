@@ -11,8 +11,9 @@ import numpy as np
 from recaffe import layer as core
 from recaffe.backends.storage import Storage
 from recaffe.blob import BlobVec
-from recaffe.errors import Error, Place, did_you_mean
+from recaffe.errors import Error, Place, did_you_mean, warn
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats import plain_data
 from recaffe.layer import Blobs, Context, Count
 
 
@@ -76,6 +77,17 @@ class Layer(abc.ABC):
             "through it, give it one that does nothing."
         )
 
+    def snapshot_state(self) -> Any:
+        """What a resumed run needs besides the parameters, such as a position in the data.
+
+        Numbers, strings, bytes, NumPy arrays, and lists, tuples, sets and dicts of them; or None.
+        """
+        return None
+
+    def restore_state(self, state: Any) -> None:
+        """Go on from what `snapshot_state` gave, unless that was None. It comes after `setup`."""
+        raise Error("it has a `snapshot_state` method, but no `restore_state` to take that back")
+
     def __repr__(self) -> str:
         return f"<{self.__type} layer {self.__name!r} of class {self.__class__.__name__}>"
 
@@ -111,10 +123,26 @@ class _Adapter(core.Layer):
         self._adopt_parameters()
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self._call(self.user.forward, BlobVec(bottom), BlobVec(top))
+        try:
+            self._call(self.user.forward, BlobVec(bottom), BlobVec(top))
+        except (ValueError, IndexError) as error:
+            for name, blob in zip(self.param.top, top, strict=False):
+                if blob.dims == (0,):
+                    error.add_note(f"{self.place}: its `reshape` leaves the top {name!r} empty.")
+            raise
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         self._call(self.user.backward, BlobVec(top), list(propagate_down), BlobVec(bottom))
+
+    def state(self) -> Any:
+        try:
+            return plain_data.encode(self._call(self.user.snapshot_state))
+        except Error as error:  # The weights are worth more than an exact resume.
+            warn(f"{self.place}: snapshots will not hold its state: {error}.")
+            return None
+
+    def restore_state(self, state: Any) -> None:
+        self._call(self.user.restore_state, plain_data.decode(state))
 
     @property
     def public(self) -> Layer:
@@ -140,6 +168,10 @@ class _Adapter(core.Layer):
                 blob.diff_storage = Storage(backend.dtype)
                 blob.values.assign_host(values)
             blob.backend = backend
+
+
+def runs_users_code(layer_type: str) -> bool:
+    return issubclass(core.own_types.get(layer_type, object), _Adapter)
 
 
 #: Built-in layers that take the place of well-known Python layers, by module and class name.

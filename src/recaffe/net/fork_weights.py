@@ -9,7 +9,7 @@ from recaffe.errors import warn
 from recaffe.formats.weights import StoredBlob, StoredLayer
 from recaffe.graph.fork_settings import scale_after
 from recaffe.layer import Layer
-from recaffe.layers.normalization import BatchNorm
+from recaffe.layers.normalization import BatchNorm, zero_factor
 
 _ONE = StoredBlob(np.ones(1, np.float32))
 
@@ -45,6 +45,19 @@ def in_our_layout(layers: Sequence[Layer], stored: Sequence[StoredLayer]) -> lis
             )
         result.append(dataclasses.replace(source, blobs=blobs))
     return result
+
+
+def warn_of_zero_factors(pairs: Sequence[tuple[Layer, StoredLayer]], quiet: bool) -> None:
+    """Once, for all the BatchNorm layers that are about to get statistics which they cannot use."""
+    found = [
+        layer
+        for layer, stored in pairs
+        if isinstance(layer, BatchNorm)
+        and layer.lacks_factor([blob.data for blob in stored.blobs if blob is not None])
+    ]
+    if found and not quiet:
+        found[0].context.warned.add("zero factor")
+        warn(zero_factor(found[0].name, len(found) - 1))
 
 
 def _statistics_first(blobs: list[StoredBlob]) -> list[StoredBlob]:

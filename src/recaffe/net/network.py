@@ -16,10 +16,11 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.locks import Lock
-from recaffe.net import building, dataflow, inspection, int8, weights
+from recaffe.net import building, dataflow, entering, inspection, int8, layer_states, weights
 from recaffe.net.deferral import NOTHING, Deferral
 from recaffe.net.memory import Budget, collector_paused, out_of_memory
 from recaffe.net.node import Node
+from recaffe.net.origins import Origins
 from recaffe.net.parameters import collect_parameters
 from recaffe.net.runner import Runner, Timing
 from recaffe.net.scheduling import NO_LAYERS, Hook, Hooks, Request, Scheduler
@@ -124,6 +125,8 @@ class Network:
         self._stale_diffs = StaleDiffs(edges)
         self._recomputing = [node for node in self.nodes if node.recomputer is not None]
         self._request = Request()
+        #: The backward passes whose first diffs have been looked at.
+        self._checked_passes: set[range] = set()
         #: The storages that weight files have filled.
         self.loaded: set[Storage] = set()
         #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
@@ -188,6 +191,22 @@ class Network:
     def blob_loss_weights(self) -> list[float]:
         by_blob = {loss.blob: loss.weight for node in self.nodes for loss in node.losses}
         return [by_blob.get(blob, 0.0) for blob in self.blobs]
+
+    def set_loss_weights(self, by_index: Mapping[int, float]) -> None:
+        """Change the weights of blobs that count in the loss: all of these, or none."""
+        losses = {loss.blob: loss for node in self.nodes for loss in node.losses}
+        for index, weight in by_index.items():
+            if weight and self.blobs[index] not in losses:
+                raise Error(
+                    f"{self.blob_names[index]!r} does not count in the loss, so its weight cannot "
+                    "be changed. Give it a loss_weight other than 0 in the definition."
+                )
+        with self.lock.held:
+            for index, weight in by_index.items():
+                if loss := losses.get(self.blobs[index]):
+                    if loss.private:
+                        self._runner.forget()
+                    loss.set_weight(weight)
 
     def whole_request(self) -> Request:
         """A forward pass through the whole net, and a backward one if any layer needs it."""
@@ -257,10 +276,11 @@ class Network:
                     self._runner.forget()
                     kept.add(by_name[name])
 
-    def load_weights(self, *sources: Any, quiet: bool = False) -> None:
-        """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers."""
+    def load_weights(self, *sources: Any, quiet: bool = False, skip: bool = False) -> None:
+        """Copy in weights from paths or buffers. `quiet`: it is fine if they fill few layers.
+        `skip`: leave out the layers that they do not fit."""
         with self.lock.held:
-            self.loaded |= weights.load_weights(self.layers, sources, quiet)
+            self.loaded |= weights.load_weights(self.layers, sources, quiet, skip)
             self._release_temporaries()
 
     def share_weights(self, other: "Network") -> None:
@@ -277,25 +297,13 @@ class Network:
 
     def state_of_layers(self) -> list[list[Any]]:
         """The name, type and state of each layer that has one. Random streams count as state."""
-        states = ([layer.name, layer.type, layer.state()] for layer in self.layers)
-        seed = ["", "", self.context.seed]
-        return [seed, *(entry for entry in states if entry[2] is not None)]
+        return layer_states.save(self.nodes, self.context)
 
     def restore_layers(self, states: Sequence[Sequence[Any]]) -> None:
         """Go on from `state_of_layers`. Layers that it does not mention stay as they are."""
-        seed = states[0][2]
-        if type(seed) is not int or not 0 <= seed < 2**64:
-            raise Error("the saved random seed is damaged")
-        self.context.seed = seed
-        waiting: dict[tuple[str, str], list[Any]] = {}
-        for name, layer_type, state in states[1:]:
-            waiting.setdefault((name, layer_type), []).append(state)
-        for node in self.nodes:
-            if queue := waiting.get((node.layer.name, node.layer.type)):
-                try:
-                    node.layer.restore_state(queue.pop(0))
-                except Error as error:
-                    raise node.located(error) from error.__cause__
+        if any(loss.private for node in self.nodes for loss in node.losses):
+            self._runner.forget()
+        layer_states.restore(self.nodes, self.context, states)
 
     def first_non_finite(self) -> str | None:
         """Words for the first parameter or blob of the last pass that holds NaN or infinity."""
@@ -368,11 +376,19 @@ class Network:
             for node in self.nodes[: request.backward[-1] + 1]:
                 node.reshape_if_changed()
             self._stale_diffs.before_backward(request.backward)
+            self._check_first_diffs(request.backward)
             unsaved = tuple(
                 n.layer.index for n in self._recomputing if not n.saved_bottoms[0].current
             )
         cleared = not any(parameter.blob.diff_storage.current for parameter in self.learnable)
         return request._replace(announced=bool(self.on_gradients), cleared=cleared, unsaved=unsaved)
+
+    def _check_first_diffs(self, layers: range) -> None:
+        if self.scheduler.lost_diffs and layers != self.all_layers:
+            entering.refuse_lost_diffs(self.nodes, self.wiring, layers, self.scheduler.lost_diffs)
+        if layers not in self._checked_passes:  # Only once, since it waits for the device.
+            self._checked_passes.add(layers)
+            entering.warn_of_zero_diffs(self.nodes, self.wiring, layers)
 
     def _check_lean_backward(self, request: Request) -> None:
         last, shapes = self._last_forward
@@ -391,6 +407,7 @@ class Network:
         """Make one layer and set it up. Those before it have shaped its bottoms."""
         spec = self.splits.layers[index]
         node = building.make_node(spec, index, self.wiring, self.blobs, self.context, types)
+        node.origins = Origins(self.splits.layers, self.wiring, self.blobs)
         ids = self.wiring.bottoms[index][:1] + self.wiring.tops[index]
         dataflow.share_values(node, ids, self._overwrites)
         building.set_up(node, shapes)

@@ -4,6 +4,7 @@ from recaffe.backends.storage import Storage
 from recaffe.blob import Blob
 from recaffe.errors import Error
 from recaffe.layer import Layer, Reads
+from recaffe.net.origins import Origins
 from recaffe.schedule.values import Shape
 
 
@@ -16,12 +17,24 @@ class Loss:
 
     def __init__(self, blob: Blob, weight: float, private: bool, is_read: bool) -> None:
         self.blob, self.weight, self.private, self.is_read = blob, weight, private, is_read
+        #: The weight in the definition.
+        self.written = weight
         self._filled: object = None
+
+    @property
+    def is_filled(self) -> bool:
+        return (self.blob.dims, self.blob.diff_storage.capacity) == self._filled
+
+    def set_weight(self, weight: float) -> None:
+        """A schedule that has a private weight in it must be made again."""
+        self._filled = None
+        self.weight = weight
+        self.fill_diff()
 
     def fill_diff(self) -> None:
         """Put the weight in the diff, once for each shape that the top takes."""
         blob = self.blob
-        if not self.private and (blob.dims, blob.diff_storage.capacity) != self._filled:
+        if not (self.private or self.is_filled):
             blob.gradient.write_host().fill(self.weight)
             self._filled = blob.dims, blob.diff_storage.capacity
 
@@ -33,6 +46,7 @@ class Node:
         self.layer = layer
         self.bottoms = bottoms
         self.tops = tops
+        self.origins: Origins | None = None
         self.loss_weights = [0.0] * len(tops)
         self.needs_backward = False
         self.propagate_down = [False] * len(bottoms)
@@ -94,7 +108,11 @@ class Node:
 
     def located(self, error: Exception) -> Exception:
         """`error`, with this layer's file, line and name in front."""
-        return error if getattr(error, "located", False) else self.layer.place.error(error)
+        if getattr(error, "located", False):
+            return error
+        if self.origins is None:
+            return self.layer.place.error(error)
+        return self.origins.error(self.layer.index, self.layer.place, error)
 
     def _check_parameters(self, shapes: list[Shape]) -> None:
         if self._parameter_shapes is None or self.layer.keeps_blobs:

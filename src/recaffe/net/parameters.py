@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recaffe.blob import Blob
-from recaffe.errors import Error
+from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.layer import Layer
 
@@ -54,6 +54,15 @@ def collect_parameters(layers: Sequence[Layer]) -> list[Parameter]:
         if parameter.owner is not None:
             parameter.lr_mult = parameter.owner.lr_mult
             parameter.decay_mult = parameter.owner.decay_mult
+    for parameter in parameters:
+        layer = layers[parameter.layer_index]
+        if layer.phase == pb.TRAIN and layer.learns[parameter.blob_index] and not parameter.lr_mult:
+            warn(
+                f"{layer.place}: the shared parameter {parameter.name!r} will not learn here "
+                "either, since another of its layers has lr_mult: 0, which holds for all of them. "
+                "Write lr_mult: 0 in each if that is meant, or else in none."
+            )
+            break
     return parameters
 
 

@@ -15,8 +15,10 @@ from recaffe.backends.storage import Storage
 from recaffe.blob import Blob, BlobVec, IntVec
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.paths import AnyPath, as_path, path_or_contents
 from recaffe.net import Network
 from recaffe.net.batches import Gatherer, padded_batches
+from recaffe.net.loss_weights import WeightDict, WeightList
 from recaffe.schedule.values import Shape
 
 
@@ -26,14 +28,14 @@ class HasProto(Protocol):
     def to_proto(self) -> pb.NetParameter: ...
 
 
-FilePath = str | os.PathLike[str]
+FilePath = AnyPath
 NetSource = FilePath | pb.NetParameter | HasProto
 Arrays = dict[str, np.ndarray]
 Hook = Callable[[int], object]
 
 
 class Net:
-    """A net built from a prototxt, a `NetParameter` or a `NetSpec`.
+    """A net built from a prototxt's path or text, a `NetParameter` or a `NetSpec`.
 
     `Net(file, phase, weights=...)` and the older `Net(file, weights, phase)` both work. With
     `lean=True` it fuses layers and reuses memory, so that only inputs, outputs and the blobs that
@@ -77,7 +79,7 @@ class Net:
         lean: bool = False,
         precision: str = "float32",
     ) -> None:
-        if isinstance(phase, str | os.PathLike):
+        if isinstance(phase, str | bytes | os.PathLike):
             if level is None or weights is not None:
                 raise TypeError(
                     "call Net(network_file, caffe.TEST, weights=weights_file), or "
@@ -92,7 +94,7 @@ class Net:
         options: Any = {"lean": lean, "defers": phase == pb.TEST, "initialize": False}
         options["precision"] = precision
         self._network = Network(network_file, int(phase), level or 0, stages, **options)
-        self._network.initialize(*([] if weights is None else [weights]))
+        self._network.initialize(*([] if weights is None else [path_or_contents(weights)]))
 
     @classmethod
     def _wrap(cls, network: Network) -> Self:
@@ -144,7 +146,8 @@ class Net:
 
     @property
     def blob_loss_weights(self) -> OrderedDict[str, float]:
-        return OrderedDict(zip(self._blob_names, self._blob_loss_weights, strict=True))
+        """Assigning to an entry changes the weight of a blob that counts in the loss."""
+        return WeightDict(self._blob_names, self._blob_loss_weights, self._network.set_loss_weights)
 
     def forward(
         self,
@@ -232,12 +235,15 @@ class Net:
     def clear_param_diffs(self) -> None:
         self._network.clear_param_diffs()
 
-    def copy_from(self, path: FilePath) -> None:
-        """Load the layers of a caffemodel or HDF5 file whose names are in this net."""
-        self._network.load_weights(path)
+    def copy_from(self, path: FilePath, *, skip_mismatch: bool = False) -> None:
+        """Load the layers of a caffemodel or HDF5 file whose names are in this net.
+
+        A layer whose blobs have other shapes is an error, or with `skip_mismatch` is left as it is.
+        """
+        self._network.load_weights(path_or_contents(path), skip=skip_mismatch)
 
     def load_hdf5(self, path: FilePath) -> None:
-        self._network.load_weights(path)
+        self._network.load_weights(path_or_contents(path))
 
     def share_with(self, other: "Net") -> None:
         """Use `other`'s parameters from now on, in the layers that have the same names."""
@@ -247,10 +253,10 @@ class Net:
 
     def save(self, path: FilePath) -> None:
         """Write the layers and their parameters as a caffemodel."""
-        self._network.save(path)
+        self._network.save(as_path(path))
 
     def save_hdf5(self, path: FilePath) -> None:
-        self._network.save_hdf5(path)
+        self._network.save_hdf5(as_path(path))
 
     def set_input_arrays(self, data: np.ndarray, labels: np.ndarray) -> None:
         """Have the first layer, a MemoryData layer, serve batches from these float32 arrays."""
@@ -297,7 +303,7 @@ class Net:
 
     @property
     def _blob_loss_weights(self) -> list[float]:
-        return [float(weight) for weight in self._network.blob_loss_weights]
+        return WeightList(self._network.blob_loss_weights, self._network.set_loss_weights)
 
     def _bottom_ids(self, index: int) -> IntVec:
         return IntVec(self._network.wiring.bottoms[self._checked_index(index)])

@@ -113,7 +113,7 @@ class Runner:
             if request.forward and request.forward[0] > 0:
                 self._check_inputs_are_there(request)
             if prepared.hidden is not self._hidden:
-                self._show_only(prepared)
+                self._show_only(prepared, bool(request.backward))
         for position in range(len(prepared.parts)):
             part = prepared.parts[position]
             if not isinstance(part, _Stage):
@@ -147,13 +147,19 @@ class Runner:
         shapes, binding = stage.last
         return stage.executable.repeater(binding) if shapes and stage.executable else None
 
-    def _show_only(self, prepared: _Prepared) -> None:
-        self._hidden = None
+    def _show_only(self, prepared: _Prepared, computes_diffs: bool) -> None:
+        """A forward pass does not bring back a diff, though it may keep that blob."""
+        self._hidden, lost = None, self.scheduler.lost_diffs
         for storage in prepared.hidden:
             if storage.hidden is None:
                 storage.hide(_HIDDEN)
+        if computes_diffs:
+            diffs = {top.diff_storage for node in self.nodes for top in node.tops}
+            lost.update(diffs.intersection(prepared.hidden))
+            lost.difference_update(prepared.shown)
         for storage in prepared.shown:
-            storage.hidden = None
+            if storage not in lost:
+                storage.hidden = None
         self._hidden = prepared.hidden
 
     def _find(self, request: Request) -> _Prepared:

@@ -73,6 +73,8 @@ class Scheduler:
         #: Called with a layer's index once backward has finished it and every later one.
         self.on_gradients: list[Hook] = []
         self.loss = Storage(dtype)
+        #: The diffs that a lean backward pass has computed and not kept.
+        self.lost_diffs: set[Storage] = set()
         #: For a top that always has its bottom's storage and shape, the first blob to have them.
         self.same_shape: dict[Blob, Blob] = {}
         for node in nodes:

@@ -19,26 +19,30 @@ from recaffe.formats.weights import (
     write_hdf5_weights,
 )
 from recaffe.layer import Layer
-from recaffe.net.fork_weights import in_our_layout
+from recaffe.net.fork_weights import in_our_layout, warn_of_zero_factors
 from recaffe.net.node import Node
 from recaffe.net.parameters import Parameter
 
 _NAMES_SHOWN = 12
 
 
-def load_weights(layers: Sequence[Layer], sources: Sequence[Any], quiet: bool) -> set[Storage]:
+def load_weights(
+    layers: Sequence[Layer], sources: Sequence[Any], quiet: bool, skip: bool = False
+) -> set[Storage]:
     """Copy in the weights of files, buffers or lists of `StoredLayer`: all of them, or none.
 
-    Returns the storages that were filled.
+    With `skip`, a layer that they do not fit is left out. Returns the storages that were filled.
     """
     copies: collections.deque[tuple[Blob, StoredBlob]] = collections.deque()
+    skipped: set[Layer] | None = set() if skip else None
     for source in sources:
-        copies += _planned_copies(layers, source, quiet)
+        copies += _planned_copies(layers, source, quiet, skipped)
     filled = {blob.data_storage for blob, _ in copies}
     unfilled = [
         layer.name
         for layer in layers
-        if any(blob.data_storage not in filled for blob in layer.blobs)
+        if layer not in (skipped or ())
+        and any(blob.data_storage not in filled for blob in layer.blobs)
     ]
     if unfilled and not quiet:
         warn(
@@ -116,22 +120,34 @@ def save_hdf5(
 
 
 def _planned_copies(
-    layers: Sequence[Layer], source: Any, quiet: bool
+    layers: Sequence[Layer], source: Any, quiet: bool, skipped: set[Layer] | None
 ) -> list[tuple[Blob, StoredBlob]]:
+    """Layers that the weights do not fit are added to `skipped`. Without one they are an error."""
     stored = source if isinstance(source, list) else read_weights(source)
     stored = in_our_layout(layers, stored)
     pairs = _matched(layers, stored, quiet)
     faults = [
-        f"{layer.place}: {fault}"
+        (layer, f"\n  {layer.place}: {fault}")
         for layer, found in pairs
         for fault in _mismatches(layer, found.blobs, found.partial)
     ]
     if faults:
-        raise Error(
-            f"the weights in {_subject(source)} do not fit the net, so none were loaded:\n  "
-            + "\n  ".join(faults)
-            + "\nTo train a layer afresh instead, rename it."
-        )
+        misfits, listing = {layer for layer, _ in faults}, "".join(line for _, line in faults)
+        pairs = [pair for pair in pairs if pair[0] not in misfits]
+        if skipped is None or not (pairs or quiet):
+            advice = (
+                "\nTo train a layer afresh instead, rename it, or skip the layers that do not fit "
+                "with `caffe train -skip_mismatch` or net.copy_from(path, skip_mismatch=True)."
+            )
+            raise Error(
+                f"the weights in {_subject(source)} do not fit the net, so none were loaded:"
+                + listing
+                + (advice if skipped is None else "")
+            )
+        skipped |= misfits
+        if not quiet:
+            warn(f"skipping the layers that the weights in {_subject(source)} do not fit:{listing}")
+    warn_of_zero_factors(pairs, quiet)
     wanted = [layer.name for layer in layers if layer.blobs]
     if wanted and not pairs and not quiet:
         offered = [layer.name for layer in stored if layer.blobs]
@@ -175,7 +191,13 @@ def _mismatches(layer: Layer, stored: Sequence[StoredBlob | None], partial: bool
         yield f"it has {len(layer.blobs)} blobs, but {len(stored)} are stored"
     for index, (blob, source) in enumerate(zip(layer.blobs, stored, strict=False)):
         if source is not None and not source.fits(blob.dims):
-            yield f"blob {index} has the shape {blob.dims}, but is stored as {source.data.shape}"
+            fault = f"blob {index} has the shape {blob.dims}, but is stored as {source.data.shape}"
+            if source.data.size == blob.count:
+                fault += (
+                    f". The counts are equal, {blob.count:,} each, so it may only need reshaping "
+                    "or transposing: caffe.read_weights gives the arrays"
+                )
+            yield fault
 
 
 def _copy(blob: Blob, source: StoredBlob) -> None:

@@ -31,7 +31,6 @@ def build_nets(
     if weights:
         log.info(f"Finetuning from {', '.join(map(str, weights))}")
     train.initialize(*weights)
-    trained = {layer.name for layer in train.layers}
 
     tests = []
     for index, source in enumerate(test_sources):
@@ -44,7 +43,7 @@ def build_nets(
                 raise
             raise Error(f"{error}\n{hint}") from None
         network.initialize()
-        if weights and any(layer.blobs and layer.name not in trained for layer in network.layers):
+        if weights and _has_own_weights(network, train):
             network.load_weights(*weights, quiet=True)
         network.debug_info |= solver.param.debug_info
         network.share_weights(train)
@@ -59,6 +58,20 @@ def weight_files(solver: SolverDefinition) -> list[Path]:
         for name in entry.split(",")
         if name.strip()
     ]
+
+
+def load_what_fits(train: Network, tests: list[Network], weights: list[Path]) -> None:
+    """Fine-tune nets that are built already, without the layers that the weights do not fit."""
+    log.info(f"Finetuning from {', '.join(map(str, weights))}")
+    train.load_weights(*weights, skip=True)
+    for network in tests:
+        if _has_own_weights(network, train):
+            network.load_weights(*weights, quiet=True, skip=True)
+
+
+def _has_own_weights(test: Network, train: Network) -> bool:
+    trained = {layer.name for layer in train.layers}
+    return any(layer.blobs and layer.name not in trained for layer in test.layers)
 
 
 def _state_hint(message: str, index: int, state: pb.NetState, param: pb.SolverParameter) -> str:

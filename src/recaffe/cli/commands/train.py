@@ -25,6 +25,9 @@ from recaffe.gpus import gpu_devices, why_no_gpu
 from recaffe.precision import FLOAT32, checked_precision
 from recaffe.solvers import Solver, get_solver
 from recaffe.solvers.exchange import GradientExchange, follow_root
+from recaffe.solvers.fields import naming_the_file
+from recaffe.solvers.nets import load_what_fits, weight_files
+from recaffe.solvers.policies import check_policy
 from recaffe.solvers.solver import training_of
 from recaffe.solvers.team import DEFAULT_TIMEOUT_SECONDS
 
@@ -43,6 +46,7 @@ EXAMPLE = """
 FLAGS = [
     Flag("solver", "the solver's prototxt", required=True, metavar="FILE"),
     Flag("weights", "caffemodels to fine-tune from", (), comma_list, metavar="FILE,FILE"),
+    Flag("skip_mismatch", "leave out the layers that the weights do not fit", default=False),
     Flag("snapshot", "the solverstate to go on from", metavar="FILE"),
     Flag("resume", "go on from the newest whole snapshot, if there is one", default=False),
     LEVEL,
@@ -95,7 +99,7 @@ def run(args: Namespace) -> int:
         use_device(_choose_gpu(gpus, definition.param, placement))
         team = None if placement is None else stack.enter_context(joined(placement, args.timeout))
 
-        solver = get_solver(definition, lean=True, precision=args.precision)
+        solver = _make_solver(definition, args)
         training = training_of(solver)
         training.requests = requests
         if is_root:
@@ -123,6 +127,20 @@ def _apply_flags(definition: SolverDefinition, args: Namespace, is_root: bool) -
     if is_root:
         # A path on the command line means the working directory, never the solver's folder.
         param.weights.extend(os.fspath(resolve(name)) for name in args.weights)
+
+
+def _make_solver(definition: SolverDefinition, args: Namespace) -> Solver:
+    if definition.param.max_iter > 0:  # No script will come to set a policy.
+        with naming_the_file(definition):
+            check_policy(definition.param)
+    loose = weight_files(definition) if args.skip_mismatch else []
+    if loose:
+        del definition.param.weights[:]
+    solver = get_solver(definition, lean=True, precision=args.precision)
+    if loose:
+        state = training_of(solver).state
+        load_what_fits(state.train, state.tests, loose)
+    return solver
 
 
 def _choose_gpu(
