@@ -1,4 +1,4 @@
-"""A small SSD and other nets for the tests of `caffe.dnn` and of exports, and running code beside OpenCV 5."""
+"""Nets for the tests of `caffe.dnn` and of exports, and running code beside OpenCV 5."""
 
 import os
 import subprocess

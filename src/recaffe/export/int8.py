@@ -120,7 +120,7 @@ def _channel_terms(layer: Any, rank: int) -> tuple[np.ndarray, np.ndarray] | Non
     arrays = [array.astype(np.float64) for array in parameters(layer)]
     if layer.type == "BatchNorm" and not layer.uses_batch:
         means, variances, weight, learned = arrays[0], arrays[1], arrays[2].item(), arrays[3:]
-        scale, shift = [*learned, *[np.ones(1), np.zeros(1)][len(learned) :]]
+        scale, shift = learned + [np.ones(1), np.zeros(1)][len(learned) :]
         share = 1 if layer.keeps_averages else 1 / weight if weight else 0
         factors = scale / np.sqrt(variances * share + layer.eps)
         return factors, shift - means * share * factors

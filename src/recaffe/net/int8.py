@@ -82,7 +82,8 @@ class _Int8Lowering(Lowering):
         return y
 
     def _op(self, kind: type[ops.Op], like: Value, **fields: Any) -> Value:
-        op: Any = kind(**fields | {"y": like.alike()})
+        result: dict[str, Any] = {"y": like.alike()}
+        op: Any = kind(**fields | result)
         read = op.a if kind is ops.MatrixProduct else fields.get("x")
         if read not in self._origins:
             return self.builder.op(kind, like, **fields)

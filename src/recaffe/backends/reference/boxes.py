@@ -15,10 +15,11 @@ def prior_boxes(op: ops.PriorBoxes, frame: Frame) -> np.ndarray:
 
 
 def _priors(grid: PriorGrid) -> np.ndarray:
-    centres, corners, variances = np.reshape(np.float32(grid.cell), (3, -1, 4))
+    centres, corners, variances = np.array(grid.cell, np.float32).reshape(3, -1, 4)
     x, y = np.meshgrid(*map(np.arange, grid.size))
     cells = np.stack([x, y, x, y], axis=-1).reshape(-1, 1, 4)
-    centres = (cells.astype(np.float32) + centres) * np.tile(np.float32(grid.steps), 2)
+    steps = np.array(grid.steps, np.float32)
+    centres = (cells.astype(np.float32) + centres) * np.tile(steps, 2)
     boxes = (centres.astype(np.float64) + corners) / np.tile(grid.image, 2)
     boxes = boxes.clip(0, 1) if grid.clip else boxes
     return np.stack([boxes, np.broadcast_to(variances, boxes.shape)]).reshape(2, -1)
