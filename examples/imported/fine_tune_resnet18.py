@@ -58,7 +58,6 @@ if last.type != "InnerProduct":
 # Weights are loaded by layer name, so under a new name the last layer starts afresh.
 last.name = last.top[0] = "scores"
 last.inner_product_param.num_output = len(classes)
-last.param.extend([caffe_pb2.ParamSpec(lr_mult=10)] * (1 + last.inner_product_param.bias_term))
 
 # A fixed convolution makes Caffe's pictures into PyTorch's: RGB, less ImageNet's mean, over its
 # deviation.
@@ -93,8 +92,9 @@ readers = [
 ]
 training = caffe_pb2.NetParameter(layer=[*readers, *deploy.layer[1:]])
 training.layer.add(name="loss", type="SoftmaxWithLoss", bottom=["scores", "label"], top=["loss"])
-settings = {"base_lr": 0.003, "momentum": 0.9, "weight_decay": 1e-4, "random_seed": 1}
-solver = caffe.SGDSolver(training, lr_policy="cosine", max_iter=args.steps, **settings)
+solver = caffe.AdamSolver(
+    training, base_lr=0.001, momentum=0.9, lr_policy="cosine", max_iter=args.steps, random_seed=1
+)
 solver.net.copy_from(imported[1])
 weights, bias = solver.net.params["convert"]
 weights.data[:, :, 0, 0] = np.eye(3)[::-1] / (255 * deviation[:, None])

@@ -26,7 +26,7 @@ def test_it_learns_and_writes_a_net_for_caffes_pictures(tmp_path, monkeypatch, c
     body = """a = Conv(x, w(8,3,3,3)); b = BatchNormalization(a, p(8), w(8), w(8), p(8));
         c = Relu(b); d = GlobalAveragePool(c); e = Flatten(d); y = Gemm(e, w(8,5), w(5))"""
     onnx.save(model("x[1,3,20,20]", body), "net.onnx")
-    flags = ["--onnx", "net.onnx", "--size", "8", "--batch", "8", "--steps", "40"]
+    flags = ["--onnx", "net.onnx", "--size", "8", "--batch", "8", "--steps", "100"]
     monkeypatch.setattr(sys, "argv", ["example", "pictures", *flags])
     runpy.run_path(str(ROOT / "examples/imported/fine_tune_resnet18.py"), run_name="__main__")
     assert "accuracy: 1.000" in capsys.readouterr().out
