@@ -11,7 +11,7 @@ from support.peers import needs_caffe
 import caffe
 
 pytestmark = pytest.mark.filterwarnings("error::caffe.CaffeWarning")
-GENERATORS = [models.random_window, models.random_moves]
+GENERATORS = [models.random_window, models.random_resize, models.random_moves]
 
 
 @pytest.fixture(autouse=True)

@@ -191,6 +191,11 @@ CASES: dict[str, tuple] = {
         "c = Reshape(i(2,1), i(2,1)); d = ScatterND(t, c, b); y = Transpose<perm=[1,0,2]>(d)",
     ),
     "classes": (IMAGE, "a = Relu(x); b = ArgMax<axis=1, keepdims=0>(a); y = Cast<to=1>(b)"),
+    "sequence": (
+        IMAGE,
+        "s = SplitToSequence<axis=1, keepdims=0>(x); k = Squeeze(i(-1)); a = SequenceAt(s, k);"
+        "t = SplitToSequence<axis=2>(a, i(3,5)); y = SequenceAt(t, k)",
+    ),
     "pads": (
         IMAGE,
         'a = Pad<mode="reflect">(x, i(0,0,2,1,0,0,1,3)); y = Pad(a, i(0,1,-1,2,0,2,1,0), n(1.5))',
@@ -247,6 +252,19 @@ def random_window(rng: Random) -> onnx.ModelProto:
     weights = f", w(2,2,{kernel[0]},{kernel[1]}), w(2)" if "Conv" in op else ""
     shape = f"x[1,2,{rng.randint(7, 12)},{rng.randint(7, 12)}]"
     return model(shape, f"y = {op}<{fields}>(x{weights})", opset=22)
+
+
+def random_resize(rng: Random) -> onnx.ModelProto:
+    sizes = [rng.choice([1, 2, 3, 5, 7, 13, 14]) for _ in "hw"]
+    places = rng.choice(["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+    fields = f'mode="{rng.choice(["nearest", "linear", "cubic"])}", '
+    fields += f'coordinate_transformation_mode="{places}", '
+    fields += f'nearest_mode="{rng.choice(["floor", "ceil", "round_prefer_floor"])}"'
+    if rng.random() < 0.5:
+        wanted = f"f(1,1,{rng.choice([1, 1.5, 2, 3, 4])},{rng.choice([1.3, 2, 2, 8])})"
+    else:
+        wanted = f", i(1,2,{rng.randint(1, 30)},{rng.randint(1, 30)})"
+    return model(f"x{[1, 2, *sizes]}", f"y = Resize<{fields}>(x, , {wanted})")
 
 
 def random_moves(rng: Random) -> onnx.ModelProto:

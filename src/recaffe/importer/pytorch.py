@@ -99,7 +99,9 @@ def _exported(module: Any, examples: Any, inputs: list[str], outputs: list[str])
                 for category in (DeprecationWarning, FutureWarning):
                     warnings.simplefilter("ignore", category)
                 if dynamo:
-                    program = torch.onnx.export(module, copies, dynamo=True, verbose=False, **names)
+                    program = torch.onnx.export(
+                        module, copies, dynamo=True, optimize=False, verbose=False, **names
+                    )
                     return loading.parse_model(program.model_proto.SerializeToString())
                 options = {"dynamo": False, "opset_version": 18, "do_constant_folding": False}
                 torch.onnx.export(module, copies, file := io.BytesIO(), **options, **names)

@@ -19,6 +19,7 @@ from recaffe.importer.loading import STANDARD_DOMAINS, to_array
 from recaffe.importer.moves import as_blob
 from recaffe.importer.nodes import Node, Operand, Unsupported, readers_of_integers, rules
 from recaffe.importer.rules.normalization import spelled_out, standardize
+from recaffe.importer.rules.shapes import sequence_item
 from recaffe.importer.tensors import Blob, Tensor
 from recaffe.schedule.values import Shape
 
@@ -165,6 +166,8 @@ class Translator:
         if not has_rule and not onnx.defs.has(node.op):
             raise Unsupported("there is no such operator in ONNX")
         node.attributes = folding.attributes_of(proto)
+        if node.op == "SequenceAt" and (splitting := node.source(0, "SplitToSequence")):
+            return [sequence_item(self.draft, node, splitting)]
         kinds = [self._types[name] if name else TensorProto.FLOAT for name in proto.input]
         node.types = [kind for kind in kinds if kind]
         if len(node.types) < len(kinds):

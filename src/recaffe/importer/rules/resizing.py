@@ -55,6 +55,8 @@ def _changes(node: Node) -> dict[int, tuple[int, float]]:
     changes = zip(axes, sizes.tolist(), scales.tolist(), strict=True)
     if node.get("coordinate_transformation_mode") == "tf_crop_and_resize":
         raise Unsupported("tf_crop_and_resize has no translation")
+    if np.array_equal(sizes, old):  # Runtimes and PyTorch then copy, whatever the scales are.
+        return {}
     return {axis: (int(size), scale) for axis, size, scale in changes if scale != 1}
 
 

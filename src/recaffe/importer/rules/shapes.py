@@ -72,6 +72,27 @@ def split(draft: Draft, node: Node) -> list[Tensor]:
     return [Tensor.of(part, axes) for part in windows.cut(draft, blob, axis, spans)]
 
 
+def sequence_item(draft: Draft, node: Node, splitting: Node) -> Operand:
+    """A SequenceAt after a SplitToSequence, as PyTorch's newer exporter has before it optimises."""
+    x, position = splitting.operand(0), node.constant(1, "position").item()
+    axis, sizes = splitting.axis(0, len(x.shape)), splitting.constant(1, "split")
+    if sizes is not None and sizes.min() < 1:
+        raise Unsupported("one of its parts is empty")
+    if sizes is None or sizes.ndim == 0:
+        points = [*range(0, x.shape[axis], int(sizes or 1)), x.shape[axis]]
+    else:
+        points = [0, *np.cumsum(sizes).tolist()]
+    spans = list(itertools.pairwise(points))
+    keeps_axis = sizes is not None or splitting.get("keepdims", 1)
+    if isinstance(x, np.ndarray):
+        return np.asarray(x.take(np.arange(*spans[position]) if keeps_axis else position, axis))
+    if splitting.types[0] != TensorProto.FLOAT:
+        raise Unsupported("Caffe's blobs hold only floats")
+    blob, own, axes = along(draft, x, axis)
+    y = Tensor.of(windows.cut(draft, blob, own, spans)[position], axes)
+    return y if keeps_axis else y.reshaped(y.shape[:axis] + y.shape[axis + 1 :])
+
+
 @rule("Slice")
 def slice_(draft: Draft, node: Node) -> Tensor:
     x, starts, ends = node.tensor(), node.constant(1, "starts"), node.constant(2, "ends")
