@@ -162,3 +162,17 @@ def test_constants(tmp_path):
     ]
     report = check_export(net_case(lines, {"x0": (3,)}), tmp_path / "x.onnx")
     assert report.inputs == {"x0": (3,)} and math.isfinite(report.error)
+
+
+@pytest.mark.parametrize("opset", [11, 21])
+@pytest.mark.parametrize(
+    ("type", "fields"),
+    [
+        ("GroupNorm", "group_norm_param { num_groups: 3 }"),
+        ("GroupNorm", "group_norm_param { num_groups: 1 affine: false eps: 0.5 }"),
+        ("LayerNorm", ""),
+    ],
+)
+def test_the_norms_of_an_item(type, fields, opset, tmp_path):
+    for shape, other in [((2, 6, 3, 4), (3, 6, 3, 4)), ((2, 6), (1, 6))]:
+        check_export(layer_case(type, fields, [shape]), tmp_path / "x.onnx", [other], opset=opset)

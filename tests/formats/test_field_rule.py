@@ -48,7 +48,7 @@ NOT_FOR_THE_TYPE = {
     "Data": "emit_constraint",
     "DenseImageData": "force_color force_gray",
     "ImageData": "emit_constraint",
-    "ImageSegData": "force_color force_gray",
+    "ImageSegData": "cache force_color force_gray",
     "WindowData": "emit_constraint force_color force_gray",
 }
 _BOX = [0, 1, 0, 0.1, 0.1, 0.6, 0.6, 0]

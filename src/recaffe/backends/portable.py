@@ -45,12 +45,22 @@ def cross_entropy(op: ops.CrossEntropy, frame: Frame) -> Array:
     kept, labels = labels >= 0, xp.clip(labels, 0, None)
     divisor = xp.clip(frame[op.count], 1.0, None) if op.divisor is None else max(op.divisor, 1)
     weights = 1.0 if op.class_weights is None else frame[op.class_weights][labels]
+    spread = None
+    if op.smoothing:
+        weights = weights * (1 - op.smoothing)
+        spread = frame[op.class_weights][:, None] * (op.smoothing / classes)
     if op.dy is None:
         picked = xp.take_along_axis(p, labels, axis=1)
         terms = -xp.log(xp.where(picked < FLT_MIN, FLT_MIN, picked)) * weights
+        if spread is not None:
+            logs = xp.log(xp.where(p < FLT_MIN, FLT_MIN, p))
+            terms = terms - xp.sum(logs * spread, axis=1, keepdims=True)
         return (xp.sum(xp.where(kept, terms, 0.0)) / divisor).reshape(frame.shapes[op.y])
     is_label = xp.arange(classes, device=frame.backend.device)[:, None] == labels
-    slopes = xp.where(is_label, p - 1, p) * (frame[op.dy].reshape(()) / divisor * weights)
+    share = frame[op.dy].reshape(()) / divisor
+    slopes = xp.where(is_label, p - 1, p) * (share * weights)
+    if spread is not None:
+        slopes = slopes + (p * xp.sum(spread) - spread) * share
     return xp.where(kept, slopes, 0.0).reshape(frame.shapes[op.y])
 
 
@@ -137,6 +147,17 @@ def normalize(op: ops.Normalize, frame: Frame) -> Array:
     factor = 1 / xp.sqrt(xp.sum(x * x, axis=1, keepdims=True) + op.eps)
     unit = x * factor
     return unit if dy is None else (dy - unit * xp.sum(dy * unit, axis=1, keepdims=True)) * factor
+
+
+def group_means(op: ops.GroupMeans, frame: Frame) -> Array:
+    xp, x = frame.backend.xp, frame[op.x]
+    items, channels, pixels = *x.shape[:2], math.prod(x.shape[2:])
+    terms = x.reshape(items, channels, pixels)
+    if op.centre is not None:
+        terms = terms - frame[op.centre][:, :, None]
+        terms = terms * (terms if op.dy is None else frame[op.dy].reshape(terms.shape))
+    groups = terms.reshape(items, channels // op.size, op.size * pixels)
+    return xp.repeat(xp.sum(groups, axis=2) / max(op.size * pixels, 1), op.size, axis=1)
 
 
 def arg_max(op: ops.ArgMax, frame: Frame) -> Array:
@@ -228,6 +249,7 @@ OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Tile: tile,
     ops.Resize: resize,
     ops.Normalize: normalize,
+    ops.GroupMeans: group_means,
     ops.ArgMax: arg_max,
     ops.Crop: crop,
     ops.Permute: permute,

@@ -14,6 +14,30 @@ from recaffe.formats.images import check_image_size, decode_image, read_image_by
 from recaffe.formats.lists import ListedFiles, ListedImage, read_image_list, split_labels
 from recaffe.schedule.values import Shape
 
+_CACHE_BYTES = 1 << 31
+
+
+class ImageReader:
+    """Decodes and resizes as an `image_data_param` says."""
+
+    def __init__(self, param: pb.ImageDataParameter) -> None:
+        if bool(param.new_height) != bool(param.new_width):
+            raise Error("set both new_height and new_width, or neither")
+        check_image_size(param.new_height, param.new_width)
+        self._short_side = param.short_side
+        self._size = (param.new_height, param.new_width) if param.new_height else None
+        self.color = param.is_color
+
+    def read(self, path: Path) -> np.ndarray:
+        return self.resized(decode_image(read_image_bytes(path), self.color))
+
+    def resized(self, image: np.ndarray) -> np.ndarray:
+        if self._short_side:
+            height, width = (n * self._short_side // min(image.shape[1:]) for n in image.shape[1:])
+            check_image_size(height, width)
+            return resize_image(image, height, width)
+        return image if self._size is None else resize_image(image, *self._size)
+
 
 class ImageListSource:
     """Images in the list's order, or in a new random order every epoch."""
@@ -23,15 +47,12 @@ class ImageListSource:
     def __init__(
         self, path: Path, param: pb.ImageDataParameter, transform: Transform, named_in: str | None
     ) -> None:
-        if bool(param.new_height) != bool(param.new_width):
-            raise Error("set both new_height and new_width, or neither")
-        check_image_size(param.new_height, param.new_width)
+        self._reader = ImageReader(param)
         if param.dataset_share_per_node > 1:
             raise Error("NVIDIA's dataset_share_per_node is not supported. Shorten the list.")
-        self._short_side = param.short_side
         self._path = path
-        self._size = (param.new_height, param.new_width) if param.new_height else None
-        self._color = param.is_color
+        self._cached: dict[str, np.ndarray] = {}
+        self._room = _CACHE_BYTES if param.cache else 0
         self._rand_skip = param.rand_skip
         self._transform = transform
         self._shuffler = Shuffler() if param.shuffle else None
@@ -63,12 +84,13 @@ class ImageListSource:
         return [data, self._labels[[index % len(self._images) for index in indices]]]
 
     def _read(self, listed: ListedImage) -> np.ndarray:
-        image = decode_image(read_image_bytes(self._files.find(listed.name)), self._color)
-        if self._short_side:
-            height, width = (n * self._short_side // min(image.shape[1:]) for n in image.shape[1:])
-            check_image_size(height, width)
-            return resize_image(image, height, width)
-        return image if self._size is None else resize_image(image, *self._size)
+        if listed.name in self._cached:
+            return self._cached[listed.name].copy()
+        image = self._reader.read(self._files.find(listed.name))
+        if image.nbytes <= self._room:
+            self._room -= image.nbytes
+            self._cached[listed.name] = image.copy()
+        return image
 
     def _name(self, listed: ListedImage) -> str:
         return f"{self._path}:{listed.line}: '{printable(listed.name)}'"

@@ -23,10 +23,10 @@ _NVIDIA_RESIZE = {
     *("vertical_stretch_lower", "vertical_stretch_upper"),
     *("horizontal_stretch_lower", "horizontal_stretch_upper"),
 }
-#: The fields that need an `Augmentation`.
+#: The forks' steps and ours, which only a `Transform` with an `Augmentation` takes.
 AUGMENTING_FIELDS = _NVIDIA_RESIZE | {
     *("distort_param", "expand_param", "resize_param", "further_resize_param", "noise_param"),
-    *("random_resize_param", "random_aspect_ratio_param", "cvt_bgr2rgb"),
+    *("random_resize_param", "random_aspect_ratio_param", "cvt_bgr2rgb", "channel_scale"),
 }
 
 
@@ -72,7 +72,11 @@ class Transform:
         self.color = param.force_color or (False if param.force_gray else None)
         self._crop = _crop_size(param)
         self._mirror = param.mirror
-        self._scale = np.float32(param.scale)
+        factors = np.array(param.channel_scale or [1], np.float32)
+        if not np.isfinite(factors).all():
+            raise Error("every channel_scale must be a finite number")
+        self._scale = factors.reshape(-1, 1, 1) * np.float32(param.scale)
+        self._scales = bool((self._scale != 1).any())
         self._training = training
         self._mean = read_mean(param, named_in)
         self._has_mean_image = param.HasField("mean_file")
@@ -101,6 +105,8 @@ class Transform:
         """The shape that an image of this shape becomes, or an error if it does not fit."""
         channels, height, width = shape
         result = (channels, *self._crop) if self._crop else shape
+        if len(self._scale) not in (1, channels):
+            raise Error(f"there are {len(self._scale)} channel_scales for {channels} channel(s)")
         if self._mean is not None and not self._has_mean_image:
             check_mean_values(len(self._mean), channels)
         elif self._mean is not None and self._has_nvidia_resize:
@@ -139,7 +145,7 @@ class Transform:
                 item -= self._mean[window][:, :, ::step]
             elif self._mean is not None:
                 item -= self._mean
-            if self._scale != 1:
+            if self._scales:
                 item *= self._scale
         return batch
 
@@ -155,7 +161,7 @@ class Transform:
         batch = images.astype(np.float32, copy=False)
         if self._mean is not None and not self._has_mean_image:
             batch -= self._mean
-        if self._scale != 1:
+        if self._scales:
             batch *= self._scale
         return batch
 

@@ -25,9 +25,15 @@ class Loss(Layer):
         if param.class_weight or param.weight_by_label_freqs:
             field = "class_weight" if param.class_weight else "weight_by_label_freqs"
             raise Error(f"{field} works only in SoftmaxWithLoss and InfogainLoss layers")
+        refuse_smoothing(param)
 
     def allows_forced_backward(self, bottom_index: int) -> bool:
         return bottom_index == 0
+
+
+def refuse_smoothing(param: pb.LossParameter) -> None:
+    if param.label_smoothing:
+        raise Error("label_smoothing works only in SoftmaxWithLoss layers of one or two tops")
 
 
 class Normalization:

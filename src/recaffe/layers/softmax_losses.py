@@ -12,7 +12,7 @@ from recaffe.formats.files import resolve
 from recaffe.formats.weights import read_blob
 from recaffe.layer import Blobs, Count, built_in_class, register
 from recaffe.layers.indices import LABEL_HINT, ClassAxis, Indices, out_of_range, send_zeros
-from recaffe.layers.loss import Loss, Normalization
+from recaffe.layers.loss import Loss, Normalization, refuse_smoothing
 from recaffe.layers.softmax import classes_back, classes_second, with_classes_second
 from recaffe.lowering import Lowering
 from recaffe.schedule import ops
@@ -26,10 +26,16 @@ class SoftmaxLoss(Loss):
 
     top_count = Count(1, 2)
     axis: int
+    can_smooth = False
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         param = self.param.loss_param
         self.normalization = Normalization(param)
+        self.smoothing = param.label_smoothing
+        if not self.can_smooth:
+            refuse_smoothing(param)
+        if not 0 <= self.smoothing <= 1:
+            raise Error(f"label_smoothing must be from 0 to 1, but is {self.smoothing:g}")
         #: SegNet has its own name for the weights, and a switch for them.
         self.weights_field = "class_weighting" if param.weight_by_label_freqs else "class_weight"
         if param.weight_by_label_freqs and param.class_weight:
@@ -93,9 +99,13 @@ class SoftmaxWithLoss(SoftmaxLoss):
     smallest normal float32; the gradient has no such limit. Class weights leave the divisor as it
     is. SegNet's files give them as `class_weighting`, with `weight_by_label_freqs`. With a third
     top, as in R-FCN's MATLAB nets, it is SoftmaxWithLossOHEM.
+
+    With `label_smoothing` s, each term is 1 - s times the label's own, plus s times the mean of the
+    terms for all classes, as in PyTorch.
     """
 
     fields = ("softmax_param", "loss_param")
+    can_smooth = True
 
     def __new__(cls, *arguments: Any) -> Any:
         if cls is SoftmaxWithLoss and arguments and len(arguments[0].top) == 3:
@@ -140,9 +150,13 @@ class SoftmaxWithLoss(SoftmaxLoss):
             weights = g.op(
                 ops.Constant, Value.of_shape(len(self.class_weights)), array=self.class_weights
             )
+        elif self.smoothing:
+            ones = late(lambda: np.ones(self.view.classes))
+            weights = g.op(ops.Constant, Value(lambda: (self.view.classes,), 1), array=ones)
         divisor: Any = None if self.normalization.counts_labels else late(self._fixed_divisor)
         fields = {"labels": labels.y, "count": labels.count, "class_weights": weights}
-        return g.op(ops.CrossEntropy, like, probabilities=p, divisor=divisor, dy=dy, **fields)
+        numbers = {"divisor": divisor, "smoothing": self.smoothing}
+        return g.op(ops.CrossEntropy, like, probabilities=p, dy=dy, **numbers, **fields)
 
     def _fixed_divisor(self) -> float:
         return self.normalization.fixed_divisor(self.view.outer, self.view.outer * self.view.inner)

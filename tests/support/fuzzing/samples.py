@@ -35,6 +35,7 @@ LAYERS = [
     *((name, "", [X, X]) for name in _BINARY.split()),
     *((name, "", [SCORES, LABELS]) for name in _LABELLED.split()),
     ("ArgMax", "argmax_param { top_k: 2 }", [X]),
+    ("GroupNorm", "group_norm_param { num_groups: 2 }", [X]),
     ("Axpy", "", [(2, 4, 1, 1), X, X]),
     ("Bias", "", [X, (4, 5)]),
     ("BN", "bn_param { frozen: true }", [X]),

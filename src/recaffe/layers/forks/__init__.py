@@ -22,7 +22,7 @@ MODULES = {
     "forks.rearrange": "Permute ShuffleChannel Reorg CropCenter",
     # Channels
     "forks.channels": "Normalize NormalizeBBox BN Axpy",
-    "layer_norm": "LayerNorm",
+    "layer_norm": "LayerNorm GroupNorm",
     # Text, faces, video and optical flow
     "forks.axes": "Transpose Reverse Flip Padding AutoCrop",
     "forks.sequences": "Lstm ContinuationIndicator",

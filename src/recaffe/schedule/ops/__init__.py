@@ -10,6 +10,7 @@ from recaffe.schedule.ops.across import ArgMax, Lrn, Normalize, Softmax, Softmax
 from recaffe.schedule.ops.base import Op, Producer, Shapes, Values
 from recaffe.schedule.ops.batch_norm import BatchNorm, BatchNormGradient
 from recaffe.schedule.ops.boxes import Detect, PriorBoxes, RegionPool
+from recaffe.schedule.ops.groups import GroupMeans
 from recaffe.schedule.ops.labels import (
     Checking,
     CrossEntropy,
@@ -66,6 +67,7 @@ __all__ = [
     "Detect",
     "Dropout",
     "FilterGradient",
+    "GroupMeans",
     "Indices",
     "Lookup",
     "LookupGradient",

@@ -35,6 +35,7 @@ class CrossEntropy(Op):
     """-sum(class_weights[label] * log max(p[label], FLT_MIN)) / max(divisor, 1), along axis 1.
 
     Labels of -1 do not count. With `dy`, it gives the gradient of the scores under the softmax.
+    The share `smoothing` of each term is the mean of the terms for all classes; that needs weights.
     """
 
     probabilities: Value
@@ -43,6 +44,7 @@ class CrossEntropy(Op):
     #: A fixed number, or else `count`.
     divisor: float | None
     count: Value
+    smoothing: float = 0.0
     dy: Value | None = None
     y: Value
 
@@ -51,6 +53,7 @@ class CrossEntropy(Op):
         require(len(shape) > 1 and shape[1] > 0, shape)
         require_count(math.prod(shape) // shape[1], shapes, self.labels)
         require_count(shape[1], shapes, self.class_weights)
+        require(not self.smoothing or self.class_weights is not None, shape)
         require_count(1, shapes, self.count, self.y if self.dy is None else self.dy)
         require_alike(shapes, self.probabilities, None if self.dy is None else self.y)
 

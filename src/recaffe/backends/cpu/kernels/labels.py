@@ -68,6 +68,8 @@ class Labelled(NamedTuple):
     #: If this is negative, the divisor is in `counted`.
     divisor: Float
     counted: Floats
+    #: The share of each label that is spread over all classes. Then there are `class_weights`.
+    smoothing: Float
 
     def normalized(self, x: Float) -> Float:
         return x / maximum(select(self.divisor < 0, self.counted[0], self.divisor), 1)
@@ -82,8 +84,8 @@ class Labelled(NamedTuple):
         return result.value
 
 
-@kernel()
-def cross_entropy(task: Int, r: Labelled, shares: Floats) -> None:
+@kernel(smooths=(False, True))
+def cross_entropy(task: Int, r: Labelled, shares: Floats, *, smooths: bool) -> None:
     total, end = Variable(zeros()), r.cuts[task + 1]
     for start in loop(r.cuts[task], end, 256):
         partial = Variable(zeros())
@@ -91,14 +93,28 @@ def cross_entropy(task: Int, r: Labelled, shares: Floats) -> None:
             label = r.labels[row]
             with when(r.has(label)):
                 picked = maximum(r.probabilities[row * r.classes + label], FLT_MIN)
-                partial.value -= r.weighted(log(picked.splat()), label)
+                term = r.weighted(log(picked.splat()), label)
+                if smooths:
+                    every = Variable(zeros())
+                    for lanes in vectors(r.classes):
+                        chances = maximum((r.probabilities + row * r.classes)[lanes], FLT_MIN)
+                        every.value += log(chances) * r.class_weights[lanes]
+                    mean = lane_sum(every.value) / r.classes.to_float()
+                    term = term * (1 - r.smoothing) + mean * r.smoothing
+                partial.value -= term
         total.value += partial.value
     shares[task] = r.normalized(lane_sum(total.value) / width())
 
 
-@kernel()
-def cross_entropy_gradient(task: Int, r: Labelled, dy: Floats, y: Floats) -> None:
+@kernel(smooths=(False, True))
+def cross_entropy_gradient(task: Int, r: Labelled, dy: Floats, y: Floats, *, smooths: bool) -> None:
     share = r.normalized(dy[0])
+    if smooths:
+        weights = Variable(zeros())
+        for lanes in vectors(r.classes):
+            weights.value += r.class_weights[lanes]
+        all_weights = lane_sum(weights.value)
+        share, spread = share * (1 - r.smoothing), share * r.smoothing / r.classes.to_float()
     for row in loop(r.cuts[task], r.cuts[task + 1]):
         label, source, target = (
             r.labels[row],
@@ -111,6 +127,9 @@ def cross_entropy_gradient(task: Int, r: Labelled, dy: Floats, y: Floats) -> Non
                 target[lanes] = 0 if factor is None else source[lanes] * factor
             if factor is not None:
                 target[label] = (source[label] - 1) * factor
+            if counts and smooths:
+                for lanes in vectors(r.classes):
+                    target[lanes] += (source[lanes] * all_weights - r.class_weights[lanes]) * spread
 
 
 @kernel(backward=(True, False))

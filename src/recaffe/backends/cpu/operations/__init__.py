@@ -53,6 +53,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Softmax: across.softmax,
     ops.ArgMax: across.arg_max,
     ops.Normalize: across.normalize,
+    ops.GroupMeans: channels.group_means,
     ops.SoftmaxGradient: channels.softmax_gradient,
     ops.Indices: channels.indices,
     ops.CrossEntropy: channels.cross_entropy,

@@ -1,8 +1,9 @@
 """Pooling, normalising, and the losses on labels."""
 
 from recaffe.backends.cpu.binding import Binding
+from recaffe.backends.cpu.kernels.groups import PRODUCTS, SQUARES, VALUES
 from recaffe.backends.cpu.operations.maps import apply, clear, epilogue_of
-from recaffe.backends.cpu.programs import channels, labels, max_pooling, stencil
+from recaffe.backends.cpu.programs import channels, groups, labels, max_pooling, stencil
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.schedule import ops
 
@@ -43,6 +44,15 @@ def lrn(op: ops.Lrn, b: Binding) -> None:
         apply(op.epilogue, op.y, b)
 
 
+def group_means(op: ops.GroupMeans, b: Binding) -> None:
+    if not (count := b.count(op.x)):
+        clear(op.y, b)
+        return
+    kind = VALUES if op.centre is None else SQUARES if op.dy is None else PRODUCTS
+    key = *b.shapes[op.y], count // b.count(op.y), op.size, kind
+    b.launch(groups.group_means, *key, x=op.x, centre=op.centre, dy=op.dy, y=op.y)
+
+
 def softmax_gradient(op: ops.SoftmaxGradient, b: Binding) -> None:
     if count := b.count(op.y):
         operands = {"probabilities": op.probabilities, "dy": op.dy, "y": op.y}
@@ -59,6 +69,6 @@ def cross_entropy(op: ops.CrossEntropy, b: Binding) -> None:
         clear(op.y, b)
         return
     names = "probabilities", "labels", "class_weights", "dy", "y"
-    key = rows, b.shapes[op.probabilities][1], op.divisor, op.dy is not None
+    key = rows, b.shapes[op.probabilities][1], op.divisor, op.smoothing, op.dy is not None
     operands = {name: getattr(op, name) for name in names}
     b.launch(labels.cross_entropy, *key, counted=op.count, **operands)

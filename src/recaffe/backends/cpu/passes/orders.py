@@ -28,6 +28,7 @@ _PLANAR_CHANNELS = 4
 _ON_CHANNELS = (
     *(ops.MaxPool, ops.MaxPoolGradient, ops.AveragePool, ops.BatchNorm, ops.BatchNormGradient),
     *(ops.Lrn, ops.Normalize, ops.SoftmaxGradient, ops.NarrowConvolve, ops.NarrowAverage),
+    ops.GroupMeans,
 )
 _FOLLOWING = (
     *(ops.Dropout, ops.Concat, ops.Slice, ops.Crop, ops.Copy, ops.Tile, ops.Resize, ops.ArgMax),

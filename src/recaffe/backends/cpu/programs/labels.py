@@ -15,21 +15,27 @@ def indices(program: Program, size: int, limit: int, ignored: int | None) -> Non
 
 
 def cross_entropy(
-    program: Program, rows: int, classes: int, divisor: float | None, backward: bool
+    program: Program,
+    rows: int,
+    classes: int,
+    divisor: float | None,
+    smoothing: float,
+    backward: bool,
 ) -> None:
     names = "probabilities", "labels", "class_weights", "counted"
-    cuts = cuts_for(program, rows, classes + 8 if backward else 16)
+    cuts = cuts_for(program, rows, classes + 8 if backward or smoothing else 16)
     r = dict(zip(names, program.operands(*names), strict=True)) | {
         "cuts": cuts,
         "classes": classes,
         "divisor": -1 if divisor is None else divisor,
+        "smoothing": smoothing,
     }
     tasks, (dy, y) = len(cuts) - 1, program.operands("dy", "y")
     if backward:
-        program.launch(labels.cross_entropy_gradient(), tasks, r=r, dy=dy, y=y)
+        program.launch(labels.cross_entropy_gradient(bool(smoothing)), tasks, r=r, dy=dy, y=y)
         return
     shares = program.scratch(tasks)
-    program.launch(labels.cross_entropy(), tasks, r=r, shares=shares)
+    program.launch(labels.cross_entropy(bool(smoothing)), tasks, r=r, shares=shares)
     add_shares(program, shares, tasks, 1, y, adds=False)
 
 
