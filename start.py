@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PACKAGES = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
 
 
 def python(*arguments: str, folder: Path | None = None) -> None:
@@ -29,7 +30,17 @@ def install(extras: str, *others: str) -> None:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     print("Installing", flush=True)
     options = ("--quiet", "--disable-pip-version-check")
-    python("-m", "pip", "install", *options, "--editable", f".{extras}", *others, folder=ROOT)
+    make_source_path_relative()  # An install that was killed may have left Python unable to start.
+    try:
+        python("-m", "pip", "install", *options, "--editable", f".{extras}", *others, folder=ROOT)
+    finally:
+        make_source_path_relative()
+
+
+def make_source_path_relative() -> None:
+    """The install names src in UTF-8, which Python 3.11 reads in the system's encoding."""
+    for file in ENVIRONMENT.glob(f"{PACKAGES}/*recaffe.pth"):
+        file.write_text(os.path.relpath(ROOT / "src", file.parent) + "\n", encoding="ascii")
 
 
 def main(command: str = "", *arguments: str) -> None:
@@ -49,4 +60,5 @@ def main(command: str = "", *arguments: str) -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")
     main(*sys.argv[1:])
