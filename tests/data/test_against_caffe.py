@@ -9,7 +9,7 @@ from support.peers import needs_caffe, run_caffe_python
 
 from recaffe.settings import settings
 
-HAS_LEVELDB = importlib.util.find_spec("plyvel") is not None
+HAS_LEVELDB = importlib.util.find_spec("google_crc32c") is not None
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def assert_same(name, case, caffe):
 @pytest.mark.parametrize("name", CASES)
 def test_a_data_layer_gives_the_recorded_batches_exactly(name):
     if name == "leveldb" and not HAS_LEVELDB:
-        pytest.skip("needs plyvel")
+        pytest.skip("needs the leveldb extra")
     with np.load(RECORDING) as caffe:
         assert_same(name, CASES[name], caffe)
 

@@ -89,7 +89,7 @@ def test_mutated_datums(tmp_path, source):
 @pytest.mark.parametrize("backend", ["lmdb", "leveldb"])
 def test_a_full_disk_leaves_no_database(backend):
     if backend == "leveldb":
-        pytest.importorskip("plyvel")
+        pytest.importorskip("google_crc32c")
     script = (
         "import resource, sys; from recaffe.cli import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (99999, 99999)); sys.exit(main())"

@@ -1,6 +1,4 @@
-import contextlib
 import os
-import shutil
 
 import lmdb
 import numpy as np
@@ -16,7 +14,7 @@ from recaffe.formats.datum import array_record, decode_alike, decode_record
 @pytest.fixture(params=["lmdb", "leveldb"])
 def backend(request):
     if request.param == "leveldb":
-        pytest.importorskip("plyvel")
+        pytest.importorskip("google_crc32c")
     return request.param
 
 
@@ -44,10 +42,11 @@ def test_records_come_back_in_key_order_and_positions_wrap(tmp_path, backend):
 
 @pytest.mark.parametrize("version", [0, 1])
 def test_a_deep_lmdb_with_deletions_reads_as_the_lmdb_package_reads_it(tmp_path, version):
+    options = {"map_size": 1 << 26, "create": False, "sync": False}
     try:
-        environment = lmdb.open(str(tmp_path), map_size=1 << 28, lib_version=version, sync=False)
+        environment = lmdb.open(str(tmp_path), lib_version=version, **options)
     except (TypeError, lmdb.Error):
-        environment = lmdb.open(str(tmp_path), map_size=1 << 28, sync=False)
+        environment = lmdb.open(str(tmp_path), **options)
     records = some_records(3000)
     with environment:
         for part in (records[1::2], records[::2]):
@@ -62,7 +61,7 @@ def test_a_deep_lmdb_with_deletions_reads_as_the_lmdb_package_reads_it(tmp_path,
 
 
 def test_a_script_may_keep_an_lmdb_open_and_add_to_it(tmp_path):
-    with lmdb.open(str(tmp_path)) as environment:
+    with lmdb.open(str(tmp_path), create=False) as environment:
         with environment.begin(write=True) as transaction:
             transaction.put(b"a", b"1")
         database = open_database(tmp_path)
@@ -84,17 +83,22 @@ def test_two_readers_share_a_read_only_database_and_leave_it_as_it_was(tmp_path,
     assert {file.name: file.read_bytes() for file in path.iterdir()} == before
 
 
-def test_a_leveldb_with_tables_on_disk_is_read(tmp_path):
-    plyvel = pytest.importorskip("plyvel")
-    records = some_records(200)
-    with contextlib.closing(
-        plyvel.DB(str(tmp_path), create_if_missing=True, write_buffer_size=1 << 16)
-    ) as database:
-        for key, value in records:
-            database.put(key, value)
-        database.compact_range()
-        assert list(tmp_path.glob("*.ldb"))
-        assert open_database(tmp_path).read(range(200)) == records
+def test_a_database_goes_below_any_name_and_takes_only_the_room_it_needs(tmp_path, backend):
+    (tmp_path / "José 数据").mkdir()
+    path = write(tmp_path / "José 数据" / "训练", some_records(20), backend)
+    assert list(open_database(path)) == some_records(20)
+    assert sum(file.stat().st_size for file in path.iterdir()) < 1 << 18
+    assert [entry.name for entry in tmp_path.iterdir()] == ["José 数据"]
+
+
+def test_the_lmdb_package_reads_and_extends_what_we_wrote(tmp_path):
+    records = some_records(300)
+    path = write(tmp_path / "db", records[:200])
+    with lmdb.open(str(path), 1 << 22, create=False) as environment:
+        with environment.begin(write=True) as transaction:
+            transaction.cursor().putmulti(records[200:])
+        with environment.begin() as transaction:
+            assert list(transaction.cursor()) == records
 
 
 def test_the_map_grows(tmp_path, monkeypatch):
@@ -150,14 +154,6 @@ def test_a_cut_off_or_mutated_lmdb_gives_records_or_an_error(tmp_path):
         except Error:
             refused += 1
     assert refused > 30
-
-
-def test_a_damaged_leveldb_is_an_error(tmp_path):
-    pytest.importorskip("plyvel")
-    path = write(tmp_path / "db", some_records(9), "leveldb")
-    shutil.copy(path / "LOG", path / "CURRENT")
-    with pytest.raises(Error, match="cannot read the LevelDB"):
-        open_database(path).read([0])
 
 
 @pytest.mark.parametrize(

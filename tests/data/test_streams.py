@@ -176,7 +176,7 @@ def test_a_thread_starts_at_the_first_pass_and_ends_with_its_net():
 @pytest.mark.parametrize("name", ["small_shuffled", "large_shuffled", "images", "hdf5", "leveldb"])
 def test_a_forked_child_goes_on_from_where_its_parent_was(name, tmp_path, monkeypatch):
     if name == "leveldb":
-        pytest.importorskip("plyvel")
+        pytest.importorskip("google_crc32c")
         write_data_sets(tmp_path, leveldb=True)
         monkeypatch.setitem(LAYERS, name, ("Data", f'source: "{tmp_path}/level"', CROPS))
         monkeypatch.setattr(database, "_SMALL_IMAGE", 0)

@@ -110,7 +110,7 @@ def published_solver(family: str, name: str, examples: str, sources: list, recor
 @pytest.mark.slow
 @needs_zoo
 def test_the_published_siamese_net(tmp_path, monkeypatch):
-    pytest.importorskip("plyvel")
+    pytest.importorskip("google_crc32c")
     monkeypatch.chdir(tmp_path)
     images, labels = fashion_sample()
     pairs = np.random.default_rng(0).integers(len(images), size=(10_000, 2))

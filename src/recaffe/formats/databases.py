@@ -1,18 +1,22 @@
 """Opens and creates the key-value databases that hold Datums: LMDB and LevelDB."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from recaffe.errors import Error, printable
 from recaffe.formats.files import atomic_directory
-from recaffe.formats.leveldb_reader import LevelDbReader, import_plyvel
+from recaffe.formats.leveldb.reader import LevelDbReader
+from recaffe.formats.leveldb.writer import LevelDbWriter
 from recaffe.formats.lmdb_reader import LmdbReader
 
 BACKENDS = ("lmdb", "leveldb")
 _COMMIT_BYTES = 32 << 20
 _FIRST_MAP_BYTES = 64 << 20
+# On Windows the whole map takes room on the disk.
+_MOST_MAP_GROWTH = 1 << 30
 _MAX_LMDB_KEY = 511
 
 Record = tuple[bytes, bytes]
@@ -109,29 +113,22 @@ def _writing_lmdb(folder: Path, path: Path) -> Iterator[_Commit]:
                     transaction.cursor().putmulti(records)
                 return
             except lmdb.MapFullError:
-                environment.set_mapsize(2 * environment.info()["map_size"])
+                size = environment.info()["map_size"]
+                environment.set_mapsize(size + min(size, _MOST_MAP_GROWTH))
 
     try:
-        with lmdb.open(str(folder), map_size=_FIRST_MAP_BYTES, sync=False) as environment:
+        # Asked to create the folder, the package garbles a non-ASCII name on Windows.
+        with lmdb.open(str(folder), _FIRST_MAP_BYTES, create=False, sync=False) as environment:
             yield commit
             environment.sync(True)
+            used = (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
+        os.truncate(folder / "data.mdb", used)
     except lmdb.Error as error:
         raise Error(f"cannot write {path}: {error}. Is the disk full?") from None
 
 
 @contextlib.contextmanager
 def _writing_leveldb(folder: Path, path: Path) -> Iterator[_Commit]:
-    plyvel = import_plyvel()
-
-    def commit(records: list[Record]) -> None:
-        with database.write_batch(sync=True) as batch:
-            for key, value in records:
-                batch.put(key, value)
-
-    try:
-        # Not every build of Caffe's LevelDB can read compressed tables.
-        database = plyvel.DB(str(folder), create_if_missing=True, compression=None)
-        with contextlib.closing(database):
-            yield commit
-    except plyvel.Error as error:
-        raise Error(f"cannot write {path}: {error}. Is the disk full?") from None
+    writer = LevelDbWriter(folder)
+    yield writer.commit
+    writer.finish()
