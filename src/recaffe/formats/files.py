@@ -6,16 +6,19 @@ import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from recaffe.errors import Error, did_you_mean, printable
+from recaffe.formats.backslashes import escape_hint, retyped
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Buffer: TypeAlias = bytes | bytearray | memoryview
 
 _PARTIAL = re.compile(r"\..*\.(\d{1,9})-[0-9a-f]{8}\.partial")
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
 
 
 def resolve(name: PathLike, named_in: PathLike | None = None) -> Path:
@@ -25,7 +28,7 @@ def resolve(name: PathLike, named_in: PathLike | None = None) -> Path:
     candidates = [Path(name)]
     if named_in is not None:
         candidates.append(Path(named_in).parent / name)
-    for candidate in candidates:
+    for candidate in [*candidates, *(Path(retyped(str(path))) for path in candidates)]:
         if os.path.exists(candidate):
             return candidate
     raise _not_found(candidates, named_in)
@@ -45,6 +48,7 @@ def _not_found(candidates: list[Path], named_in: PathLike | None) -> Error:
             f" There is a {wanted.name!r} beside {printable(str(named_in))}: run from the folder "
             "that the path is relative to, or shorten the path."
         )
+    hint = escape_hint(str(wanted)) or hint
     return Error(f"{printable(str(wanted))}: no such file or folder.{where}{hint}")
 
 
@@ -121,7 +125,8 @@ def _reporting_failures(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Error(f"cannot write {printable(str(path))}: {error.strerror or error}.") from error
+        cause = f"{error.strerror or error}.{escape_hint(str(path))}"
+        raise Error(f"cannot write {printable(str(path))}: {cause}") from error
 
 
 @contextlib.contextmanager
@@ -129,17 +134,28 @@ def _staged(path: PathLike) -> Iterator[Path]:
     """A hidden name beside `path`; what is made there is moved to `path`, or removed."""
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
-        folder = printable(str(target.parent))
-        raise Error(f"cannot write {printable(str(path))}: the folder {folder} does not exist.")
+        cause = (
+            f"the folder {printable(str(target.parent))} does not exist.{escape_hint(str(path))}"
+        )
+        raise Error(f"cannot write {printable(str(path))}: {cause}")
     prefix = f".{target.name[:50]}."
     _remove_abandoned(target.parent, prefix)
     temporary = target.with_name(f"{prefix}{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
         yield temporary
-        os.replace(temporary, target)
+        _replace(temporary, target)
         _flush_folder(target.parent)
     finally:
         _remove(temporary)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a program has either open, as virus scanners briefly do."""
+    for pause in _PAUSES if os.name == "nt" else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:

@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from recaffe.errors import did_you_mean, printable, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats import tokens
+from recaffe.formats.backslashes import PATH_FIELDS, is_meant_as_typed
 from recaffe.formats.faults import MOST_SHOWN, Fault
 from recaffe.formats.limits import MAX_DEPTH
 from recaffe.formats.missing_types import field_hint, old_type_hint
@@ -48,7 +49,7 @@ class Parsed:
 
 
 def parse(text: str, message: Message, path: str | None = None) -> Parsed:
-    """Fill `message` from `text` as far as possible. `path` is only for warnings."""
+    """Fill `message` from `text` as far as possible. `path` is where the text is from."""
     parser = _Parser(text, path)
     try:
         parser.read_fields(message, closer="", opened=0, trail=())
@@ -222,6 +223,8 @@ class _Parser:
         token, line = self.tokens[self.position], self.lines[self.position]
         is_text = known.type in (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_BYTES)
         if token[:1] in QUOTES:
+            if known.name in PATH_FIELDS and is_text and (typed := self._path_as_typed(known)):
+                return typed
             content = self._read_strings()
             if known.type == FieldDescriptor.TYPE_STRING:
                 return self._text(content, line)
@@ -239,6 +242,24 @@ class _Parser:
                 return value
         self._fault(line, self._wrong_value(token, known))
         return None
+
+    def _path_as_typed(self, known: _Field) -> str | None:
+        """Take the next string without its escapes, if that is the path which was meant."""
+        token, following = self.tokens[self.position : self.position + 2]
+        if "\\" not in token or following[:1] in QUOTES:
+            return None
+        try:
+            typed = tokens.decode_name(tokens.quoted_bytes(token))
+        except ValueError:
+            return None
+        try:
+            read = tokens.decode_name(tokens.string_bytes(token))
+        except ValueError:
+            read = None
+        if not is_meant_as_typed(known.name, typed, read, self.path):
+            return None
+        self.position += 1
+        return typed
 
     def _read_strings(self) -> bytes:
         """Adjacent strings make one."""

@@ -7,6 +7,8 @@ import codecs
 import re
 import unicodedata
 
+from recaffe.errors import printable
+
 # Bytes that are not UTF-8 are kept as lone surrogates. They do no harm in comments, whatever their
 # encoding; elsewhere U+DCA0 and U+DC91 to U+DC94 are Windows-1252's no-break space and quotes.
 _CURLY_DOUBLE = "\u201c\u201d\u201e\u201f\u2033\uff02\udc93\udc94"
@@ -88,18 +90,25 @@ def show(token: str) -> str:
 
 def string_bytes(token: str) -> bytes:
     """What a quoted token stands for. Raises ValueError with the reason if it is malformed."""
+    content = quoted_bytes(token)
+    return _ESCAPE.sub(_unescape, content) if "\\" in token else content
+
+
+def quoted_bytes(token: str) -> bytes:
+    """What stands between a token's quotes, with its escapes as they were typed."""
     body = token[1:-1]
     escaped_end = (len(body) - len(body.rstrip("\\"))) % 2 == 1
     closing = token[0] if token[0] in "\"'" else QUOTES
     if len(token) < 2 or token[-1] not in closing or escaped_end:
         curly = next((letter for letter in token[1:] if letter in QUOTES and letter > "~"), None)
         hint = f" Replace {show(curly)} by a plain quote." if curly else ""
+        if f"\\{token[0]}" in token and not curly:
+            hint = " A backslash hides the quote after it. In a path, write / instead."
         raise ValueError(f"the string {show(token.rstrip())} is not closed on its line.{hint}")
     try:
-        content = body.encode("utf-8", "surrogateescape")
+        return body.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
         raise ValueError(f"the string {show(token)} is not valid Unicode.") from None
-    return _ESCAPE.sub(_unescape, content) if "\\" in body else content
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
@@ -115,7 +124,10 @@ def _unescape(match: re.Match[bytes]) -> bytes:
         if number < 0xD800 or 0xDFFF < number <= 0x10FFFF:
             return chr(number).encode()
     escape = match[0].decode("ascii", "replace")
-    raise ValueError(f"{escape!r} is not an escape. In a path, write / or a doubled backslash.")
+    raise ValueError(
+        f"'{printable(escape)}' is not an escape. In a path, write / or a doubled backslash: "
+        "single ones serve only if the path exists as it is typed."
+    )
 
 
 def integer(token: str) -> int | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
+from recaffe.formats.backslashes import escape_hint
 from recaffe.formats.definitions import SolverDefinition
 from recaffe.formats.files import resolve
 from recaffe.solvers.changes import Change
@@ -56,6 +57,7 @@ def prepare_folder(definition: SolverDefinition) -> None:
         cause = "It is a file" if is_file else getattr(error, "strerror", error)
         raise Error(
             f"Cannot write snapshots to the folder {folder!r}: {cause}. Change snapshot_prefix."
+            + escape_hint(prefix)
         ) from None
 
 
