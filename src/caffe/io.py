@@ -11,6 +11,7 @@ from caffe._resize import resize_by_centres, resize_by_corners
 from caffe.proto import caffe_pb2
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats.images import READABLE_FORMATS
+from recaffe.formats.stored import legacy_shape
 
 __all__ = [
     "Transformer",
@@ -34,7 +35,7 @@ def blobproto_to_array(blob: caffe_pb2.BlobProto, return_diff: bool = False) -> 
     """The data, or the diff, as float64."""
     values = blob.diff or blob.double_diff if return_diff else blob.data or blob.double_data
     if any(blob.HasField(name) for name in _LEGACY_DIMS):  # type: ignore[arg-type]
-        shape = [getattr(blob, name) for name in _LEGACY_DIMS]
+        shape = legacy_shape([getattr(blob, name) for name in _LEGACY_DIMS], len(values))
     else:
         shape = list(blob.shape.dim)
     return np.array(values, np.float64).reshape(shape)

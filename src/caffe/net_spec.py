@@ -7,6 +7,7 @@ n.to_proto()
 """
 
 import numbers
+import os
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -106,6 +107,8 @@ def _scalar(field: Any, value: Any) -> Any:
     """The value in the type that today's protobuf insists on; older ones took `1` for `True`."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if field.cpp_type == FieldDescriptor.CPPTYPE_BOOL and isinstance(value, int):
         return bool(value)
     if field.cpp_type in _INTEGER_FIELDS and isinstance(value, numbers.Real) and value % 1 == 0:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import caffe
 import caffe.draw
@@ -115,10 +116,55 @@ def test_text_in_place_of_a_file(form, weights):
 
 
 @pytest.mark.parametrize(
-    "name", [r"C:\nets\a.prototxt", "net_{}.prototxt", "my {name}/a", "a b.txt", "a.prototxt\n"]
+    "name",
+    [
+        *(r"C:\nets\a.prototxt", "net_{}.prototxt", "my {name}/a", "a b.txt", "a.prototxt\n"),
+        *("run: 2/net.pt", "2024-01-01 12:30/a.h5"),
+    ],
 )
 def test_odd_paths_are_not_text(name):
     assert not is_contents(name) and not is_contents(name.encode())
+
+
+def test_the_tersest_text():
+    assert caffe.get_solver("base_lr:0.5", net=NET).param.base_lr == 0.5
+
+
+@any_path
+def test_paths_in_a_net_spec(path):
+    assert caffe.layers.Data(source=path("db")).to_proto().layer[0].data_param.source == "db"
+
+
+def test_a_name_that_a_solver_cannot_hold():
+    with pytest.raises(caffe.Error, match="UTF-8"):
+        caffe.get_solver(SOLVER, weights="\udcff.caffemodel")
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"channels": 3, "height": 2, "width": 4},
+        {"num": 0, "channels": 3, "height": 2, "width": 4},
+        {"height": 6, "width": 4},
+    ],
+)
+def test_a_mean_file_that_leaves_out_sizes_of_one(sizes):
+    mean = np.arange(24).reshape(1, -1, sizes["height"], 4)
+    blob = caffe_pb2.BlobProto(data=mean.ravel(), **sizes)
+    np.testing.assert_array_equal(caffe.io.blobproto_to_array(blob), mean)
+    Image.new("L", (4, sizes["height"])).save("black.png")
+    Path("list.txt").write_text("black.png 0")
+    images = caffe.layers.ImageData(
+        source="list.txt", is_color="channels" in sizes, transform_param={"mean_file": "m"}, ntop=2
+    )
+    spec = caffe.NetSpec()
+    spec.data, spec.label = images
+    Path("m").write_bytes(blob.SerializeToString())
+    np.testing.assert_array_equal(caffe.Net(spec, caffe.TEST).forward()["data"], -mean)
+    del blob.data[-1]
+    Path("m").write_bytes(blob.SerializeToString())
+    with pytest.raises(caffe.Error, match="holds 23 values"):
+        caffe.Net(spec, caffe.TEST)
 
 
 def test_a_file_that_exists_is_not_text():

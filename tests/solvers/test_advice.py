@@ -62,6 +62,15 @@ def test_only_a_hidden_layer_of_zeros_draws_a_warning(tmp_path, before, named):
     assert ("all-zero" in str(caffe.explain(path))) == bool(named)
 
 
+def test_a_last_layer_of_zeros_that_a_relu_would_keep_there(tmp_path):
+    path = write_run(tmp_path, noisy=False)
+    edit_net(path, 'num_output: 3 weight_filler { type: "xavier" }', "num_output: 3")
+    relu = 'layer { name: "last" type: "ReLU" bottom: "fc" top: "fc" }\n'
+    edit_net(path, 'layer { name: "loss"', relu + 'layer { name: "loss"')
+    with pytest.warns(caffe.CaffeWarning, match="all-zero weights in layer 'fc'"):
+        caffe.get_solver(path).step(1)
+
+
 def test_plot_tells_how_a_script_turns_the_log_on(tmp_path, capsys):
     (tmp_path / "out.txt").write_text("training...\ndone\n")
     assert main(["plot", "out.txt", "-csv", "-"]) == 1

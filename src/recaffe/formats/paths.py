@@ -9,7 +9,11 @@ AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _LONGEST_PATH = 4096
 _CONTROL = re.compile(r"[\x00-\x1f]")
 # A second line, a field with its value, or a block. `C:\net` and `net_{}.prototxt` have none.
-_PROTOTXT = re.compile(r"""\S\s*[\r\n]\s*\S|\w\s*:\s*["']|\w:\s+\S|\w\s+\{(?!\w*\})|\{\s*\w+\s*:""")
+_PROTOTXT = re.compile(
+    r"""\S\s*[\r\n]\s*\S|\w\s*:\s*["']|\w:\s+\S|\w\w:[-.\d]|\w\s+\{(?!\w*\})|\{\s*\w+\s*:"""
+)
+# One line that ends in a suffix. In a prototxt, a quote would follow.
+_FILE_NAME = re.compile(r"[^\r\n#]*\.([A-Za-z]{2}\w*|h5)\s*")
 
 
 def as_path(value: Any) -> Any:
@@ -32,4 +36,4 @@ def is_contents(value: object) -> bool:
         return False
     text = value if isinstance(value, str) else value.decode("latin-1")
     is_binary = isinstance(value, bytes) and (not value or _CONTROL.search(text.rstrip("\r\n")))
-    return bool(is_binary or _PROTOTXT.search(text))
+    return bool(is_binary or (_PROTOTXT.search(text) and not _FILE_NAME.fullmatch(text)))

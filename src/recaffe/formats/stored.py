@@ -145,12 +145,19 @@ def decode_blob(reader: wire.Reader, length: int) -> StoredBlob:
     data, diff = (_values(contents, numbers, which) for which in (0, 1))
     legacy = any(number in numbers for number in _LEGACY_DIMS)
     if legacy:
-        dims = [numbers.get(number, 0) for number in _LEGACY_DIMS]
+        dims = legacy_shape([numbers.get(number, 0) for number in _LEGACY_DIMS], data.size)
         if _VIDEO_LENGTH in numbers:
             dims.insert(2, numbers[_VIDEO_LENGTH])
     elif dims is None:
         dims = [] if data.size == 1 else [data.size]
     return _shaped(data, diff, dims, legacy)
+
+
+def legacy_shape(dims: list[int], count: int) -> list[int]:
+    """Num, channels, height and width. Scripts that write a mean file often leave out a size of 1,
+    which then reads as 0."""
+    filled = [size or 1 for size in dims]
+    return filled if math.prod(filled) == count else dims
 
 
 def _decode_c3d(reader: wire.Reader, length: int) -> StoredBlob:

@@ -51,7 +51,10 @@ def read_definition(source: SolverSource, fields: Mapping[str, Any]) -> SolverDe
     replaced = set(values) | (set() if values.keys().isdisjoint(TRAIN_FIELDS) else {*TRAIN_FIELDS})
     for name in replaced:
         definition.param.ClearField(name)  # type: ignore[arg-type]
-    definition.param.MergeFrom(load_solver(pb.SolverParameter(**values)).param)
+    try:
+        definition.param.MergeFrom(load_solver(pb.SolverParameter(**values)).param)
+    except UnicodeEncodeError as error:
+        raise Error(f"a solver's fields hold UTF-8, which {error.object!r} is not.") from None
     lines = {path: at for path, at in definition.lines.items() if path[0] not in replaced}
     return dataclasses.replace(definition, lines=lines)
 

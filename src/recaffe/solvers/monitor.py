@@ -8,6 +8,7 @@ import numpy as np
 
 from recaffe import log
 from recaffe.errors import warn
+from recaffe.layers.rectifiers import ReLU
 from recaffe.net import Network
 from recaffe.net.node import Node
 from recaffe.schedule.values import Array
@@ -89,10 +90,13 @@ class Monitor:
 
 
 def hidden_layers(network: Network) -> set[int]:
-    """The layers that feed, directly or not, a product that learns."""
+    """The layers that feed, directly or not, a product that learns or a ReLU, which passes no
+    gradient at zero."""
     hidden: set[int] = set()
     for node, sources in zip(network.nodes[::-1], network.wiring.sources[::-1], strict=True):
-        if node.layer.index in hidden or (has_weights(node) and node.layer.learns[0]):
+        layer = node.layer
+        rectifies = isinstance(layer, ReLU) and not layer.negative_slope
+        if layer.index in hidden or rectifies or (has_weights(node) and layer.learns[0]):
             hidden.update(source.layer for source in sources)
     return hidden
 
