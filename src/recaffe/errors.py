@@ -1,5 +1,7 @@
 """The exception and the warning that users see, and helpers for wording them."""
 
+import os
+import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -53,6 +55,18 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def shell_word(text: str) -> str:
+    """Text as one argument of a command that a hint spells out, for this system's shells."""
+    if os.name != "nt":
+        import shlex
+
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w.:/\\+-]+", text):
+        return text
+    # Backslashes are special only before a quote, such as the last one.
+    return '"' + re.sub(r'(\\*)("|$)', lambda m: m[1] * 2 + m[2] * 2, text) + '"'
 
 
 def printable(text: str) -> str:

@@ -6,9 +6,12 @@ import time
 
 import numpy as np
 import pytest
+from support.signals import HANG_UP, WINDOWS, send
 from support.training import saved_iterations, saved_weights, start_training, wait_for, write_run
 
 from recaffe.cli import main
+
+needs_sigterm = pytest.mark.skipif(WINDOWS, reason="Windows sends no SIGTERM")
 
 
 @pytest.fixture
@@ -31,15 +34,15 @@ def unbroken_weights(folder, steps):
     return saved_weights(folder, steps)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=needs_sigterm)])
 def test_sighup_snapshots_and_a_stop_loses_nothing(tmp_path, tmp_path_factory, train, stop):
     write_run(tmp_path, max_iter=10**9, snapshot_after_train="false")
     process = train()
     wait_for(lambda: "Solving" in (tmp_path / "log").read_text(), process)
-    process.send_signal(signal.SIGHUP)
+    send(process, HANG_UP)
     wait_for(lambda: saved_iterations(tmp_path), process)
     assert process.poll() is None
-    process.send_signal(stop)
+    send(process, stop)
     assert process.wait(600) == 0
     assert "Optimization stopped early." in (tmp_path / "log").read_text()
 
@@ -53,13 +56,14 @@ def test_flags_change_what_signals_do(tmp_path, train):
     write_run(tmp_path, max_iter=10**9)
     process = train("-sigint_effect=snapshot", "-sigterm_effect=none", "-sighup_effect=stop")
     wait_for(lambda: "Solving" in (tmp_path / "log").read_text(), process)
-    process.send_signal(signal.SIGTERM)
+    if not WINDOWS:
+        send(process, signal.SIGTERM)
     for count in (1, 2):
-        process.send_signal(signal.SIGINT)
+        send(process, signal.SIGINT)
         wait_for(
             lambda count=count: (tmp_path / "log").read_text().count("state to") == count, process
         )
-    process.send_signal(signal.SIGHUP)
+    send(process, HANG_UP)
     assert process.wait(600) == 0
 
 
@@ -80,7 +84,7 @@ def test_kills_at_random_moments_change_nothing(tmp_path, tmp_path_factory, trai
         wait_for(lambda cue=cue, before=before: mentions(cue) > before, process)
         time.sleep(moments.uniform(0, 0.1))
         process.kill()
-        assert process.wait() == -signal.SIGKILL
+        assert process.wait() == (1 if WINDOWS else -signal.SIGKILL)
     assert "not a whole snapshot" not in (tmp_path / "log").read_text()
 
     steps = max(saved_iterations(tmp_path), default=0) + 4

@@ -10,7 +10,7 @@ import pytest
 from recaffe.errors import Error
 from recaffe.formats.files import atomic_directory, atomic_file, open_input, resolve
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs pipes, links and signals")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no modes or FIFOs")
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +57,6 @@ def test_a_full_disk_leaves_the_earlier_file():
     assert (os.listdir(), Path("out").read_text()) == (["out"], "earlier")
 
 
-@posix_only
 def test_what_a_killed_writer_left_is_cleared_by_the_next():
     script = (
         "import os; from recaffe.formats.files import atomic_file\n"

@@ -10,6 +10,7 @@ import textwrap
 
 import numpy as np
 import pytest
+from support.signals import HANG_UP, OWN_CONSOLE, WINDOWS, send
 from support.training import saved_iterations, saved_weights, start_training, wait_for, write_run
 
 import caffe
@@ -19,7 +20,7 @@ from recaffe.solvers import exchange
 from recaffe.solvers.solver import training_of
 
 pytestmark = pytest.mark.skipif(not caffe.has_nccl(), reason="needs PyTorch")
-LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+LOOPBACK = {} if WINDOWS else {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def start_pair():
 
 
 def finish(workers):
-    assert [worker.wait(600) for worker in workers] == [0, 0]
+    assert [worker.wait(600) for worker in workers] == [0] * len(workers)
 
 
 def assert_like_one_worker(weights, folder, **fields):
@@ -128,7 +129,32 @@ def test_a_killed_worker_ends_the_job_and_changes_nothing(
     np.testing.assert_array_equal(saved_weights(broken, steps), saved_weights(unbroken, steps))
 
 
+LAUNCHER = """
+import sys
+from recaffe.cli.workers import launch_workers
+sys.exit(launch_workers(2, ["train", "-solver", "solver.prototxt"]))
+"""
+
+
 @pytest.mark.slow
+def test_keys_at_the_launcher_snapshot_and_stop_its_workers(tmp_path):
+    write_run(tmp_path, max_iter=10**9, snapshot_after_train="false")
+    command = [sys.executable, "-c", LAUNCHER]
+    with open(tmp_path / "log", "wb") as log:
+        launcher = subprocess.Popen(command, cwd=tmp_path, stderr=log, creationflags=OWN_CONSOLE)
+    try:
+        wait_for(lambda: b"Solving" in (tmp_path / "log").read_bytes(), launcher)
+        send(launcher, HANG_UP)
+        wait_for(lambda: saved_iterations(tmp_path), launcher)
+        send(launcher, signal.SIGINT)
+        finish([launcher])
+    finally:
+        launcher.terminate()
+    assert len(saved_iterations(tmp_path)) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(WINDOWS, reason="Windows has no SIGTERM or SIGSTOP to send")
 def test_a_signal_to_any_worker_stops_all_and_a_silent_one_times_out(tmp_path, start_pair):
     write_run(tmp_path, max_iter=10**9)
     workers = start_pair(tmp_path)
@@ -160,7 +186,7 @@ def test_torchrun_restarts_a_killed_worker_from_the_last_snapshot(tmp_path, star
                 self.passes += 1
                 if self.passes == 7 and caffe.solver_rank() == 1 and not os.path.exists("blown"):
                     open("blown", "w").close()
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    os.kill(os.getpid(), getattr(signal, "SIGKILL", 9))
     """
     (broken / "fuse.py").write_text(textwrap.dedent(script))
     with open(broken / "net.prototxt", "a") as net:
@@ -176,7 +202,7 @@ def test_torchrun_restarts_a_killed_worker_from_the_last_snapshot(tmp_path, star
     result = subprocess.run(
         [sys.executable, *torchrun.split()],
         cwd=broken,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": LOOPBACK},
+        env=os.environ | LOOPBACK,
         capture_output=True,
         text=True,
         timeout=600,

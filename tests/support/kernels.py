@@ -1,6 +1,5 @@
 """Running single ops on `cpu` and on `reference`, with guard pages around every buffer."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -28,9 +27,8 @@ MACHINES = [(7, 4, 32), (2, 8, 16), (1, 16, 32)]
 def cpu(request, monkeypatch):
     """The cpu backend, with every buffer against a guard page and even tiny work cut in tasks."""
     threads, width, registers = request.param
-    if sys.platform != "win32":
-        monkeypatch.setattr(allocation, "allocate", guarded(at_end=threads != 1))
-        monkeypatch.setattr(Workspace, "carve", guarded_carve(at_end=threads != 1))
+    monkeypatch.setattr(allocation, "allocate", guarded(at_end=threads != 1))
+    monkeypatch.setattr(Workspace, "carve", guarded_carve(at_end=threads != 1))
     monkeypatch.setattr(program, "WORK_PER_TASK", 32)
     monkeypatch.setattr(program, "WORK_PER_THREAD", 32)
     monkeypatch.setattr(machine, "SHARED_WORK", 256)

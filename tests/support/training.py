@@ -12,6 +12,7 @@ import numpy as np
 from recaffe.formats.databases import create_database
 from recaffe.formats.datum import array_record
 from recaffe.formats.weights import read_weights
+from support.signals import OWN_CONSOLE
 
 _DATA = """
 layer {{ name: "data" type: "Data" top: "data" top: "label" include {{ phase: {phase} }}
@@ -95,7 +96,9 @@ def start_training(folder: Path, *flags: str, **variables: str) -> subprocess.Po
     """Start `caffe train` on the folder's solver. Its log is appended to `folder/log`."""
     command = [sys.executable, "-m", "caffe", "train", "-solver", "solver.prototxt", *flags]
     with open(folder / "log", "a") as log:
-        return subprocess.Popen(command, cwd=folder, stderr=log, env=os.environ | variables)
+        return subprocess.Popen(
+            command, cwd=folder, stderr=log, env=os.environ | variables, creationflags=OWN_CONSOLE
+        )
 
 
 def wait_for(condition: Callable[[], object], process: subprocess.Popen) -> None:

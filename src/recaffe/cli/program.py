@@ -1,17 +1,19 @@
 """The entry points: pick the command, run it, and turn its failure into one message."""
 
 import contextlib
+import functools
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from recaffe import log
 from recaffe.cli.command import Command, command_names, load_command, overview
 from recaffe.cli.flags import UsageError, flag_name, mark_verbatim, parse, read_flags
 from recaffe.cli.glog import GLOG_FLAGS
+from recaffe.cli.streams import discard_output, escape_what_cannot_be_printed, is_closed_pipe
 from recaffe.errors import CaffeWarning, Error, did_you_mean, printable
 
 _HELP_FLAGS = {"h", "help", "helpshort", "helpfull"}
@@ -19,7 +21,24 @@ _HELP_FLAGS = {"h", "help", "helpshort", "helpfull"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """`caffe COMMAND ...`. Returns the exit status."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    return _printing(_run_named, list(sys.argv[1:] if argv is None else argv))
+
+
+def _printing(run: Callable[[list[str]], int], words: list[str]) -> int:
+    escape_what_cannot_be_printed()
+    try:
+        status = run(words)
+        if status == 0:
+            sys.stdout.flush()
+        return status
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
+        discard_output()
+        return 1
+
+
+def _run_named(words: list[str]) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:], "-help"]
     position = _find_command(words)
@@ -43,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def main_as_tool() -> int:
     """A tool run under its original program name, such as `convert_imageset`."""
     name = Path(sys.argv[0]).stem
-    return _run(name, load_command(name), sys.argv[1:])
+    return _printing(functools.partial(_run, name, load_command(name)), sys.argv[1:])
 
 
 def _find_command(words: list[str]) -> int | None:
@@ -100,10 +119,9 @@ def _run(program: str, command: Command, words: list[str]) -> int:
         return 2
     except Error as error:
         _complain(program, str(error))
-    except BrokenPipeError:
-        # The reader has seen enough (`| head`). Keep Python from flushing to it again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
+        if is_closed_pipe(error):
+            raise
         cause = error.strerror or str(error)
         _complain(program, cause if error.filename is None else f"{error.filename}: {cause}")
     except MemoryError:

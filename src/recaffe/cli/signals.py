@@ -1,6 +1,7 @@
 """Signals as requests to the solver, which acts on them between steps and between test batches."""
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -10,6 +11,12 @@ from types import FrameType
 from recaffe.solvers.requests import Requests
 
 EFFECTS = ("stop", "snapshot", "none")
+#: As in Caffe for Windows, Ctrl-Break stands for the SIGHUP which that system lacks.
+SIGNALS = {
+    "SIGINT": signal.SIGINT,
+    "SIGTERM": signal.SIGTERM,
+    "SIGHUP": signal.Signals["SIGBREAK" if os.name == "nt" else "SIGHUP"],
+}
 
 # One Ctrl-C can arrive twice, from the terminal and from a launcher that passes it on.
 _ECHO_SECONDS = 1.0
@@ -22,11 +29,12 @@ def signals_as_requests(effects: Mapping[str, str]) -> Iterator[Requests]:
     A second Ctrl-C ends the process at once, in case the step that was asked to stop never ends.
     """
     requests = Requests()
+    by_number = {int(SIGNALS[name]): effect for name, effect in effects.items()}
     stop_time = float("inf")
 
     def handle(number: int, frame: FrameType | None) -> None:
         nonlocal stop_time
-        effect = effects[signal.Signals(number).name]
+        effect = by_number[number]
         if effect == "snapshot":
             requests.snapshot = True
         elif effect == "stop":
@@ -37,7 +45,6 @@ def signals_as_requests(effects: Mapping[str, str]) -> Iterator[Requests]:
 
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            for name in effects:
-                if number := getattr(signal, name, None):  # Windows has no SIGHUP.
-                    restore.callback(signal.signal, number, signal.signal(number, handle))
+            for number in by_number:
+                restore.callback(signal.signal, number, signal.signal(number, handle))
         yield requests

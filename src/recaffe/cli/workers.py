@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from recaffe import log
+from recaffe.cli.signals import SIGNALS
 from recaffe.errors import Error
 from recaffe.settings import current_backend, next_seed, set_random_seed, settings
 from recaffe.solvers.team import Team, cuda_device_of, require_torch
@@ -97,12 +98,12 @@ def launch_workers(count: int, words: Sequence[str]) -> int:
             stack.callback(workers[-1].kill)
 
         def pass_on(number: int, frame: object) -> None:
-            for worker in workers:
+            # A Windows console has told each of its processes, and there we could only kill them.
+            for worker in workers if os.name != "nt" else ():
                 worker.send_signal(number)
 
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if number := getattr(signal, name, None):
-                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        for number in SIGNALS.values():
+            stack.callback(signal.signal, number, signal.signal(number, pass_on))
         _watch(workers)
     return 0
 

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -160,15 +161,30 @@ def _replace(source: Path, target: Path) -> None:
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
     """Remove what killed processes left of their attempts at the same file."""
-    if os.name != "posix":
-        return
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
-            if name.startswith(prefix) and (match := _PARTIAL.fullmatch(name)):
-                try:
-                    os.kill(int(match[1]), 0)  # Signal 0 only asks whether the process exists.
-                except ProcessLookupError:
-                    _remove(folder / name)
+            match = _PARTIAL.fullmatch(name) if name.startswith(prefix) else None
+            if match and _has_ended(int(match[1])):
+                _remove(folder / name)
+
+
+def _has_ended(process: int) -> bool:
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, process)
+        except OSError as error:
+            return not isinstance(error, PermissionError)
+        try:
+            return _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_OBJECT_0
+        finally:
+            _winapi.CloseHandle(handle)
+    try:
+        os.kill(process, 0)  # Signal 0 only asks whether the process exists.
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 def _remove(path: Path) -> None:

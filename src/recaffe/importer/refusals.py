@@ -1,9 +1,8 @@
 """Reporting every node that cannot be written, with the ways round them."""
 
-import shlex
 from collections.abc import Sequence
 
-from recaffe.errors import Error, printable
+from recaffe.errors import Error, printable, shell_word
 from recaffe.importer.draft import Layer
 from recaffe.importer.nodes import Node
 from recaffe.importer.tensors import Blob, Tensor
@@ -33,7 +32,7 @@ def check_writable(layers: Sequence[Layer], translator: Translator) -> None:
         flag = ",".join(sorted(missing | allowed.extra_types))
         text.append(f"To allow layers that Caffe 1.0 lacks: -layers {flag}, or -layers all")
     if cut := _cut(layers, translator):
-        text.append(f"To end the net before them: -outputs {shlex.quote(','.join(cut))}")
+        text.append(f"To end the net before them: -outputs {shell_word(','.join(cut))}")
     else:
         text.append("No -outputs would cut them off, since only the inputs come before them.")
     raise Error("\n".join(map(printable, text)))

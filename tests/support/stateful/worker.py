@@ -63,7 +63,7 @@ def main():
     replays = count_replays() if options.deploy and not options.bvlc else []
     for seed in range(*options.seeds):
         faulthandler.dump_traceback_later(SECONDS, exit=True)
-        if "recaffe" in sys.modules and sys.platform != "win32":
+        if "recaffe" in sys.modules:
             guard_buffers(at_end=seed % 4 != 3)
         if options.bfloat16:
             take_pairs(always=seed % 3 != 0)

@@ -8,14 +8,12 @@ images.
 
 import importlib
 import itertools
-import os
-import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from recaffe.cli import Argument, Flag, Namespace, UsageError
 from recaffe.cli.conversion import mnist_records, with_progress, write_database
-from recaffe.errors import Error
+from recaffe.errors import Error, shell_word
 from recaffe.example.sample import sample_images, shipped_text
 from recaffe.formats.databases import Record, open_database
 from recaffe.formats.files import atomic_file
@@ -64,7 +62,7 @@ def run(args: Namespace) -> None:
     _write(args.dir, files, databases)
     solver = str(args.dir / "solver.prototxt")
     print(f"Wrote {summary}. Train it:")
-    print(f"  caffe train -solver {shlex.quote(solver) if os.name == 'posix' else solver}")
+    print(f"  caffe train -solver {shell_word(solver)}")
 
 
 def _write(folder: Path, files: dict[str, bytes], databases: _Databases) -> None:

@@ -5,8 +5,6 @@ parameters, cost, need for backward and fusion. It allocates no blobs and needs 
 database is missing it still shows the structure; -shape supplies the rest.
 """
 
-import sys
-
 from recaffe.cli import Flag, Namespace, UsageError
 from recaffe.cli.options import LEVEL, PRECISION, STAGE
 from recaffe.cli.viewing import ALLOW_PYTHON, PHASE_HELP, SHAPE, phase_number
@@ -55,7 +53,6 @@ def run(args: Namespace) -> None:
         text = explanation.to_json() if args.json else explanation.to_prototxt().rstrip("\n")
     else:
         text = explanation.to_text(args.splits)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(text, flush=True)
     # The shapes up to a faulty layer are what shows the way to mend it.
     raise_fault(explanation)
