@@ -1,9 +1,10 @@
 """The kinds of case for detection sets: annotation files, their records, and augmentation."""
 
+import contextlib
 import functools
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
@@ -49,8 +50,14 @@ _FIELDS = ["", "yolo_data_type: 1", sets.RANDOM[1][1]]
 
 def annotation_file(rng: Random, note: Callable[[object], None]) -> None:
     """One of the files that the tools read."""
-    _records()
     name, line = rng.choice(list(_READERS.items()))
+    with mutated_file(rng, note, name):
+        _run(line)
+
+
+@contextlib.contextmanager
+def mutated_file(rng: Random, note: Callable[[object], None], name: str) -> Iterator[None]:
+    _records()
     original = (_FOLDER / name).read_bytes()
     if name.endswith(".json") and rng.random() < 0.7:
         content = json.dumps(mutate_json(rng, json.loads(original))).encode()
@@ -61,7 +68,7 @@ def annotation_file(rng: Random, note: Callable[[object], None]) -> None:
     note(f"{name}: {content!r}")
     (_FOLDER / name).write_bytes(content)
     try:
-        _run(line)
+        yield
     finally:
         (_FOLDER / name).write_bytes(original)
 

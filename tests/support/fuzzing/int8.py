@@ -1,5 +1,6 @@
 """Cases for int8: ranges as a user may have edited them, and calibration of any net."""
 
+import re
 from random import Random
 
 import numpy as np
@@ -12,14 +13,12 @@ from support import int8_nets
 from support.fuzzing import cases, samples
 from support.fuzzing.mutations import FLOATS, mutate_message
 
+_WRITES = re.compile("HDF5Output|MatWrite")
+
 
 def ranges(rng: Random, note: cases.Note) -> None:
     """Ranges on layers of any type, with some of their fields changed."""
-    net = _some_net(rng)
-    for layer in net.layer:
-        for index in range(len(layer.bottom)):
-            if rng.random() < 0.7:
-                layer.int8_param.range.add(bottom=index, min=rng.choice([0, -2]), max=3)
+    net = net_with_ranges(rng)
     for _ in range(rng.choice([0, 1, 1, 2])):
         mutate_message(rng, rng.choice(net.layer).int8_param)
     lean, exports = rng.random() < 0.5, rng.random() < 0.2
@@ -53,10 +52,19 @@ def calibration(rng: Random, note: cases.Note) -> None:
         raise AssertionError(f"the calibrated net is refused: {error}") from None
 
 
+def net_with_ranges(rng: Random) -> pb.NetParameter:
+    net = _some_net(rng)
+    for layer in net.layer:
+        for index in range(len(layer.bottom)):
+            if rng.random() < 0.7:
+                layer.int8_param.range.add(bottom=index, min=rng.choice([0, -2]), max=3)
+    return net
+
+
 def _some_net(rng: Random) -> pb.NetParameter:
     """Most end in an InnerProduct, so that there is something to calibrate."""
     kind = rng.choice([samples.LAYER_NETS] * 3 + [samples.WHOLE_NETS, [int8_nets.MIXED]])
-    net = parse_net(rng.choice([text for text in kind if "HDF5Output" not in text])).param
+    net = parse_net(rng.choice([text for text in kind if not _WRITES.search(text)])).param
     for top in list(net.layer[-1].top) * (rng.random() < 0.7):
         product = net.layer.add(name=f"{top}_", type="InnerProduct", bottom=[top], top=[f"{top}_"])
         product.inner_product_param.num_output = 3

@@ -1,5 +1,6 @@
 """Mutated ONNX files."""
 
+import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -13,10 +14,18 @@ from support.fuzzing.mutations import FLOATS, mutate_bytes, mutate_message, numb
 
 
 def onnx_file(rng: Random, note: Callable[[object], None]) -> None:
+    write_mutant(rng, note)
+    paths = "mutant.onnx", "imported.prototxt", "imported.caffemodel"
+    caffe.import_onnx(*paths, layers=rng.choice([None, "all"]))
+
+
+def write_mutant(rng: Random, note: Callable[[object], None]) -> None:
     """A small model with other settings, constants, sizes or wiring, or with damaged bytes."""
+    import onnx
+
     from support import onnx_models
 
-    made = onnx_models.model(*onnx_models.CASES[rng.choice(sorted(onnx_models.CASES))])
+    made = onnx.ModelProto.FromString(_sound_model(rng.choice(sorted(onnx_models.CASES))))
     changes = [_attribute, _attribute, _constant, _constant, _input_size, _wiring, mutate_message]
     if rng.random() < 0.2:
         content = mutate_bytes(rng, made.SerializeToString())
@@ -26,8 +35,13 @@ def onnx_file(rng: Random, note: Callable[[object], None]) -> None:
         content = made.SerializeToString()
     note(content)
     Path("mutant.onnx").write_bytes(content)
-    paths = "mutant.onnx", "imported.prototxt", "imported.caffemodel"
-    caffe.import_onnx(*paths, layers=rng.choice([None, "all"]))
+
+
+@functools.cache
+def _sound_model(name: str) -> bytes:
+    from support import onnx_models
+
+    return onnx_models.model(*onnx_models.CASES[name]).SerializeToString()
 
 
 def _size(rng: Random) -> int:

@@ -16,12 +16,14 @@ from pathlib import Path
 from random import Random
 
 import caffe
-from support.fuzzing import cases, samples
+from support.fuzzing import cases, readers, samples
 
 MEMORY_CAP = 4 * 2**30
 CPU_SECONDS = 30
 #: For a case that waits for ever instead of computing.
 WALL_SECONDS = 900
+#: Cases from this number on are those of `readers`.
+FIRST_FOR_READERS = 10**9
 _TESTS = Path(__file__).resolve().parents[2]
 
 
@@ -39,6 +41,8 @@ class Outcome:
 
 
 def kind_of(number: int) -> Callable[[Random, cases.Note], None]:
+    if number >= FIRST_FOR_READERS:
+        return readers.KINDS[number % len(readers.KINDS)]
     return cases.KINDS[number % len(cases.KINDS)]
 
 
