@@ -1,8 +1,9 @@
+import os
 import sys
 
 import pytest
 from google.protobuf import text_format
-from support.fuzzing import cases, runner, samples
+from support.fuzzing import cases, mutations, readers, runner, samples
 
 import caffe
 from caffe.proto import caffe_pb2 as pb
@@ -36,3 +37,19 @@ def test_mutated_inputs_give_a_result_or_an_error(count):
     assert all(outcome.verdict != "FAULT" for outcome in outcomes), runner.summary(outcomes)
     seen = {(outcome.kind, outcome.verdict) for outcome in outcomes}
     assert seen >= {(kind.__name__, end) for kind in cases.KINDS for end in ("result", "error")}
+
+
+@needs_rlimits
+@pytest.mark.slow
+def test_mutated_annotations_graphs_and_ranges_give_a_result_or_an_error():
+    pytest.importorskip("onnx")
+    first = runner.FIRST_FOR_READERS
+    outcomes = list(runner.supervise(range(first, first + 2000)))
+    assert all(outcome.verdict != "FAULT" for outcome in outcomes), runner.summary(outcomes)
+    seen = {(outcome.kind, outcome.verdict) for outcome in outcomes}
+    assert seen >= {(kind.__name__, end) for kind in readers.KINDS for end in ("result", "error")}
+
+
+def test_no_string_given_to_a_field_leads_out_of_the_working_folder(tmp_path):
+    for word in mutations.WORDS:
+        assert os.path.normpath(tmp_path / word).startswith(str(tmp_path))

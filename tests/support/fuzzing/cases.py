@@ -1,6 +1,7 @@
 """The kinds of case. Each mutates a sample, notes what it made, and uses it as a user would."""
 
 import functools
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
@@ -86,11 +87,13 @@ def net_fields(rng: Random, note: Note) -> None:
 
 
 def net_text(rng: Random, note: Note) -> None:
-    # A mutated path must not become a place to write.
-    texts = rng.choice([samples.WHOLE_NETS, samples.LAYER_NETS])
-    harmless = [text for text in texts if "HDF5Output" not in text and "MatWrite" not in text]
-    content = mutate_text(rng, rng.choice(harmless))
-    _use_net(rng, note, _written(note, content))
+    texts = without_writers(rng.choice([samples.WHOLE_NETS, samples.LAYER_NETS]))
+    _use_net(rng, note, _written(note, mutate_text(rng, rng.choice(texts))))
+
+
+def without_writers(texts: list[str]) -> list[str]:
+    """The nets that name no file to write. Mutated bytes could make such a path lead anywhere."""
+    return [text for text in texts if not re.search("HDF5Output|MatWrite|save_output_param", text)]
 
 
 def solver(rng: Random, note: Note) -> None:

@@ -1,6 +1,5 @@
 """Cases for int8: ranges as a user may have edited them, and calibration of any net."""
 
-import re
 from random import Random
 
 import numpy as np
@@ -12,8 +11,6 @@ from recaffe.net import Network
 from support import int8_nets
 from support.fuzzing import cases, samples
 from support.fuzzing.mutations import FLOATS, mutate_message
-
-_WRITES = re.compile("HDF5Output|MatWrite")
 
 
 def ranges(rng: Random, note: cases.Note) -> None:
@@ -64,7 +61,7 @@ def net_with_ranges(rng: Random) -> pb.NetParameter:
 def _some_net(rng: Random) -> pb.NetParameter:
     """Most end in an InnerProduct, so that there is something to calibrate."""
     kind = rng.choice([samples.LAYER_NETS] * 3 + [samples.WHOLE_NETS, [int8_nets.MIXED]])
-    net = parse_net(rng.choice([text for text in kind if not _WRITES.search(text)])).param
+    net = parse_net(rng.choice(cases.without_writers(kind))).param
     for top in list(net.layer[-1].top) * (rng.random() < 0.7):
         product = net.layer.add(name=f"{top}_", type="InnerProduct", bottom=[top], top=[f"{top}_"])
         product.inner_product_param.num_output = 3

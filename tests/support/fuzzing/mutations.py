@@ -136,4 +136,4 @@ def _value(rng: Random, field: FieldDescriptor) -> Any:
             return number(rng) % 2**32
         case field.TYPE_INT32:
             return max(min(number(rng), 2**31 - 1), -(2**31))
-    return number(rng)
+    return number(rng) % 2**64 if field.type == field.TYPE_UINT64 else number(rng)

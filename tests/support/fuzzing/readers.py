@@ -65,7 +65,8 @@ def range_fields(rng: Random, note: Note) -> None:
 KINDS = [
     *[annotation_boxes] * 18,
     *[onnx_graph, range_fields] * 9,
-    *[annotations.annotation_file, annotations.annotated_data, onnx_files.onnx_file, int8.ranges],
+    *[annotations.annotation_file, annotations.annotated_data, onnx_files.onnx_file],
+    *[int8.ranges, int8.calibration],
 ]
 
 
