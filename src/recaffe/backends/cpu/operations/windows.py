@@ -81,10 +81,18 @@ class _Step(NamedTuple):
 def convolve(op: ops.Convolve, b: Binding) -> None:
     if not b.count(op.y):
         return
-    if not runs_in_bands(op):
+    if not runs_in_bands(op) or (op.transposed and _is_better_in_columns(op, b)):
         _volume(op, b)
     else:
         _launch([_step(op, b)], b)
+
+
+def _is_better_in_columns(op: ops.Convolve, b: Binding) -> bool:
+    """Only bands take sums, pairs of bfloat16, or pixels with gaps between them."""
+    x = b.shapes[op.x]
+    if not Geometry(b.shapes[op.y], x, op.window, op.groups).transposes_mostly_zeros:
+        return False
+    return type(op) is ops.Convolve and not op.rounds and b.pixel_stride(op.x) == x[1]
 
 
 def max_pool(op: ops.MaxPool, b: Binding) -> None:

@@ -23,7 +23,9 @@ _LONGEST = 6
 #: A pooling over more rows than this would have a buffer hold much of the image.
 _TALLEST_POOLING = 4
 #: A transposed link has a phase for each pixel of a stride, even if the image is smaller than that.
-_MOST_PHASES = 4096
+_MOST_PHASES = 1024
+#: A band holds its whole border, even what no window touches. This is for an image of one pixel.
+_MOST_PADDING = 1 << 16
 #: Two products in a row are joined only if both are so small that they wait on memory.
 _FEW_WEIGHTS = 4096
 
@@ -74,6 +76,8 @@ def runs_in_bands(
     if isinstance(op, ops.MaxPool | ops.AveragePool):
         return op.x.rank <= 4 and len(op.outputs) == 1 and not getattr(op, "transposed", False)
     if not isinstance(op, ops.Convolve) or op.x.rank > 4:
+        return False
+    if math.prod(2 * pad + 1 for pad in op.window.pad) > _MOST_PADDING:
         return False
     return not op.transposed or math.prod(op.window.stride) <= _MOST_PHASES
 

@@ -15,7 +15,7 @@ from recaffe.backends.cpu.kernels.filter_tiles import SPARSE_VECTORS, sparse_dep
 from recaffe.backends.cpu.kernels.padding import pad_image
 from recaffe.backends.cpu.kernels.paired_gradient import paired_filter_gradient
 from recaffe.backends.cpu.kernels.winograd import Scheme
-from recaffe.backends.cpu.programs import stencil, winograd, winograd_training
+from recaffe.backends.cpu.programs import columns, stencil, winograd, winograd_training
 from recaffe.backends.cpu.programs.common import (
     LINE,
     add_shares,
@@ -109,7 +109,7 @@ def directly(
     depth = min(PACKED_FLOATS // (vectors * target.width), MOST_DEPTH) * (2 if dot else 1)
     depth = 2 * units[0] if skips_zeros else round_up(-(-longest // -(-longest // depth)), 4)
 
-    source = source_of(geometry, padded(program, x, geometry, planar))
+    source = source_of(program, x, geometry, planar)
     if dot:
         step = skewed(band + target.width)
         source.update(packed=program.worker_scratch(depth // 2 * step), packed_step=step)
@@ -209,8 +209,10 @@ def _ranges(program: Program, geometry: Geometry, units: Shape) -> list[list[tup
     return list(map(even_ranges, sizes, pieces, units))
 
 
-def source_of(geometry: Geometry, image: Image) -> dict[str, Any]:
+def source_of(program: Program, x: Ref, geometry: Geometry, planar: bool) -> dict[str, Any]:
     """The arguments of a `Source` that is not packed."""
+    x, geometry = columns.without_far_padding(program, x, geometry, planar)
+    image = _padded(program, x, geometry, planar)
     kernel, stride, _, dilation = geometry.window
     taps = map(np.multiply, map(np.arange, kernel), np.multiply(dilation, image.strides[1:]))
     axes: list[tuple[int, int]] = []
@@ -234,7 +236,7 @@ def source_of(geometry: Geometry, image: Image) -> dict[str, Any]:
     }
 
 
-def padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> Image:
+def _padded(program: Program, x: Ref, geometry: Geometry, planar: bool) -> Image:
     """x itself if no window leaves it, and otherwise a copy with a border of zeros."""
     batch, channels, *sizes = geometry.x
     whole = [

@@ -1,6 +1,7 @@
 """The filters of a transposed convolution: for each phase, panels of its taps in which channels
 and outputs have changed places."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,28 +26,43 @@ def flip(
 
     Each phase is the numbers of its taps. Returns where each one's panels are.
     """
+    counts = np.array([len(phase) for phase in phases])
+    taps = np.fromiter(itertools.chain.from_iterable(phases), np.int64)
+    starts = flip_taps(program, groups, channels, outputs, every, taps, counts, filters, flipped)
+    return [flipped.at(start) for start in starts.tolist()]
+
+
+def flip_taps(
+    program: Program,
+    groups: int,
+    channels: int,
+    outputs: int,
+    every: int,
+    taps: np.ndarray,
+    counts: np.ndarray,
+    filters: Ref,
+    flipped: Ref,
+) -> np.ndarray:
+    """The same for all phases' `taps` in one array. Returns offsets in `flipped`."""
     panel = program.target.panel
     wide_channels, wide_outputs = round_up(channels, panel), round_up(outputs, panel)
-    starts, pieces, start = [], [], 0
-    for phase in phases:
-        taps = np.array(phase, np.int64)
-        g, c, t, o = np.ix_(
-            np.arange(groups),
-            np.arange(0, channels, panel),
-            np.arange(len(taps)),
-            np.arange(0, outputs, panel),
-        )
-        pieces.append(
-            table(
-                (g * wide_outputs + o) * every * channels + (taps[t] * channels + c) * panel,
-                start + (g * wide_channels + c) * len(taps) * outputs + (t * outputs + o) * panel,
-                np.minimum(channels - c, panel),
-                np.minimum(outputs - o, panel),
-            )
-        )
-        starts.append(flipped.at(start))
-        start += groups * wide_channels * len(taps) * outputs
-    transpose_matrices(program, filters, panel, flipped, panel, np.concatenate(pieces))
+    firsts = counts.cumsum() - counts
+    starts = firsts * (groups * wide_channels * outputs)
+    g, c, n, o = np.ix_(
+        np.arange(groups),
+        np.arange(0, channels, panel),
+        np.arange(len(taps)),
+        np.arange(0, outputs, panel),
+    )
+    phase = np.arange(len(counts)).repeat(counts)[n]
+    start = starts[phase] + (g * wide_channels + c) * counts[phase] * outputs
+    pieces = table(
+        (g * wide_outputs + o) * every * channels + (taps[n] * channels + c) * panel,
+        start + ((n - firsts[phase]) * outputs + o) * panel,
+        np.minimum(channels - c, panel),
+        np.minimum(outputs - o, panel),
+    )
+    transpose_matrices(program, filters, panel, flipped, panel, pieces)
     return starts
 
 

@@ -1,6 +1,5 @@
 """The shapes of a convolution, and its transpose as ordinary convolutions."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -32,6 +31,19 @@ class Geometry(NamedTuple):
     def taps(self) -> int:
         return math.prod(self.window.kernel)
 
+    @property
+    def is_mostly_padding(self) -> bool:
+        """Whether x with its border is far larger than x and a copy of every window together."""
+        padded = math.prod(self.window.padded(self.x[2:], self.y[2:]))
+        return padded > 4 * (math.prod(self.x[2:]) + math.prod(self.y[2:]) * self.taps) + 4096
+
+    @property
+    def transposes_mostly_zeros(self) -> bool:
+        """Whether a large window covers so much of x that its transpose slides mostly outside y."""
+        strides = math.prod(self.window.stride)
+        covered = strides * math.prod(self.y[2:])
+        return self.taps > 256 * strides and math.prod(self.x[2:]) > 8 * covered
+
 
 class Walk(NamedTuple):
     """Along one axis, position q < `length` reads the source at `q * source_step + offsets[t]`,
@@ -54,20 +66,18 @@ def forward_walks(geometry: Geometry) -> list[Walk]:
     ]
 
 
-def transposed_phases(geometry: Geometry) -> list[tuple[Walk, ...]]:
-    """The walks from y to x. Pixels of x that are a stride apart meet the same taps."""
-    axes = zip(geometry.x[2:], *geometry.window, strict=True)
-    return list(itertools.product(*(_phases(*axis) for axis in axes)))
+def transposed_walks(geometry: Geometry) -> list[list[Walk]]:
+    """For each axis, the walks from y to x. Pixels of x a stride apart meet the same taps."""
+    return [_phases(*axis) for axis in zip(geometry.x[2:], *geometry.window, strict=True)]
 
 
 def _phases(size: int, kernel: int, stride: int, pad: int, dilation: int) -> list[Walk]:
     walks = []
-    taps = np.arange(kernel)[::-1]
-    for start in range(min(stride, size)):
-        distances = start + pad - taps * dilation
-        meets = distances % stride == 0
-        count = -(-(size - start) // stride)
-        walks.append(Walk(count, 1, distances[meets] // stride, taps[meets], start, stride))
+    phases = transposed_taps(kernel, stride, pad, dilation, min(stride, size))
+    for start, (numbers, _) in enumerate(phases):
+        taps = np.arange(numbers.start, numbers.stop, numbers.step)
+        offsets, count = (start + pad - taps * dilation) // stride, -(-(size - start) // stride)
+        walks.append(Walk(count, 1, offsets, taps, start, stride))
     return walks
 
 
@@ -79,17 +89,16 @@ class Taps(NamedTuple):
     offset: int
 
 
-def transposed_taps(kernel: int, stride: int, pad: int, dilation: int) -> list[Taps]:
-    """For each of the `stride` phases of a transposed convolution."""
-    phases = []
-    for start in range(stride):
-        meeting = (t for t in reversed(range(kernel)) if (start + pad - t * dilation) % stride == 0)
-        first = next(meeting, None)
-        if first is None:
-            phases.append(Taps(range(0), 0))
-        else:
-            numbers = range(first, -1, -(stride // math.gcd(stride, dilation)))
-            phases.append(Taps(numbers, (start + pad - first * dilation) // stride))
+def transposed_taps(
+    kernel: int, stride: int, pad: int, dilation: int, count: int | None = None
+) -> list[Taps]:
+    """For each of the `stride` phases of a transposed convolution, or for the first `count`."""
+    period = stride // math.gcd(stride, dilation)
+    phases = [Taps(range(0), 0)] * (count or stride)
+    for first in range(max(kernel - period, 0), kernel):
+        distance, start = divmod(first * dilation - pad, stride)
+        if start < len(phases):
+            phases[start] = Taps(range(first, -1, -period), -distance)
     return phases
 
 

@@ -9,7 +9,7 @@ from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.kernels import pooled_gradient as kernels
 from recaffe.backends.cpu.kernels.filter_tiles import sparse_depth
 from recaffe.backends.cpu.programs.common import LINE, add_shares, cuts_for, round_up
-from recaffe.backends.cpu.programs.filter_gradient import MOST_PIXELS, padded, source_of
+from recaffe.backends.cpu.programs.filter_gradient import MOST_PIXELS, source_of
 from recaffe.backends.cpu.programs.geometry import Geometry
 
 #: Every task has sums for all the weights, which must stay in the second-level cache.
@@ -38,7 +38,7 @@ def filter_gradient(
 ) -> None:
     x, dy, dw, db = program.operands("x", "dy", "y", "dbias")
     width, depth, outputs = program.target.width, sparse_depth(program.target), geometry.outputs
-    source = source_of(geometry, padded(program, x, geometry, planar))
+    source = source_of(program, x, geometry, planar)
     order = np.argsort(source["rows"], kind="stable")
     rows, pixels = len(order), math.prod(geometry.y) // outputs
     count = _chunk_vectors(rows, width)

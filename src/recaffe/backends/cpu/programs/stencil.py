@@ -3,83 +3,97 @@
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recaffe.backends.cpu.jit.program import Program, even_cuts
+from recaffe.backends.cpu.jit.program import Program, Ref, even_cuts
 from recaffe.backends.cpu.kernels import stencil as kernels
 from recaffe.backends.cpu.programs.common import (
     LINE,
     add_shares,
-    dense_strides,
     grid,
     outer_sum,
     table,
 )
-from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
+from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_walks
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments, formula_parts
 from recaffe.backends.reference.windows import averaging_weights
+from recaffe.schedule.attributes import Window
 from recaffe.schedule.values import Shape
+
+#: The gradient of an average over more taps than this is taken along one axis after another.
+_MOST_TAPS = 64
 
 
 class _Interval(NamedTuple):
     """Consecutive positions of a walk whose windows have the same taps inside the source."""
 
-    walk: Walk
-    first: int
+    #: Where the first reads and writes.
+    source: int
+    target: int
     length: int
-    taps: slice
+    offsets: np.ndarray
+    taps: np.ndarray
 
 
-def _intervals(walk: Walk, size: int) -> list[_Interval]:
+def _intervals(walk: Walk, size: int) -> Iterator[_Interval]:
     offsets, step = walk.offsets.tolist(), walk.source_step
     # The positions at which a tap enters the source, or leaves it.
     changes = {-((offset - edge) // step) for offset in offsets for edge in (0, size)}
     cuts = sorted({0, walk.length, *(q for q in changes if 0 < q < walk.length)})
-    return [
-        _Interval(
-            walk,
-            first,
-            last - first,
-            slice(*(bisect.bisect_left(offsets, edge - first * step) for edge in (0, size))),
-        )
-        for first, last in itertools.pairwise(cuts)
-    ]
+    for first, last in itertools.pairwise(cuts):
+        inside = slice(*(bisect.bisect_left(offsets, edge - first * step) for edge in (0, size)))
+        starts = first * step, walk.start + first * walk.target_step
+        yield _Interval(*starts, last - first, walk.offsets[inside], walk.taps[inside])
 
 
 def _runs_and_taps(
-    phases: Sequence[Sequence[Walk]], source: Shape, target: Shape, kernel: Shape
+    axes: Sequence[Sequence[Walk]], source: Shape, target: Shape, kernel: Shape
 ) -> tuple[np.ndarray, np.ndarray]:
-    source_strides, target_strides, tap_strides = map(dense_strides, (source, target, kernel))
-    runs, taps, tap_count = [], [], 0
-    for walks in phases:
-        for box in itertools.product(*map(_intervals, walks, source)):
-            # A run lies along the last axis, so a box has one for each position on the others.
-            positions = [np.arange(part.first, part.first + part.length) for part in box]
-            positions[-1] = positions[-1][:1]
-            axes = list(zip(walks, positions, source_strides, target_strides, strict=True))
-            sources = outer_sum(q * walk.source_step * stride for walk, q, stride, _ in axes)
-            targets = outer_sum((w.start + q * w.target_step) * stride for w, q, _, stride in axes)
-            parts = list(zip(box, source_strides, tap_strides, strict=True))
-            distances = outer_sum(p.walk.offsets[p.taps] * stride for p, stride, _ in parts)
-            numbers = outer_sum(p.walk.taps[p.taps] * stride for p, _, stride in parts)
-            runs.append(
-                table(sources, targets, box[-1].length, tap_count, tap_count + len(numbers))
-            )
-            taps.append(table(distances, numbers))
-            tap_count += len(numbers)
-    every = np.concatenate(runs)
-    return every[np.argsort(every[:, 1], kind="stable")], np.concatenate(taps)
+    """A *box* is an interval of each axis. There may be one for every pixel, so Python's loops go
+    over single axes, and arrays are multiplied out from those."""
+    zero = np.zeros(1, np.int64)
+    sources = targets = run_boxes = distances = numbers = tap_boxes = zero
+    tap_counts = zero + 1
+    for axis, walks in enumerate(axes):
+        parts = [part for walk in walks for part in _intervals(walk, source[axis])]
+        reads, writes, lengths = np.array([part[:3] for part in parts]).T
+        counts, each = np.array([len(part.taps) for part in parts]), np.arange(len(parts))
+        # A run lies along the last axis, so a box has one for each position on the others.
+        runs = lengths if axis < len(axes) - 1 else np.ones_like(lengths)
+        owners = each.repeat(runs)
+        along = np.arange(len(owners)) - (runs.cumsum() - runs)[owners]
+        sources = outer_sum([sources * source[axis], reads[owners] + along * walks[0].source_step])
+        targets = outer_sum([targets * target[axis], writes[owners] + along * walks[0].target_step])
+        run_boxes = outer_sum([run_boxes * len(parts), owners])
+        offsets, taps = (np.concatenate([part[n] for part in parts]) for n in (3, 4))
+        distances = outer_sum([distances * source[axis], offsets])
+        numbers = outer_sum([numbers * kernel[axis], taps])
+        tap_boxes = outer_sum([tap_boxes * len(parts), each.repeat(counts)])
+        tap_counts = np.multiply.outer(tap_counts, counts).ravel()
+    ends = tap_counts.cumsum()[run_boxes]
+    every = table(
+        sources, targets, lengths[run_boxes % len(lengths)], ends - tap_counts[run_boxes], ends
+    )
+    by_box = np.argsort(tap_boxes, kind="stable")
+    return every[np.argsort(targets, kind="stable")], table(distances, numbers)[by_box]
 
 
 def _stencil(program: Program, geometry: Geometry, backward: bool) -> tuple[int, dict[str, Any]]:
     """The number of tasks, and the arguments of a `Stencil` from x to y or `backward`."""
-    phases: Sequence = transposed_phases(geometry) if backward else [forward_walks(geometry)]
+    axes = transposed_walks(geometry) if backward else [[w] for w in forward_walks(geometry)]
     source, target = (geometry.y, geometry.x) if backward else (geometry.x, geometry.y)
-    runs, taps = _runs_and_taps(phases, source[2:], target[2:], geometry.window.kernel)
-    batch, channels = source[:2]
+    return stencil_of(program, axes, source, target, geometry.window.kernel)
+
+
+def stencil_of(
+    program: Program, axes: Sequence[Sequence[Walk]], source: Shape, target: Shape, kernel: Shape
+) -> tuple[int, dict[str, Any]]:
+    """The same for any walks. Those of one axis share their steps."""
+    runs, taps = _runs_and_taps(axes, source[2:], target[2:], kernel)
+    batch, channels = target[:2]
 
     work = np.cumsum(np.tile(runs[:, 2] * (runs[:, 4] - runs[:, 3] + 2), batch))
     wanted = program.task_count(work[-1] * channels / 4, 2**30)
@@ -95,8 +109,8 @@ def _stencil(program: Program, geometry: Geometry, backward: bool) -> tuple[int,
         "taps": taps,
         "source_pixels": math.prod(source[2:]),
         "target_pixels": math.prod(target[2:]),
-        "source_step": phases[0][-1].source_step,
-        "target_step": phases[0][-1].target_step,
+        "source_step": axes[-1][0].source_step,
+        "target_step": axes[-1][0].target_step,
         "channels": channels,
     }
 
@@ -106,9 +120,23 @@ def depthwise(
 ) -> None:
     """The filters are (tap, channel)."""
     x, w, y = program.operands("x", "filters", "y")
-    tasks, s = _stencil(program, geometry, backward)
-    arguments = {"x": x, "w": w, "y": y, "y_stride": target_stride}
     epilogue = epilogue_arguments(program, form, y)
+    launch_depthwise(
+        program, *_stencil(program, geometry, backward), x, w, y, target_stride, epilogue
+    )
+
+
+def launch_depthwise(
+    program: Program,
+    tasks: int,
+    s: dict[str, Any],
+    x: Ref,
+    w: Ref | np.ndarray,
+    y: Ref,
+    target_stride: int,
+    epilogue: dict[str, Any],
+) -> None:
+    arguments = {"x": x, "w": w, "y": y, "y_stride": target_stride}
     part = program.part(kernels.depthwise(), 1, s=s, epilogue=epilogue, **arguments)
     after = formula_parts(program, kernels.after_depthwise(), epilogue, s=s, y_stride=target_stride)
     program.launch_together(tasks, [part, *after])
@@ -131,6 +159,21 @@ def max_pool(program: Program, geometry: Geometry, tracks: bool) -> None:
 
 def average_pool(program: Program, geometry: Geometry, backward: bool) -> None:
     x, y = program.operands("x", "y")
-    tasks, s = _stencil(program, geometry, backward)
-    weights = averaging_weights(geometry.window, geometry.x[2:], geometry.y[2:])
-    program.launch(kernels.average_pool(backward), tasks, s=s, x=x, y=y, weights=weights)
+    steps = list(_axis_by_axis(geometry)) if backward and geometry.taps > _MOST_TAPS else [geometry]
+    for step in steps:
+        target = y if step is steps[-1] else program.scratch(math.prod(step.x))
+        tasks, s = _stencil(program, step, backward)
+        weights = averaging_weights(step.window, step.x[2:], step.y[2:])
+        program.launch(kernels.average_pool(backward), tasks, s=s, x=x, y=target, weights=weights)
+        x = target
+
+
+def _axis_by_axis(geometry: Geometry) -> Iterator[Geometry]:
+    """Poolings along single axes that together make this one, from the last to the first."""
+    x, y, window, _ = geometry
+    for axis in reversed(range(2, len(x))):
+        fields = (
+            tuple(size if index == axis else neutral for index, size in enumerate(sizes, 2))
+            for sizes, neutral in zip(window, (1, 1, 0, 1), strict=True)
+        )
+        yield Geometry(y[:axis] + x[axis:], y[: axis + 1] + x[axis + 1 :], Window(*fields), 1)

@@ -1,11 +1,13 @@
 """Convolution and its transpose as one product each, for what does not run in bands.
 
-That is three or more spatial axes, or a transpose with an enormous stride.
+That is three or more spatial axes, or an enormous padding, or the transpose of an enormous stride
+or window.
 
 Images are channels-last, except that a first layer may read Caffe's planar order as it is. Filters
 are in panels: (group, panel of outputs, tap, channel, output within the panel).
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ import numpy as np
 
 from recaffe.backends.cpu.jit.program import Program, Ref
 from recaffe.backends.cpu.kernels import moves
+from recaffe.backends.cpu.programs import columns as by_columns
 from recaffe.backends.cpu.programs.common import (
     cuts_for,
     dense_strides,
@@ -22,10 +25,13 @@ from recaffe.backends.cpu.programs.common import (
     skewed,
 )
 from recaffe.backends.cpu.programs.flipping import flip
-from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_phases
+from recaffe.backends.cpu.programs.geometry import Geometry, Walk, forward_walks, transposed_walks
 from recaffe.backends.cpu.programs.maps import EpilogueForm, epilogue_arguments
 from recaffe.backends.cpu.programs.product import Product, launch_product
 from recaffe.schedule.values import Shape
+
+#: Each phase of a transpose is a stage of its own, which takes long to prepare.
+_MOST_PHASES = 64
 
 
 class _Source(NamedTuple):
@@ -50,6 +56,7 @@ def forward(
     program: Program, geometry: Geometry, planar: bool, y_stride: int, form: EpilogueForm
 ) -> None:
     x, filters, y = program.operands("x", "filters", "y")
+    x, geometry = by_columns.without_far_padding(program, x, geometry, planar)
     walks = forward_walks(geometry)
     source = _padded(program, x, geometry.x, planar, [walks])
     target = (y, geometry.y, y_stride, epilogue_arguments(program, form, y))
@@ -59,9 +66,14 @@ def forward(
 def transposed(program: Program, geometry: Geometry, x_stride: int, form: EpilogueForm) -> None:
     """From the geometry's y to its x, which as operands are "x" and "y"."""
     y, filters, x = program.operands("x", "filters", "y")
-    phases = transposed_phases(geometry)
+    epilogue = epilogue_arguments(program, form, x)
+    is_wasteful = geometry.is_mostly_padding or geometry.transposes_mostly_zeros
+    if is_wasteful or math.prod(geometry.window.stride) > _MOST_PHASES:
+        by_columns.transposed(program, geometry, y, filters, x, x_stride, epilogue)
+        return
+    phases = list(itertools.product(*transposed_walks(geometry)))
     flipped = _transposed_filters(program, geometry, filters, phases)
-    target = (x, geometry.x, x_stride, epilogue_arguments(program, form, x))
+    target = (x, geometry.x, x_stride, epilogue)
     source = _padded(program, y, geometry.y, False, phases)
     for walks, panels in zip(phases, flipped, strict=True):
         _correlate(program, source, geometry.outputs, walks, panels, *target, geometry.groups)
