@@ -1,5 +1,6 @@
 """`caffe run`, and the flags that every command takes."""
 
+import os
 import subprocess
 import sys
 
@@ -54,6 +55,35 @@ def test_an_error_has_the_scripts_traceback(python):
     assert "run.py" not in result.stderr
 
 
+WORKERS = """
+import multiprocessing, sys
+sys.path.insert(0, "checkout/python")
+import caffe
+
+def work():
+    caffe.log(f"in a worker, with {sys.modules['sitecustomize'].MARK}")
+
+if __name__ == "__main__":
+    for method in set(multiprocessing.get_all_start_methods()) - {"fork"}:
+        worker = multiprocessing.get_context(method).Process(target=work)
+        worker.start()
+        worker.join()
+        assert worker.exitcode == 0
+"""
+
+
+@pytest.mark.slow
+def test_the_scripts_workers_find_it_too(python, tmp_path, monkeypatch):
+    (tmp_path / "scripts/workers.py").write_text(WORKERS, encoding="utf-8")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("MARK = 'the site'", encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    monkeypatch.delenv("GLOG_minloglevel", raising=False)
+    result = python("-m", "caffe", "run", "scripts/workers.py")
+    assert result.returncode == 0, result.stderr
+    assert "] in a worker, with the site\n" in result.stderr
+
+
 def test_a_missing_script(capsys):
     assert main(["run", "missing.py"]) == 1
     assert "missing.py: no such file" in capsys.readouterr().err
@@ -62,5 +92,6 @@ def test_a_missing_script(capsys):
 @pytest.mark.parametrize("command", command_names())
 def test_every_command_takes_glogs_flags(command, capsys):
     flags = ["--logbufsecs=0", "-max_log_size", "10", "--nolog_prefix", "--vmodule=net=2"]
+    flags.append("--stderrthreshold=INFO")
     assert main([*flags, command, *flags, "-last"]) == 2
     assert "Unknown flag '-last'" in capsys.readouterr().err

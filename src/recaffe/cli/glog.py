@@ -7,10 +7,8 @@ _SWITCHES = """
     log_utc_time log_year_in_prefix logtostderr logtostdout stop_logging_if_full_disk
     symbolize_stacktrace timestamp_in_logfile_name
 """
-_NUMBERS = """
-    logbuflevel logbufsecs logcleansecs logemaillevel logfile_mode max_log_size stderrthreshold v
-"""
-_TEXTS = "alsologtoemail log_backtrace_at log_link logmailer vmodule"
+_NUMBERS = "logbuflevel logbufsecs logcleansecs logemaillevel max_log_size v"
+_TEXTS = "alsologtoemail log_backtrace_at log_link logfile_mode logmailer stderrthreshold vmodule"
 
 #: The log always goes to stderr, a line at a time, so only the first two do anything.
 GLOG_FLAGS = [

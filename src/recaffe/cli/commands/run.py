@@ -7,11 +7,9 @@ built. They run here unedited. The log is on, as it is in Caffe.
 import os
 import sys
 import types
-from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
 
-import recaffe
 from recaffe.cli import Argument, Namespace
+from recaffe.cli.startup.sitecustomize import FOLDER, PREFIX, OwnCaffe
 from recaffe.formats.files import open_input
 
 EXAMPLE = """
@@ -23,21 +21,14 @@ ARGUMENTS = [
 ]
 
 
-class _OwnCaffe:
-    """Finds the `caffe` that is installed beside `recaffe`, before sys.path is searched."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "caffe":
-            return None
-        return PathFinder.find_spec(name, [str(Path(recaffe.__file__).parents[1])])
-
-
 def run(args: Namespace) -> int:
     with open_input(args.script) as file:
         source = file.read()
     script = os.path.abspath(args.script)
-    sys.meta_path.insert(0, _OwnCaffe)
+    sys.meta_path.insert(0, OwnCaffe)
+    # A worker that is not forked runs the script's imports again, in a new interpreter.
+    os.environ[PREFIX] = sys.prefix
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [FOLDER, os.environ.get("PYTHONPATH")]))
     sys.argv = [args.script, *args.argument]
     if not sys.flags.safe_path:  # Python has put this program's folder where the script's belongs.
         sys.path[0] = os.path.dirname(os.path.realpath(script))

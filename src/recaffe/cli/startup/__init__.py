@@ -1,0 +1,1 @@
+"""The folder that `caffe run` puts on PYTHONPATH, for the interpreters that a script starts."""
