@@ -8,7 +8,7 @@ import numpy as np
 
 from recaffe.backends import Backend
 from recaffe.backends.storage import Storage
-from recaffe.errors import Error
+from recaffe.errors import Error, warn
 from recaffe.formats.limits import MAX_AXES, MAX_ELEMENTS
 from recaffe.schedule.values import Shape
 from recaffe.settings import current_backend
@@ -142,6 +142,22 @@ class BlobVec(list[Blob]):
     def add_blob(self, *dims: SupportsIndex) -> None:
         """Append a parameter of this shape, filled with zeros."""
         self.append(Blob(checked_shape(dims), parameter=True))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(value, np.ndarray) and not isinstance(index, slice):
+            advice = f"Copy into the blob: [{index}].data[...] = array."
+            if isinstance(old := self[index], Blob) and old.data_storage.parameter:
+                raise TypeError(f"a parameter is a blob, not an array. {advice}")
+            warn(f"putting an array in a list of blobs does not change the net. {advice}")
+        super().__setitem__(index, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("data", "diff"):
+            warn(
+                f"a list of blobs has no {name}, so this does not change the net. Copy into one of "
+                f"them: [0].{name}[...] = array."
+            )
+        super().__setattr__(name, value)
 
 
 def checked_shape(dims: Any) -> Shape:

@@ -1,5 +1,6 @@
 """What scripts and Python layers change between passes: it acts, is saved, or is refused."""
 
+import collections
 import copy
 import random
 
@@ -56,6 +57,14 @@ def test_a_written_loss_weight_acts(layers, lean):
     assert net._blob_loss_weights == [0, 0.5]
 
 
+def test_the_weight_of_a_loss_that_is_also_read_is_on_its_split():
+    net = caffe.Net(INPUT + CHAIN.replace('top: "b"', 'top: "b" loss_weight: 2'), caffe.TEST)
+    with pytest.raises(caffe.Error, match="is on 'b_b_0_split_0'"):
+        net.blob_loss_weights["b"] = 3
+    with pytest.raises(TypeError, match="one loss weight for each blob"):
+        net._blob_loss_weights.reverse()
+
+
 @pytest.mark.parametrize("in_diff", [False, True])
 def test_a_changed_loss_weight_is_resumed_unless_the_net_was_edited(in_diff):
     def make(layers=CHAIN):
@@ -94,6 +103,23 @@ def test_a_blobs_array_cannot_be_replaced():
         with pytest.raises(AttributeError, match=rf"blob\.{side}\[\.\.\.\] = array"):
             setattr(blob, side, np.ones((1, 1), np.float32))
     assert blob.data == 2
+
+
+def test_other_writes_that_miss_the_blob_are_told():
+    net, array = caffe.Net(INPUT + CHAIN, caffe.TEST), np.ones((2, 1), np.float32)
+    copied = net.blobs.copy()
+    copied["x"] = array
+    assert type(copied) is collections.OrderedDict and repr(net.blobs).startswith("OrderedDict(")
+    with pytest.raises(TypeError, match=r"\[0\]\.data\[\.\.\.\] = array"):
+        net.params["a"][0] = array
+    for write in (
+        lambda: setattr(net.params["a"], "data", array),
+        lambda: net.params.update(a=[array]),
+        lambda: net.blobs.update(x=array),
+        lambda: type(net.layers[1].blobs)([net.blobs["b"]]).__setitem__(0, array),
+    ):
+        with pytest.warns(caffe.CaffeWarning, match=r"not change the net.*data\[\.\.\.\] = "):
+            write()
 
 
 class Noise(caffe.Layer):
@@ -140,6 +166,7 @@ def test_a_state_that_cannot_be_saved_does_not_cost_the_snapshot(monkeypatch):
 
 def test_plain_data_keeps_its_types():
     value = {1: (b"\0", {2**80}), "a": [np.float32(0.1), np.arange(6, dtype=">i2").reshape(2, 3).T]}
+    value["recent"] = collections.deque([float("inf"), None], maxlen=3)
     assert repr(plain_data.decode(plain_data.encode(value))) == repr(value)
 
 

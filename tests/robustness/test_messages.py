@@ -83,6 +83,12 @@ def test_bottoms_that_do_not_fit_name_their_makers(kind, size):
     assert "split" not in message
 
 
+def test_a_crop_that_does_not_fit_names_both_makers():
+    large = layer("large", "DummyData", more="dummy_data_param { shape { dim: [1, 1, 5, 5] } }")
+    with pytest.raises(caffe.Error, match=r"'x' comes from layer 'x'.*from layer 'large'"):
+        caffe.Net(given(1, 1, 4, 4) + large + layer("cut", "Crop", "x", "large"), caffe.TEST)
+
+
 def test_weights_of_equal_count_and_skipping_them():
     old = caffe.Net(given(1, 3) + product("a", "x", 2) + product("b", "a", 1), caffe.TEST)
     old.params["a"][0].data[...] = old.params["b"][0].data[...] = 7
@@ -119,7 +125,10 @@ def test_statistics_whose_factor_is_zero():
     net.params["a"][1].data[...] = net.params["b"][1].data[...] = 1
     net.save("nvidia.caffemodel")
     loading = heard(lambda: caffe.Net(given(2, 3) + NORMS, "nvidia.caffemodel", 1).forward())
-    for (message,) in loading, heard(net.forward):
+    fields = {"net": given(2, 3) + NORMS, "weights": "nvidia.caffemodel", "test_iter": [1]}
+    solver = 'base_lr: 0 lr_policy: "fixed" test_interval: 1'
+    tuning = heard(lambda: caffe.get_solver(solver, **fields).test_nets[0].forward())
+    for (message,) in loading, tuning, heard(net.forward):
         assert "'a'" in message and "factor of 0" in message and "NVIDIA" in message
 
 
@@ -142,6 +151,21 @@ def test_backward_from_zeros(start):
     seeded.forward()
     seeded.blobs[start or "b"].diff[0, 0] = 1
     assert seeded.backward(start=start)["x"].all()
+    seeded.blobs[start or "b"].diff[...] = 0
+    assert len(heard(lambda: [seeded.backward(start=start) for _ in range(2)])) == 1
+
+
+def test_backward_from_a_loss_or_a_hook_is_not_from_zeros():
+    text = "force_backward: true " + given(1, 3)
+    hooked = caffe.Net(text + product("a", "x", 1), caffe.TEST)
+    hooked.before_backward(lambda _: hooked.blobs["a"].diff.fill(1))
+    weighted = caffe.Net(text + product("a", "x", 1, "loss_weight: 1"), caffe.TEST)
+    for net in (hooked, weighted):
+        net.forward()
+        assert net.backward()["x"].all()
+    weighted.blobs["a"].diff[...] = 0
+    (message,) = heard(weighted.backward)
+    assert "diff holds its weight" in message
 
 
 @pytest.mark.parametrize(("first", "second"), [("lr_mult: 0", ""), ("", "lr_mult: 0")])

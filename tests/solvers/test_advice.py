@@ -27,8 +27,9 @@ def edit_net(path, old, new):
 def test_a_state_that_only_the_train_net_got(tmp_path, capsys, rule, flag, state):
     path = write_run(tmp_path, noisy=False)
     edit_net(path, 'top: "fc"', f'top: "fc" include {{ {rule} }}')
-    assert main(["train", "-solver", str(path), flag]) == 1
-    assert f"test_state {{ {state} }}" in capsys.readouterr().err.partition("error: ")[2]
+    for command in ("train", "explain"):
+        assert main([command, "-solver", str(path), flag]) == 1
+        assert f"test_state {{ {state} }}" in capsys.readouterr().err.partition("error: ")[2]
     write_run(tmp_path, noisy=False).write_text(f"{path.read_text()} test_state {{ {state} }}")
     assert main(["train", "-solver", str(path), flag]) == 0
 

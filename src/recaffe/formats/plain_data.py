@@ -25,6 +25,8 @@ def encode(value: Any) -> Any:
         return {kind.__name__: encode(list(value))}
     if kind in _MAPPINGS.values():
         return {kind.__name__: [encode([key, item]) for key, item in value.items()]}
+    if kind is collections.deque:
+        return {"deque": encode([list(value), value.maxlen])}
     if kind is bytes:
         return {"bytes": base64.b64encode(value).decode()}
     is_array = kind is np.ndarray or isinstance(value, np.generic)
@@ -52,6 +54,8 @@ def _decode(value: Any) -> Any:
     ((kind, contents),) = value.items()
     if kind == "bytes":
         return base64.b64decode(contents, validate=True)
+    if kind == "deque":
+        return collections.deque(*_decode(contents))
     if kind not in ("array", "scalar"):
         return (_COLLECTIONS | _MAPPINGS)[kind](_decode(contents))
     name, shape, data = _decode(contents)

@@ -2,14 +2,15 @@
 
 import math
 import numbers
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from recaffe.errors import Error
-from recaffe.net.node import Loss
+from recaffe.graph import Wiring
+from recaffe.net.by_name import Watched
+from recaffe.net.node import Loss, Node
 
 #: Takes new weights by the blob's index.
 Assign = Callable[[dict[int, float]], None]
@@ -24,6 +25,17 @@ def checked_weight(weight: Any) -> float:
     if not abs(float(weight)) <= float(np.finfo(np.float32).max):
         raise Error(f"a loss weight must be finite, not {weight}")
     return float(np.float32(float(weight)))
+
+
+def not_a_loss(blob: int, nodes: Sequence[Node], wiring: Wiring) -> Error:
+    """The error for a weight given to another blob. A Split takes over its bottom's weight."""
+    advice = "Give it a loss_weight other than 0 in the definition."
+    for node, bottoms, tops in zip(nodes, wiring.bottoms, wiring.tops, strict=True):
+        if node.layer.type == "Split" and bottoms == [blob] and node.losses:
+            branch = tops[node.tops.index(node.losses[0].blob)]
+            advice = f"Other layers read it too, so that is on {wiring.blob_names[branch]!r}."
+    name = wiring.blob_names[blob]
+    return Error(f"{name!r} does not count in the loss, so its weight cannot be changed. {advice}")
 
 
 def saved_weights(losses: Sequence[Loss]) -> list[list[float]] | None:
@@ -74,9 +86,10 @@ class WeightList(list):
         return list, (list(self),)
 
     append = extend = insert = pop = remove = clear = __delitem__ = _refuse
+    sort = reverse = __iadd__ = __imul__ = _refuse
 
 
-class WeightDict(OrderedDict):
+class WeightDict(Watched):
     """`net.blob_loss_weights`, likewise."""
 
     def __init__(self, names: Sequence[str], weights: Sequence[float], assign: Assign) -> None:
@@ -89,15 +102,3 @@ class WeightDict(OrderedDict):
         weight = checked_weight(value)
         self._assign({self._indices[name]: weight})
         super().__setitem__(name, weight)
-
-    def copy(self) -> Any:
-        return OrderedDict(self)
-
-    def __or__(self, other: Any) -> Any:
-        return self.copy() | other
-
-    def __reduce__(self) -> Any:
-        return OrderedDict, (list(self.items()),)
-
-    def __repr__(self) -> str:
-        return repr(self.copy())

@@ -16,8 +16,10 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.layer import Context, Layer, registry
 from recaffe.locks import Lock
-from recaffe.net import building, dataflow, entering, inspection, int8, layer_states, weights
+from recaffe.net import building, dataflow, inspection, int8, layer_states, weights
 from recaffe.net.deferral import NOTHING, Deferral
+from recaffe.net.entering import EnteringDiffs
+from recaffe.net.loss_weights import not_a_loss
 from recaffe.net.memory import Budget, collector_paused, out_of_memory
 from recaffe.net.node import Node
 from recaffe.net.origins import Origins
@@ -125,8 +127,7 @@ class Network:
         self._stale_diffs = StaleDiffs(edges)
         self._recomputing = [node for node in self.nodes if node.recomputer is not None]
         self._request = Request()
-        #: The backward passes whose first diffs have been looked at.
-        self._checked_passes: set[range] = set()
+        self._entering = EnteringDiffs(self.nodes, self.wiring)
         #: The storages that weight files have filled.
         self.loaded: set[Storage] = set()
         #: For a lean net: the last forward pass, and the blobs' shapes after it if it went through.
@@ -197,10 +198,7 @@ class Network:
         losses = {loss.blob: loss for node in self.nodes for loss in node.losses}
         for index, weight in by_index.items():
             if weight and self.blobs[index] not in losses:
-                raise Error(
-                    f"{self.blob_names[index]!r} does not count in the loss, so its weight cannot "
-                    "be changed. Give it a loss_weight other than 0 in the definition."
-                )
+                raise not_a_loss(index, self.nodes, self.wiring)
         with self.lock.held:
             for index, weight in by_index.items():
                 if loss := losses.get(self.blobs[index]):
@@ -286,6 +284,7 @@ class Network:
     def share_weights(self, other: "Network") -> None:
         with self.lock.held:
             weights.share_weights(self.layers, self.parameters, other.layers, other.parameters)
+            self.context.warned = other.context.warned  # The same weights have the same faults.
 
     def save(self, path: Any, diffs: bool = False) -> None:
         with self.lock.held:
@@ -385,10 +384,9 @@ class Network:
 
     def _check_first_diffs(self, layers: range) -> None:
         if self.scheduler.lost_diffs and layers != self.all_layers:
-            entering.refuse_lost_diffs(self.nodes, self.wiring, layers, self.scheduler.lost_diffs)
-        if layers not in self._checked_passes:  # Only once, since it waits for the device.
-            self._checked_passes.add(layers)
-            entering.warn_of_zero_diffs(self.nodes, self.wiring, layers)
+            self._entering.refuse_lost(layers, self.scheduler.lost_diffs)
+        if not self.hooks:  # One of them may write a diff.
+            self._entering.warn_if_zeros(layers, every_time=self.backend.name != "torch")
 
     def _check_lean_backward(self, request: Request) -> None:
         last, shapes = self._last_forward

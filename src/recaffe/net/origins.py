@@ -39,12 +39,15 @@ class Origins(NamedTuple):
                 f"top[{slot}].reshape(...) there, even if `forward` changes the shape, since later "
                 f"layers are set up before any pass. One of them says: {cause}"
             )
-        quoted = {maker: dims for dims, maker in bottoms if str(dims) in cause}
-        if len(set(quoted.values())) > 1 or any(0 in dims for dims in quoted.values()):
+        shapes = {maker: dims for dims, maker in bottoms}
+        quoted = [maker for maker, dims in shapes.items() if str(dims) in cause]
+        empty = [maker for maker, dims in shapes.items() if 0 in dims]
+        if empty or (quoted and len(set(shapes.values())) > 1):
             named = [maker for maker in quoted if self._name(maker) in cause]
+            shown = next((each for each in (named, quoted) if len(each) > 1), empty or [*shapes])
             makers = [
                 f"{self._name(maker)} comes from {describe(self.specs[maker.layer])}"
-                for maker in (named if len(named) > 1 else list(quoted))[:_MAKERS_SHOWN]
+                for maker in shown[:_MAKERS_SHOWN]
             ]
             cause = f"{cause.removesuffix('.')}. {', and '.join(makers)}."
         return place.error(cause)

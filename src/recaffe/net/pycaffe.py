@@ -18,6 +18,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.paths import AnyPath, as_path, path_or_contents
 from recaffe.net import Network
 from recaffe.net.batches import Gatherer, padded_batches
+from recaffe.net.by_name import BlobsByName, ParamsByName
 from recaffe.net.loss_weights import WeightDict, WeightList
 from recaffe.schedule.values import Shape
 
@@ -109,13 +110,13 @@ class Net:
     @cached_property
     def blobs(self) -> OrderedDict[str, Blob]:
         """Every blob by name, in the order of their making."""
-        return OrderedDict(zip(self._blob_names, self._blobs, strict=True))
+        return BlobsByName(zip(self._blob_names, self._blobs, strict=True))
 
     @cached_property
     def params(self) -> OrderedDict[str, BlobVec]:
         """The parameters of each layer that has any, by the layer's name."""
         layers = self._network.layers
-        return OrderedDict((layer.name, layer.blobs) for layer in layers if layer.blobs)
+        return ParamsByName((layer.name, layer.blobs) for layer in layers if layer.blobs)
 
     @cached_property
     def layers(self) -> list[Any]:

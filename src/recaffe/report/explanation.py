@@ -28,6 +28,7 @@ from recaffe.report.schedules import describe_schedule
 from recaffe.report.survey import Shapes, Survey, check_shape_names, choose_state
 from recaffe.solvers import Solver, policies, sources
 from recaffe.solvers.fields import check_fields, naming_the_file, warn_about_idle_fields
+from recaffe.solvers.nets import advising_on_state
 from recaffe.solvers.registry import solver_class
 from recaffe.solvers.solver import training_of
 
@@ -150,9 +151,10 @@ def explain_solver(
         warn_about_idle_fields(solver)
         origins = _origins(solver)
     surveys, nets = [], []
-    for origin in origins:
+    for index, origin in enumerate(origins, -1):
         definition = origin.definition
-        with _recorded_warnings() as heard_in_net:
+        advice = contextlib.nullcontext() if index < 0 else advising_on_state(index, origin, param)
+        with _recorded_warnings() as heard_in_net, advice:
             state = definition.param.state
             surveys.append(Survey(definition, state, shapes, allow_python, precision))
         gets_weights = bool(param.weights) or origin is not origins[0]

@@ -1,5 +1,7 @@
 """Building a solver's nets, and giving them their first weights."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from google.protobuf import text_format
@@ -35,13 +37,8 @@ def build_nets(
     tests = []
     for index, source in enumerate(test_sources):
         log.info(f"Creating test net (#{index}) specified by {source}")
-        try:
+        with advising_on_state(index, source, solver.param):
             network = _build(source, lean, precision)
-        except Error as error:
-            hint = _state_hint(str(error), index, source.definition.param.state, solver.param)
-            if not hint:
-                raise
-            raise Error(f"{error}\n{hint}") from None
         network.initialize()
         if weights and _has_own_weights(network, train):
             network.load_weights(*weights, quiet=True)
@@ -72,6 +69,18 @@ def load_what_fits(train: Network, tests: list[Network], weights: list[Path]) ->
 def _has_own_weights(test: Network, train: Network) -> bool:
     trained = {layer.name for layer in train.layers}
     return any(layer.blobs and layer.name not in trained for layer in test.layers)
+
+
+@contextlib.contextmanager
+def advising_on_state(index: int, source: NetSource, param: pb.SolverParameter) -> Iterator[None]:
+    """For a block that builds test net `index`."""
+    try:
+        yield
+    except Error as error:
+        hint = _state_hint(str(error), index, source.definition.param.state, param)
+        if not hint:
+            raise
+        raise Error(f"{error}\n{hint}") from None
 
 
 def _state_hint(message: str, index: int, state: pb.NetState, param: pb.SolverParameter) -> str:
