@@ -1,6 +1,5 @@
 """Images whose pixels are class numbers, and the lists that pair them with pictures."""
 
-import io
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recaffe.errors import Error, printable
-from recaffe.formats.images import READABLE_FORMATS, decode_image
+from recaffe.formats.images import decode_image, decode_numbers
 from recaffe.formats.lists import read_lines
 
 #: A name in quotes, or one with spaces, which then ends at its extension.
@@ -62,16 +61,10 @@ def decode_labels(content: bytes) -> np.ndarray:
     That is its grey value, or its index in a palette of colours, as in VOC. OpenCV would give the
     colour's brightness, and only the high byte of 16 bits, neither of which is a class.
     """
-    from PIL import Image, ImageOps
-
-    Image.init()
-    try:
-        with Image.open(io.BytesIO(content), formats=READABLE_FORMATS) as image:
-            colors = np.reshape(image.getpalette() or [], (-1, 3))
-            if image.mode == "L" or image.mode.startswith("I") or np.ptp(colors, axis=1).any():
-                return np.asarray(ImageOps.exif_transpose(image))[None]
-    except Exception:  # `decode_image` meets the same fault, and words it
-        pass
+    if (numbers := decode_numbers(content)) is not None:
+        if numbers.dtype.kind == "f" and (numbers != np.floor(numbers)).any():
+            raise Error("this image of labels has fractions. Each pixel must be a class number.")
+        return numbers
     pixels = decode_image(content)
     if (pixels[1:] != pixels[0]).any():
         raise Error(
