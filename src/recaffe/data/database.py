@@ -4,8 +4,9 @@ Small byte images get a path of their own. Read record by record and transformed
 with caches left cold by the kernels, they added 13% to a LeNet step.
 """
 
+import contextlib
+import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +16,17 @@ from recaffe.data.feed import Batch, decode_each
 from recaffe.data.transform import Transform
 from recaffe.data.turn import Shuffler, Turn
 from recaffe.errors import Error
-from recaffe.formats.databases import open_database, record_name
+from recaffe.formats.databases import Record, open_database, record_name
 from recaffe.formats.datum import decode_alike, decode_record, parse_datum
+from recaffe.formats.lmdb_reader import Overwritten
 from recaffe.schedule.values import Shape
 
 # Up to this many values in an image, NumPy's cost for each call outweighs an extra copy.
 _SMALL_IMAGE = 16384
 _VALUES_AT_ONCE = 1 << 19
 _RESIDENT_BYTES = 256 << 20  # MNIST and CIFAR fit
+#: A database is read whole once one record in this many has been asked for, so opening it is quick.
+_SHARE_BEFORE_WHOLE = 16
 _RECORDS_AT_ONCE = 128
 
 _Labelled = tuple[np.ndarray, np.ndarray]
@@ -49,6 +53,7 @@ class DatabaseSource:
         self._is_stackable = not self.is_slow and image.dtype == np.uint8
         self._resident: _Labelled | None = None
         self._has_tried_whole = False
+        self._records_asked = 0
         self._ready: dict[Turn, Batch] = {}
 
     def load(self, turn: Turn) -> Batch:
@@ -77,15 +82,16 @@ class DatabaseSource:
 
     def _load_several(self, turn: Turn) -> dict[Turn, Batch]:
         """This batch and the next few, made as one; or none, if a record is not like the first."""
-        if not self._has_tried_whole:
-            self._resident, self._has_tried_whole = self._read_whole(), True
         size = turn.batch_size
         count = min(max(_VALUES_AT_ONCE // (size * math.prod(self._stored_shape)), 1), 16)
         joint = replace(turn, batch_size=count * size)
+        self._records_asked += joint.batch_size
+        if not self._has_tried_whole:
+            self._try_whole()
         indices = self._indices(joint)
         if self._resident is not None:
             images, labels = (array.take(indices % len(array), 0) for array in self._resident)
-        elif stack := self._read_stack(indices.tolist()):
+        elif stack := self._stack(self._database.read(indices.tolist())):
             images, labels = stack
         else:
             return {}
@@ -103,23 +109,33 @@ class DatabaseSource:
             return np.arange(positions.start, positions.stop, positions.step)
         return self._shuffler.indices(positions, max(len(self._database), 1), turn.seed)
 
+    def _try_whole(self) -> None:
+        most = _RESIDENT_BYTES // (math.prod(self._stored_shape) + 4)
+        earned = self._records_asked * _SHARE_BEFORE_WHOLE
+        if not self._database.has_more_than(min(earned, most)):
+            with contextlib.suppress(Overwritten):
+                self._resident = self._read_whole()
+            self._has_tried_whole = True
+        elif earned >= most:
+            self._has_tried_whole = True
+
     def _read_whole(self) -> _Labelled | None:
-        """All the images and labels, if they are alike and few enough to keep."""
-        if self._database.has_more_than(_RESIDENT_BYTES // (math.prod(self._stored_shape) + 4)):
-            return None
-        count = len(self._database)
+        """All the images and labels, if they are alike."""
+        records = iter(self._database)
+        some = list(itertools.islice(records, _RECORDS_AT_ONCE))
+        count, start = len(self._database), 0  # Only now is it that of the commit being read.
         images = np.empty((count, *self._stored_shape), np.uint8)
         labels = np.empty(count, np.float32)
-        for start in range(0, count, _RECORDS_AT_ONCE):
-            end = min(start + _RECORDS_AT_ONCE, count)
-            stack = self._read_stack(range(start, end))
-            if stack is None:
+        while some:
+            if (stack := self._stack(some)) is None:
                 return None
+            end = start + len(some)
             images[start:end], labels[start:end] = stack
-        return (images, labels) if count else None
+            some, start = list(itertools.islice(records, _RECORDS_AT_ONCE)), end
+        return (images, labels) if start == count > 0 else None
 
-    def _read_stack(self, indices: Sequence[int]) -> _Labelled | None:
-        alike = decode_alike(self._database.read(indices))
+    def _stack(self, records: list[Record]) -> _Labelled | None:
+        alike = decode_alike(records)
         if alike is None or alike[0].shape[1:] != self._stored_shape:
             return None
         return alike[0], np.array(alike[1], np.float32)
