@@ -49,13 +49,21 @@ def _spline(
     """The values at `points` of the spline through the mirrored array, and the weights used."""
     length, kernel = array.shape[axis], _b_spline(order)
     if order > 1:
-        # Find the coefficients whose spline passes through the pixels.
-        pixels, weights = _taps(np.arange(length), kernel, order + 1)
-        basis = np.zeros((length, length))
-        np.add.at(basis, (np.arange(length)[:, None], _mirrored(pixels, length)), weights)
-        array = np.moveaxis(np.tensordot(np.linalg.inv(basis), array, (1, axis)), 0, axis)
+        array = _coefficients(array, axis, kernel)
     pixels, weights = _taps(points, kernel, order + 1)
     return _combine(array, axis, _mirrored(pixels, length), weights), weights
+
+
+def _coefficients(array: np.ndarray, axis: int, kernel: Kernel) -> np.ndarray:
+    """Those whose spline passes through the pixels. Mirrored, the array has a period, so this is
+    a division of its spectrum by that of the kernel, which is at most five pixels wide."""
+    length = array.shape[axis]
+    period = max(2 * length - 2, 1)
+    distances = np.arange(-2, 3)
+    response = np.cos(2 * np.pi * np.outer(np.fft.rfftfreq(period), distances)) @ kernel(distances)
+    mirrored = array.take(_mirrored(np.arange(period), length), axis).astype(np.float64)
+    spectrum = np.fft.rfft(mirrored, axis=axis) / _along(response, axis)
+    return np.fft.irfft(spectrum, period, axis).take(range(length), axis)
 
 
 def _taps(points: np.ndarray, kernel: Kernel, count: int) -> tuple[np.ndarray, np.ndarray]:

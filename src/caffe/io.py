@@ -1,5 +1,7 @@
 """Arrays to and from Caffe's messages, and images to and from a net's input."""
 
+import contextlib
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
@@ -11,6 +13,7 @@ from caffe._resize import resize_by_centres, resize_by_corners
 from caffe.proto import caffe_pb2
 from recaffe.errors import Error, did_you_mean
 from recaffe.formats.images import READABLE_FORMATS
+from recaffe.formats.limits import MAX_ELEMENTS
 from recaffe.formats.stored import legacy_shape
 
 __all__ = [
@@ -27,6 +30,7 @@ __all__ = [
     "resize_image",
 ]
 
+_MOST_BYTES = 64 << 30
 _LEGACY_DIMS = ("num", "channels", "height", "width")
 _LUMINANCE = np.array([0.2125, 0.7154, 0.0721])  # of red, green and blue, as in scikit-image
 
@@ -133,7 +137,15 @@ def resize_image(im: ArrayLike, new_dims: Any, interp_order: int = 1) -> np.ndar
         return image.astype(np.float32)
     # pycaffe chose between two libraries, which place pixels differently, by the channel count.
     resize = resize_by_centres if image.shape[2] in (1, 3) else resize_by_corners
-    return resize(image, size, interp_order).astype(np.float32)
+    shape = f"{size[0]} x {size[1]} x {image.shape[2]}"
+    if math.prod(size) * image.shape[2] > MAX_ELEMENTS:
+        raise Error(f"cannot resize to {shape}: the limit is {MAX_ELEMENTS:,} values")
+    # Rows are resampled first, and each step holds three arrays of doubles.
+    values = size[0] * max(size[1], image.shape[1]) * image.shape[2]
+    with contextlib.suppress(MemoryError):
+        if 8 * (3 * values + 6 * (interp_order + 1) * max(size)) < _MOST_BYTES:
+            return resize(image, size, interp_order).astype(np.float32)
+    raise Error(f"cannot resize to {shape}: that does not fit in memory")
 
 
 def oversample(images: Iterable[np.ndarray], crop_dims: Any) -> np.ndarray:

@@ -10,7 +10,7 @@ from support.peers import needs_opencv4, needs_zoo, run_opencv4_python, zoo_file
 
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.formats import wire
+from recaffe.formats import weights, wire
 from recaffe.formats.definitions import load_net, load_solver
 from recaffe.formats.solver_state import SavedState, read_state, write_state
 from recaffe.formats.weights import (
@@ -245,3 +245,21 @@ def test_a_file_shrunk_by_opencv_loads(tmp_path):
     run_opencv4_python("import cv2; cv2.dnn.shrinkCaffeModel('full', 'half')", cwd=tmp_path)
     half = read_weights(tmp_path / "half")[0].blobs[0].data
     np.testing.assert_array_equal(half, data.astype(np.float16))
+
+
+@pytest.mark.parametrize("entry", ["layers", "blobs"])
+def test_a_list_over_the_limit_is_refused_before_it_is_decoded(monkeypatch, entry):
+    monkeypatch.setattr(wire, "MAX_ENTRIES", 3000)
+    monkeypatch.setattr(wire, "_MANY_ENTRIES", 10)
+    decoded, decode = [], weights.decode_blob
+    monkeypatch.setattr(weights, "decode_blob", lambda *args: decoded.append(1) or decode(*args))
+
+    def file(count):
+        blobs, layers = (count, 1) if entry == "blobs" else (1, count)
+        layer = pb.LayerParameter(blobs=[pb.BlobProto(data=[1])] * blobs, loss_weight=[1], phase=1)
+        return pb.NetParameter(layer=[layer] * layers, debug_info=True).SerializeToString()
+
+    with pytest.raises(Error, match=f"has more than .* {entry}"):
+        weights.read_weights(file(3001))
+    assert len(decoded) <= 10
+    assert sum(len(layer.blobs) for layer in weights.read_weights(file(3000))) == 3000

@@ -70,6 +70,8 @@ def test_doubles_and_numpy_labels_are_understood():
         (lambda: caffe.io.resize_image(np.eye(4), (2, 2)), caffe.Error, r"image\[:, :, None\]"),
         (lambda: caffe.io.resize_image(noise(0, 4, 4, 3), (0, 2)), ValueError, "at least 1"),
         (lambda: caffe.io.resize_image(noise(0, 4, 4, 3), (2, 2), 6), ValueError, "0 to 5"),
+        (lambda: caffe.io.resize_image(noise(0, 4, 4, 3), (10**6, 10**6)), caffe.Error, "limit"),
+        (lambda: caffe.io.resize_image(noise(0, 1, 10**6, 1), (10**8, 1)), caffe.Error, "memory"),
         (lambda: caffe.io.oversample([noise(0, 4, 4, 3)], (5, 2)), ValueError, "cannot crop"),
         (
             lambda: caffe.io.datum_to_array(caffe_pb2.Datum(data=b"PNG", encoded=True)),

@@ -90,7 +90,7 @@ def _read_binary(file: BinaryIO) -> SavedState:
         elif wire_type == wire.BYTES and number == _RESUME_STATE:
             state.resume_state = reader.read(value)
         elif wire_type == wire.BYTES and number == _HISTORY:
-            if len(state.history) == MAX_ENTRIES:
+            if reader.lists_too_many((_HISTORY,), len(state.history) + 1, 0, reader.size):
                 raise wire.Malformed(f"it has more than {MAX_ENTRIES:,} blobs")
             state.history.append(decode_blob(reader, value).data)
     if not has_iter:

@@ -73,7 +73,7 @@ def read_layers(file: BinaryIO) -> list[StoredLayer]:
             raise wire.Malformed("it does not start like a net")
         if number in (_NET_LAYER, _NET_LAYERS) and wire_type == wire.BYTES:
             layers.append(_read_layer(reader, length, _V1 if number == _NET_LAYERS else _CURRENT))
-            if len(layers) > MAX_ENTRIES:
+            if reader.lists_too_many((_NET_LAYER, _NET_LAYERS), len(layers), 0, reader.size):
                 raise wire.Malformed(f"it has more than {MAX_ENTRIES:,} layers")
     if not layers:
         raise wire.Malformed("it holds no layers")
@@ -83,6 +83,7 @@ def read_layers(file: BinaryIO) -> list[StoredLayer]:
 def _read_layer(reader: wire.Reader, length: int, syntax: _Syntax) -> StoredLayer:
     name = layer_type = ""
     blobs: list[StoredBlob] = []
+    start = reader.position
     for number, wire_type, value in reader.fields(length):
         if wire_type == wire.VARINT and syntax is _V1 and number == syntax.type:
             layer_type = V1_TYPES.get(value, "")
@@ -95,7 +96,7 @@ def _read_layer(reader: wire.Reader, length: int, syntax: _Syntax) -> StoredLaye
         elif number == syntax.type:
             layer_type = decode_name(reader.read(value))
         elif number == syntax.blobs:
-            if len(blobs) == MAX_ENTRIES:
+            if reader.lists_too_many((number,), len(blobs) + 1, start, start + length):
                 raise wire.Malformed(f"layer {name!r} has more than {MAX_ENTRIES:,} blobs")
             try:
                 blobs.append(decode_blob(reader, value))

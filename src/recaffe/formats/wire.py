@@ -4,13 +4,20 @@ Weights are not parsed with the schema, for two reasons: forks give the same fie
 meanings, and a parsed message is one more copy of every array.
 """
 
+import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import BinaryIO
 
 import numpy as np
 
+from recaffe.formats.limits import MAX_ENTRIES
+
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
+_FIXED_SIZES = {FIXED64: 8, FIXED32: 4}
+_MANY_ENTRIES = 5000
+_CHUNK = 4096
+_LONGEST_HEADER = 20
 
 
 class Malformed(Exception):
@@ -40,10 +47,7 @@ class Reader:
             number, wire_type = divmod(self.varint(), 8)
             if not 0 < number < 2**29 or wire_type not in (VARINT, FIXED64, BYTES, FIXED32):
                 raise Malformed(f"no field starts at byte {start}")
-            if wire_type in (VARINT, BYTES):
-                value = self.varint()
-            else:
-                value = 8 if wire_type == FIXED64 else 4
+            value = _FIXED_SIZES.get(wire_type) or self.varint()
             after = self.position + (0 if wire_type == VARINT else value)
             if after > end:
                 if length == self.size:
@@ -52,6 +56,31 @@ class Reader:
             yield number, wire_type, value
             if self.position != after:
                 self.seek(after)
+
+    def lists_too_many(self, numbers: Container[int], found: int, start: int, end: int) -> bool:
+        """Whether a message has over `MAX_ENTRIES` of these fields, of which `found` are decoded.
+
+        Once a list has proved long it is counted, which is far quicker than decoding it.
+        """
+        if found != _MANY_ENTRIES:
+            return found > MAX_ENTRIES
+        count = 0
+        with contextlib.suppress(IndexError, KeyError):  # `fields` will meet the damage too.
+            while start < end and count <= MAX_ENTRIES:
+                self.file.seek(start)
+                chunk, at = self.file.read(_CHUNK + _LONGEST_HEADER), 0
+                stop = min(_CHUNK, end - start)
+                while at < stop:
+                    tag, at = _varint_at(chunk, at)
+                    if tag & 7 == BYTES:
+                        length, at = _varint_at(chunk, at)
+                        at += length
+                        count += tag >> 3 in numbers
+                    else:
+                        at = at + _FIXED_SIZES[tag & 7] if tag & 7 else _varint_at(chunk, at)[1]
+                start += at
+        self.seek(self.position)
+        return count > MAX_ENTRIES
 
     def seek(self, position: int) -> None:
         self.position = self.file.seek(position)
@@ -83,6 +112,16 @@ class Reader:
         self.position += got
         if got != wanted:
             raise CutOff("it shrank while it was read")
+
+
+def _varint_at(chunk: bytes, at: int) -> tuple[int, int]:
+    """With where it ends."""
+    value = shift = 0
+    while (byte := chunk[at]) > 0x7F and shift < 63:
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        at += 1
+    return value | byte << shift, at + 1
 
 
 def signed(value: int) -> int:
