@@ -13,6 +13,7 @@ from recaffe.solvers import (
     AdaDeltaSolver,
     AdaGradSolver,
     AdamSolver,
+    AdamWSolver,
     NesterovSolver,
     RMSPropSolver,
     SGDSolver,
@@ -32,10 +33,10 @@ RawBlobVec = BlobVec
 BoolVec = DtypeVec = LayerVec = NetVec = StringVec = list
 
 __all__ = [
-    "NCCL", "AdaDeltaSolver", "AdaGradSolver", "AdamSolver", "Blob", "BlobVec", "BoolVec",
-    "DtypeVec", "IntVec", "Layer", "LayerParameter", "LayerVec", "NesterovSolver", "Net", "NetVec",
-    "RMSPropSolver", "RawBlobVec", "SGDSolver", "Solver", "SolverParameter", "StringVec", "Timer",
-    "__version__", "get_solver", "has_nccl", "init_log", "layer_type_list", "log",
+    "NCCL", "AdaDeltaSolver", "AdaGradSolver", "AdamSolver", "AdamWSolver", "Blob", "BlobVec",
+    "BoolVec", "DtypeVec", "IntVec", "Layer", "LayerParameter", "LayerVec", "NesterovSolver", "Net",
+    "NetVec", "RMSPropSolver", "RawBlobVec", "SGDSolver", "Solver", "SolverParameter", "StringVec",
+    "Timer", "__version__", "get_solver", "has_nccl", "init_log", "layer_type_list", "log",
     "register_solver", "set_device", "set_mode_cpu", "set_mode_gpu", "set_multiprocess",
     "set_random_seed", "set_solver_count", "set_solver_rank", "solver_count", "solver_rank",
 ]  # fmt: skip

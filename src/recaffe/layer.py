@@ -113,6 +113,8 @@ class Layer:
     keeps_blobs: bool = False
     #: Whether `recompute_top` can give its top again cheaply, so that it need not be kept.
     recomputes: bool = False
+    #: The indices of the parameters that its forward pass moves, such as a running mean.
+    statistics: Sequence[int] = ()
 
     def __init__(self, param: pb.LayerParameter, context: Context, place: Place, index: int):
         self.param = param

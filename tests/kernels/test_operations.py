@@ -168,7 +168,7 @@ def test_update_of_plain_and_packed_weights(cpu, rule, clip):
         pairs = [[side.random(shape, parameter=True) for _ in range(2)] for shape in shapes]
         weights, gradients = zip(*pairs, strict=True)
         first, second = (tuple(side.zeros(shape, True) for shape in shapes) for _ in range(2))
-        second = second if rule in ("adam", "adadelta") else ()
+        second = second if rule in ("adam", "adamw", "adadelta") else ()
         state = {"weights": weights, "gradients": gradients, "first": first, "second": second}
         x, y = side.random((1, 3, 2, 2)), side.random((1, 19, 1, 1))
         convolve, _ = side.convolution(x, weights[0], Window((2, 2), (1, 1), (0, 0), (1, 1)))

@@ -57,7 +57,7 @@ def assert_like_one_worker(weights, folder, **fields):
 class Doubling:
     """A team of two whose other worker has the same gradients."""
 
-    size = 2
+    rank, size = 0, 2
 
     def __init__(self):
         self.events = []
@@ -71,6 +71,9 @@ class Doubling:
 
     def any_of(self, *flags):
         return flags
+
+    def gather(self, value):
+        return [value, value]
 
 
 @pytest.mark.filterwarnings("ignore:BatchNorm")

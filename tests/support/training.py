@@ -109,3 +109,12 @@ def wait_for(condition: Callable[[], object], process: subprocess.Popen) -> None
             assert condition(), f"the process ended first, with status {process.returncode}"
         assert time.monotonic() < deadline, "the process seems to hang"
         time.sleep(0.005)
+
+
+def tensorboard_curves(folder: Path | str) -> dict[str, list[tuple[int, float]]]:
+    """Each scalar's steps and values, as TensorBoard's own reader finds them."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(folder)).Reload()
+    tags = events.Tags()["scalars"]
+    return {tag: [(each.step, each.value) for each in events.Scalars(tag)] for tag in tags}

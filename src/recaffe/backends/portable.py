@@ -10,6 +10,7 @@ from recaffe.backends import recurrent
 from recaffe.backends.interpreter import Frame, Operation
 from recaffe.errors import Error
 from recaffe.schedule import ops
+from recaffe.schedule.attributes import Settings
 from recaffe.schedule.values import Array
 
 FLT_MIN = float(np.finfo(np.float32).tiny)
@@ -238,6 +239,20 @@ def squared_norm(op: ops.SquaredNorm, frame: Frame) -> Array:
     return sum(frame.backend.xp.sum(frame[part] * frame[part]) for part in op.parts)
 
 
+def average(op: ops.Average, frame: Frame) -> tuple[Array, ...]:
+    if is_held_back(op, frame):
+        return tuple(frame[value] for value in op.averages)
+    share = op.share.array.item()
+    return tuple(frame[a] + share * (frame[w] - frame[a]) for w, a in op.states())
+
+
+def is_held_back(op: ops.Update | ops.Average, frame: Frame) -> bool:
+    """Whether the step is guarded, and its loss is not finite."""
+    if op.loss is None:
+        return False
+    return bool(Settings(*op.settings.array).guarded) and not math.isfinite(frame[op.loss])
+
+
 OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Indices: indices,
     ops.CrossEntropy: cross_entropy,
@@ -261,4 +276,5 @@ OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.Take: take,
     ops.Constant: constant,
     ops.SquaredNorm: squared_norm,
+    ops.Average: average,
 }

@@ -73,6 +73,7 @@ class BatchNorm(Layer):
         self.groups = None
         if param.stats_batch_size and self.uses_batch:
             self.groups = BatchGroups(param.stats_batch_size, self.eps)
+        self.statistics = range(3) if self.uses_batch else ()
         self.recomputes = self.uses_batch and not (fillers or self.groups)
         self.backward_reads = Reads.BOTTOMS if self.uses_batch or fillers else Reads.NOTHING
         self.warned = False

@@ -1,5 +1,6 @@
 """A solver's update, as the last ops of a schedule."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,10 +16,39 @@ from recaffe.schedule.values import Argument, Value
 
 class Learnable(NamedTuple):
     blob: Blob
-    #: One storage, or two for adadelta and adam.
+    #: One storage, or two for adadelta, adam and adamw.
     history: Sequence[Storage]
     rate_multiplier: float
     decay_multiplier: float
+
+
+@dataclass(frozen=True, eq=False)
+class Averaging:
+    #: How far each average moves towards its parameter.
+    share: Argument
+    pairs: Sequence[tuple[Blob, Storage]]
+
+    def lower(self, builder: Builder, loss: Value | None, settings: Argument) -> None:
+        weights = tuple(_read(builder, blob.data_storage, blob) for blob, _ in self.pairs)
+        averages = tuple(_read(builder, storage, blob) for blob, storage in self.pairs)
+        new = tuple(value.alike() for value in averages)
+        for (_, storage), value in zip(self.pairs, new, strict=True):
+            builder.write(storage, value)
+        if weights:
+            builder.emit(
+                ops.Average,
+                share=self.share,
+                weights=weights,
+                averages=averages,
+                new_averages=new,
+                settings=settings,
+                loss=loss,
+            )
+
+
+def _read(builder: Builder, storage: Storage, blob: Blob) -> Value:
+    builder.assume_nothing_of(storage)
+    return builder.read(storage, like(blob), blob.dims)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +61,11 @@ class Updating:
     still: Sequence[Blob]
     #: Where to leave the gradients' squared norm, if they are to be clipped by it.
     squared_norm: Storage | None
+    then: Averaging | None = None
 
     def lower(self, builder: Builder, loss: Value | None) -> None:
         builder.enter(None, "update")
-
-        def read(storage: Storage, blob: Blob) -> Value:
-            builder.assume_nothing_of(storage)
-            return builder.read(storage, like(blob), blob.dims)
-
+        read = functools.partial(_read, builder)
         blobs = [each.blob for each in self.moving]
         slots = {
             "weights": [blob.data_storage for blob in blobs],
@@ -60,8 +87,8 @@ class Updating:
             builder.write(blob.diff_storage, None)
         for name, storages in slots.items():
             fields[f"new_{name}"] = tuple(value.alike() for value in fields[name])
-            for storage, value in zip(storages, fields[f"new_{name}"], strict=True):
-                builder.write(storage, value)
+            for storage, value, blob in zip(storages, fields[f"new_{name}"], blobs, strict=False):
+                builder.write(storage, value, blob.dims)
         if blobs:
             multipliers = tuple(
                 (each.rate_multiplier, each.decay_multiplier) for each in self.moving
@@ -74,3 +101,5 @@ class Updating:
                 loss=loss,
                 **fields,
             )
+        if self.then is not None:
+            self.then.lower(builder, loss, self.settings)

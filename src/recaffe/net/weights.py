@@ -2,8 +2,10 @@
 
 import collections
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from recaffe import log
 from recaffe.backends.storage import Storage
@@ -22,8 +24,11 @@ from recaffe.layer import Layer
 from recaffe.net.fork_weights import in_our_layout, warn_of_zero_factors
 from recaffe.net.node import Node
 from recaffe.net.parameters import Parameter
+from recaffe.tensor import Tensor
 
 _NAMES_SHOWN = 12
+#: For some parameters, the values to save in place of their own.
+Instead = Mapping[Storage, Storage] | None
 
 
 def load_weights(
@@ -52,6 +57,11 @@ def load_weights(
     while copies:  # Each stored array is freed as soon as it has been copied.
         _copy(*copies.popleft())
     return filled
+
+
+def stored_arrays(layers: Sequence[Layer], source: Any) -> list[tuple[Blob, np.ndarray]]:
+    """What loading a file would put in each parameter."""
+    return [(blob, stored.data) for blob, stored in _planned_copies(layers, source, True, None)]
 
 
 def load_inline_blobs(layer: Layer) -> bool:
@@ -100,21 +110,29 @@ def share_weights(
         blob.data_storage = replacements.get(blob.data_storage, blob.data_storage)
 
 
-def save_caffemodel(path: Any, name: str, nodes: Sequence[Node], diffs: bool) -> None:
+def save_caffemodel(
+    path: Any, name: str, nodes: Sequence[Node], diffs: bool, instead: Instead = None
+) -> None:
     layers = (
-        (_saved_definition(node), [_stored(blob, diffs) for blob in node.layer.blobs])
+        (_saved_definition(node), [_stored(blob, diffs, instead) for blob in node.layer.blobs])
         for node in nodes
     )
     write_caffemodel(path, name, layers)
 
 
 def save_hdf5(
-    path: Any, layers: Sequence[Layer], parameters: Sequence[Parameter], diffs: bool
+    path: Any,
+    layers: Sequence[Layer],
+    parameters: Sequence[Parameter],
+    diffs: bool,
+    instead: Instead = None,
 ) -> None:
     borrowed = {parameter.blob for parameter in parameters if parameter.owner is not None}
     stored = []
     for layer in layers:
-        blobs: list = [None if blob in borrowed else _stored(blob, diffs) for blob in layer.blobs]
+        blobs: list = [
+            None if blob in borrowed else _stored(blob, diffs, instead) for blob in layer.blobs
+        ]
         stored.append(StoredLayer(layer.name, layer.type, blobs, partial=True))
     write_hdf5_weights(path, stored)
 
@@ -206,8 +224,11 @@ def _copy(blob: Blob, source: StoredBlob) -> None:
         blob.gradient.assign_host(source.diff)
 
 
-def _stored(blob: Blob, diffs: bool) -> StoredBlob:
-    return StoredBlob(blob.values.read_host(), blob.gradient.read_host() if diffs else None)
+def _stored(blob: Blob, diffs: bool, instead: Instead) -> StoredBlob:
+    values = Tensor(
+        blob.backend, blob.dims, (instead or {}).get(blob.data_storage, blob.data_storage)
+    )
+    return StoredBlob(values.read_host(), blob.gradient.read_host() if diffs else None)
 
 
 def _saved_definition(node: Node) -> pb.LayerParameter:

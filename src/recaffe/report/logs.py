@@ -1,14 +1,19 @@
-"""Reading the numbers out of a training log, ours or Caffe's."""
+"""Reading the numbers out of a training log, ours or Caffe's, or one of JSON lines."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
 from recaffe.errors import Error, printable
 from recaffe.formats import tokens
 from recaffe.formats.files import PathLike, open_input
+from recaffe.formats.json_log import Record, parse_record
+from recaffe.solvers.scores import TOTAL_LOSS
 
 _NUMBER = r"([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf))(?![\w.])"
 # A message follows glog's "file:line] ", or starts the line. The rest of a line may quote a name.
@@ -39,7 +44,7 @@ class Series(NamedTuple):
 
 LOSS, RATE = Series("solver", "loss"), Series("solver", "lr")
 #: The name of a test net's whole loss, which `test_compute_loss` logs.
-TOTAL = "(total loss)"
+TOTAL = TOTAL_LOSS
 #: The name of a detector's average precisions. The element is the class.
 BY_CLASS = "AP of class"
 
@@ -57,7 +62,8 @@ def read_log(path: PathLike) -> Run:
     with open_input(path) as file:
         # A progress bar redraws its line with carriage returns.
         lines = re.split(r"[\r\n]+", tokens.decode(file.read()))
-    run = parse_log(lines, str(path))
+    is_json = parse_record(lines[0]) is not None
+    run = (parse_json_log if is_json else parse_log)(lines, str(path))
     if not run.values:
         raise Error(
             f"{printable(str(path))} has no line of a training log, such as 'Iteration 100, loss = "
@@ -102,6 +108,41 @@ def parse_log(lines: Iterable[str], path: str) -> Run:
         if found is not None and iteration is not None:
             run.values.setdefault(found[0], {})[iteration] = float(found[1])
     return run
+
+
+def parse_json_log(lines: Iterable[str], path: str) -> Run:
+    """Lines that are torn, or not a solver's, are passed over."""
+    run, last = Run(path), 0
+    for record in filter(None, map(parse_record, lines)):
+        with contextlib.suppress(TypeError, ValueError, LookupError, OverflowError):
+            found, iteration = list(_numbers(record)), record["iteration"]
+            if not 0 <= iteration < 10**15:
+                continue
+            if iteration < last:
+                _forget_after(run, iteration)
+            last = iteration
+            for series, value, is_loss in found:
+                run.values.setdefault(series, {})[iteration] = value
+                run.losses.update([series] * is_loss)
+    return run
+
+
+def _numbers(record: Record) -> Iterator[tuple[Series, float, bool]]:
+    """Each with its series, and whether that counts in a loss."""
+    if record["phase"] == "train":
+        net = "train"
+        yield LOSS, float(record["loss"]), True
+        yield RATE, float(record["lr"]), False
+    else:
+        net = f"test #{int(record['net'])}" if record["net"] else "test"
+    for name, value in record["outputs"].items():
+        whole, _, label = name.rpartition("/class")
+        if whole in record["outputs"] and label.isdecimal():
+            yield Series(net, BY_CLASS, int(label)), float(value), False
+            continue
+        is_loss = name == TOTAL or name in record.get("loss_weights", ())
+        for element, each in enumerate(np.array(value, object).flat):
+            yield Series(net, name, element), float(each), is_loss
 
 
 def write_csv(runs: Sequence[Run], file: TextIO) -> None:

@@ -99,7 +99,7 @@ class Detection(NamedTuple):
         return min(top_k, most), min(top_k * self.classes, most)
 
 
-Rule = Literal["sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
+Rule = Literal["sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam", "adamw"]
 
 
 class Settings(NamedTuple):
@@ -118,10 +118,11 @@ class Settings(NamedTuple):
                   k = momentum * k + (1 - momentum) * u^2        step = r * u
         adam      h = momentum * h + (1 - momentum) * g
                   k = momentum2 * k + (1 - momentum2) * g^2      step = r * h / (sqrt(k) + delta)
+        adamw     as adam, but g is without the decay's term, and r times that is added to the step
 
     Then w = w - step. The division by `iter_size` is in `gradient_scale`, and Adam's bias
-    correction is in `rate`. Before all that, gradients whose joint norm exceeds `clip` are scaled
-    down to it.
+    correction is in `rate`, and for adamw also in `delta` and `decay`. Before all that, gradients
+    whose joint norm exceeds `clip` are scaled down to it.
     """
 
     rate: float

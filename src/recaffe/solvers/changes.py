@@ -12,7 +12,7 @@ Values = dict[str, Any]
 # These are read only when the solver is made, or say where this run may write.
 _NOT_RESUMED = (
     *("net", "train_net", "test_net", "weights", "type", "solver_type", "random_seed"),
-    *("solver_mode", "device_id", "snapshot_prefix"),
+    *("solver_mode", "device_id", "snapshot_prefix", "log_json", "log_tensorboard"),
 )
 _RESUMED = frozenset(
     field.name

@@ -108,7 +108,7 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
     reports = team.gather(
         {
             "shapes": [state.history_count, [tensor.shape for tensor in weights]],
-            "position": [state.iteration, state.drops],
+            "position": [state.iteration, state.drops, state.average.steps],
             "plateau": vars(state.plateau),
             "fields": {name: fields.get(name) for name in checkpoints.restored_fields},
             "restored": checkpoints.restored.decode() if team.rank == 0 else "",
@@ -120,12 +120,12 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
                 f"Workers 0 and {rank} have different parameters or solver types. "
                 "Give every worker the same solver and net."
             )
-    for tensor in weights:
-        array = tensor.read_host().copy()
-        team.broadcast(array.reshape(-1))
-        tensor.assign_host(array)
+    _take_roots(weights, team)
 
-    state.iteration, state.drops = reports[0]["position"]
+    state.iteration, state.drops, state.average.steps = reports[0]["position"]
+    _take_roots(state.average.tensors(), team)
+    for network in state.tests if state.average.steps else ():
+        state.average.share_with(network)
     checkpoints.fields.resume(reports[0]["fields"])
     state.plateau = Plateau(**reports[0]["plateau"])
     if state.iteration > 0:
@@ -136,5 +136,13 @@ def follow_root(state: TrainingState, checkpoints: Checkpoints, team: Team) -> N
     extra = ResumeState.decode(reports[0]["restored"].encode())
     if extra is not None and team.rank != 0:
         checkpoints.restore_streams(extra)
+        state.measurements = extra.measurements
     # Whether a stop needs a snapshot must not differ between the workers.
     checkpoints.last_iteration = None
+
+
+def _take_roots(tensors: list[Tensor], team: Team) -> None:
+    for tensor in tensors:
+        array = tensor.read_host().copy()
+        team.broadcast(array.reshape(-1))
+        tensor.assign_host(array)

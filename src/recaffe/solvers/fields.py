@@ -16,6 +16,7 @@ from recaffe.solvers.sources import TRAIN_FIELDS
 
 SolverSource = AnyPath | pb.SolverParameter | SolverDefinition | pb.NetParameter | HasProto
 _CHOICES = {
+    "best_mode": ("auto", "max", "min"),
     "eval_type": ("classification", "detection"),
     "ap_version": AP_VERSIONS,
     "larc_policy": ("scale", "clip"),
@@ -94,7 +95,7 @@ def check_fields(param: pb.SolverParameter) -> None:
     for name in ("iter_size", "average_loss"):
         if getattr(param, name) < 1:
             raise Error(f"{name} must be 1 or more, not {getattr(param, name)}.")
-    for name in ("max_iter", "display", "snapshot", "test_interval"):
+    for name in ("max_iter", "display", "snapshot", "test_interval", "snapshot_keep"):
         if getattr(param, name) < 0:
             raise Error(f"{name} must be 0 or more, not {getattr(param, name)}.")
     for name in ("momentum", "weight_decay", "delta"):
@@ -104,6 +105,13 @@ def check_fields(param: pb.SolverParameter) -> None:
         raise Error(f"regularization_type must be 'L2' or 'L1', not {param.regularization_type!r}.")
     if any(count < 0 for count in param.test_iter):
         raise Error(f"test_iter must be 0 or more, not {min(param.test_iter)}.")
+    if not 0 <= param.ema_decay < 1:
+        raise Error(f"ema_decay must be at least 0 and below 1, not {param.ema_decay:g}.")
+    for name in ("early_stop_patience", "early_stop_min_delta"):
+        if not 0 <= getattr(param, name) < math.inf:
+            raise Error(f"{name} must be a number of 0 or more, not {getattr(param, name):g}.")
+    if param.early_stop_patience and not param.best_score:
+        raise Error('early_stop_patience needs a score to watch, such as best_score: "accuracy".')
     _check_fork_fields(param)
 
 
@@ -138,6 +146,9 @@ def warn_about_idle_fields(definition: SolverDefinition) -> None:
     """
     param = definition.param
     needs = {
+        "best_mode best_test_net": ("best_score", bool(param.best_score)),
+        "early_stop_min_delta": ("early_stop_patience", param.HasField("early_stop_patience")),
+        "ema_warmup": ("ema_decay", param.HasField("ema_decay")),
         "plateau_winsize": ('lr_policy: "plateau"', param.lr_policy == "plateau"),
         "stagelr stageiter": ('lr_policy: "multifixed"', param.lr_policy == "multifixed"),
         "warmup_start_factor warmup_start_lr": ("warmup_iter", param.HasField("warmup_iter")),

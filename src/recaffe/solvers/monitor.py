@@ -16,6 +16,7 @@ from recaffe.solvers.scores import output_lines, output_values
 
 # -log(FLT_MIN): what SoftmaxWithLoss gives when the right class has no probability at all.
 _CLAMPED_LOSS = 87.3365
+ADVICE = "Lower base_lr, set clip_gradients, or check the scale of the input and the fillers."
 
 
 class Monitor:
@@ -44,6 +45,14 @@ class Monitor:
         self._losses.append(loss)
         if self.looks(may_wait) and not abs(float(loss)) < self._suspect:
             self._check(float(loss), iteration)
+
+    def fault(self, loss: float) -> str | None:
+        """Words for a loss that is not finite, or that a clamp has made of NaN."""
+        if abs(loss) < self._suspect or (math.isfinite(loss) and not self._has_clamped_loss()):
+            return None
+        culprit = self._network.first_non_finite()
+        where = "" if culprit is None else f" The first non-finite values are in {culprit}."
+        return None if math.isfinite(loss) and not where else f"The loss is {loss:g}.{where}"
 
     def smoothed_loss(self) -> float:
         with np.errstate(all="ignore"):
@@ -75,10 +84,7 @@ class Monitor:
             if culprit is None
             else f"The first non-finite values are in {culprit}."
         )
-        warn(
-            f"The loss is {found} at iteration {iteration}. {where} Lower base_lr, set "
-            "clip_gradients, or check the scale of the input and the fillers."
-        )
+        warn(f"The loss is {found} at iteration {iteration}. {where} {ADVICE}")
 
     def _has_clamped_loss(self) -> bool:
         tops = (

@@ -14,7 +14,7 @@ from recaffe.backends.storage import Storage
 from recaffe.errors import Error
 from recaffe.formats.weights import StoredBlob
 from recaffe.net import Network
-from recaffe.net.updates import Learnable, Updating
+from recaffe.net.updates import Averaging, Learnable, Updating
 from recaffe.schedule.attributes import Rule, Settings
 from recaffe.schedule.values import Argument
 from recaffe.solvers.local_rates import LocalRate
@@ -44,14 +44,15 @@ class Optimizer:
         self._settings = Argument("settings", len(Settings._fields), np.float32)
         self._squared_norm = Storage(dtype)
         self._updating: Updating | None = None
+        self._averaging: Updating | None = None
 
     @np.errstate(all="ignore")
-    def updating(self, rule: Rule, settings: Settings) -> Updating:
+    def updating(self, rule: Rule, settings: Settings, averaging: Averaging | None) -> Updating:
         """What to give the net for one update. It is the same object while only numbers change."""
         self._follow_shapes()
         self._settings.array[:] = settings
         norm, last = self._squared_norm if settings.clip >= 0 else None, self._updating
-        if last is None or (last.rule, last.squared_norm) != (rule, norm):
+        if last is None or (last.rule, last.squared_norm, last.then) != (rule, norm, averaging):
             # These two rules leave a frozen parameter and its empty history as they are.
             all_move = rule not in ("sgd", "nesterov")
             moves = [
@@ -62,8 +63,14 @@ class Optimizer:
             ]
             moving = [entry for entry, moved in zip(self._all, moves, strict=True) if moved]
             still = [entry.blob for entry, moved in zip(self._all, moves, strict=True) if not moved]
-            last = self._updating = Updating(rule, self._settings, moving, still, norm)
+            last = self._updating = Updating(rule, self._settings, moving, still, norm, averaging)
         return last
+
+    def only(self, averaging: Averaging) -> Updating:
+        """What to give the net after an update on the host."""
+        if self._averaging is None or self._averaging.then is not averaging:
+            self._averaging = Updating("sgd", self._settings, (), (), None, averaging)
+        return self._averaging
 
     def log_clipping(self, limit: float) -> None:
         """Say so if the last update was clipped. This waits for the device."""

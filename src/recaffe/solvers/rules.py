@@ -1,9 +1,11 @@
-"""The six built-in solvers. `schedule.attributes.Settings` has their formulas side by side."""
+"""The built-in solvers. `schedule.attributes.Settings` has their formulas side by side."""
 
 import math
+from typing import Any
 
 from recaffe.errors import Error
 from recaffe.schedule.attributes import Settings
+from recaffe.solvers.fields import SolverSource, read_definition
 from recaffe.solvers.registry import register_solver
 from recaffe.solvers.solver import Solver
 
@@ -77,6 +79,37 @@ class AdamSolver(SGDSolver):
         steps, momentum2 = self.iter + 1, self.param.momentum2
         correction = math.sqrt(1 - momentum2**steps) / (1 - settings.momentum**steps)
         return settings._replace(rate=settings.rate * correction, momentum2=momentum2)
+
+
+@register_solver("AdamW")
+class AdamWSolver(AdamSolver):
+    """Adam with decoupled weight decay (Loshchilov and Hutter, 2019), as PyTorch has it.
+
+    Each step takes rate * weight_decay of the weight, `delta` is added to the root after the bias
+    correction, and `momentum` is 0.9 unless it is given.
+    """
+
+    __module__ = "caffe"
+    _rule = "adamw"
+
+    def __init__(
+        self, source: SolverSource, *, lean: bool = False, precision: str = "float32", **fields: Any
+    ) -> None:
+        definition = read_definition(source, fields)
+        if not definition.param.HasField("momentum"):
+            definition.param.momentum = 0.9
+        super().__init__(definition, lean=lean, precision=precision)
+
+    def _adjusted(self, settings: Settings) -> Settings:
+        steps, momentum2 = self.iter + 1, self.param.momentum2
+        root = math.sqrt(1 - momentum2**steps)
+        correction = root / (1 - settings.momentum**steps)
+        return settings._replace(
+            rate=settings.rate * correction,
+            decay=settings.decay / correction,
+            delta=settings.delta * root,
+            momentum2=momentum2,
+        )
 
 
 def _refuse_momentum(solver: Solver) -> None:

@@ -1,12 +1,21 @@
 """A net's outputs as Caffe logs them: one line for each element."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
 from recaffe.solvers.average_precision import Detections
+
+#: Each output by its name: a float, or an array if it has several elements.
+Outputs = dict[str, Any]
+#: The name of a test net's whole loss, which `test_compute_loss` adds to its scores.
+TOTAL_LOSS = "(total loss)"
+#: Larger outputs are no scores, and stay out of the history and the logs.
+_LARGEST_SCORE = 1024
 
 
 class Scores:
@@ -24,11 +33,13 @@ class Scores:
         self._sums = [np.zeros(0) for _ in network.outputs]
         self._counts = [np.zeros(0) for _ in network.outputs]
         self._detections = {index: Detections() for index in judged_outputs(network, self._solver)}
+        self._precisions: dict[int, dict[int, float]] = {}
 
     def add(self, loss: float) -> None:
         """Count the pass that has just run."""
         self._loss += float(loss)
         self._passes += 1
+        self._precisions.clear()
         for index, values in enumerate(output_values(self._network)):
             if index in self._detections and values.size % 5 == 0:
                 self._detections[index].add(values)
@@ -45,18 +56,68 @@ class Scores:
     def loss(self) -> float:
         return self._loss / max(self._passes, 1)
 
+    def outputs(self) -> Outputs:
+        """What the lines say."""
+        outputs = _named(self._network, self._means())
+        for index in self._detections if self._solver.show_per_class_result else ():
+            name = self._network.blob_names[self._network.outputs[index]]
+            outputs |= {f"{name}/class{label}": ap for label, ap in self._by_class(index).items()}
+        return outputs | ({TOTAL_LOSS: self.loss} if self._solver.test_compute_loss else {})
+
     def lines(self) -> Iterator[str]:
-        means = [sums / counts for sums, counts in zip(self._sums, self._counts, strict=True)]
-        for index, detections in self._detections.items():
-            if scores := detections.by_class(self._solver.ap_version):
-                means[index] = np.array([sum(scores.values()) / len(scores)])
-        return output_lines(self._network, means)
+        return output_lines(self._network, self._means())
 
     def class_lines(self) -> Iterator[str]:
         """Each class's average precision, as SSD logs it."""
-        for detections in self._detections.values():
-            for label, score in detections.by_class(self._solver.ap_version).items():
+        for index in self._detections:
+            for label, score in self._by_class(index).items():
                 yield f"class{label}: {score:g}"
+
+    def _means(self) -> list[np.ndarray]:
+        means = [sums / counts for sums, counts in zip(self._sums, self._counts, strict=True)]
+        for index in self._detections:
+            if scores := self._by_class(index):
+                means[index] = np.array([sum(scores.values()) / len(scores)])
+        return means
+
+    def _by_class(self, index: int) -> dict[int, float]:
+        if index not in self._precisions:
+            scores = self._detections[index].by_class(self._solver.ap_version)
+            self._precisions[index] = {label: float(score) for label, score in scores.items()}
+        return self._precisions[index]
+
+
+def present_outputs(network: Network) -> Outputs:
+    """The last pass's, but for large ones and rows of judged detections."""
+    judged = judged_outputs(network, pb.SolverParameter())
+    blobs = [network.blobs[blob] for blob in network.outputs]
+    values = [
+        None if index in judged or blob.count > _LARGEST_SCORE else blob.values.read_host()
+        for index, blob in enumerate(blobs)
+    ]
+    return _named(network, values)
+
+
+def without_large(outputs: Outputs) -> Outputs:
+    """A copy."""
+    return {
+        name: value.copy() if isinstance(value, np.ndarray) else value
+        for name, value in outputs.items()
+        if np.size(value) <= _LARGEST_SCORE
+    }
+
+
+def _named(network: Network, values: Sequence[np.ndarray | None]) -> Outputs:
+    """An output that never had an element is NaN, and one whose size varied is flat."""
+    outputs: Outputs = {}
+    for index, array in zip(network.outputs, values, strict=True):
+        name, blob = network.blob_names[index], network.blobs[index]
+        if array is not None and array.size > 1:
+            shape = blob.dims if array.size == blob.count else -1
+            outputs[name] = array.astype(np.float64).reshape(shape)
+        elif array is not None:
+            outputs[name] = array.item() if array.size else math.nan
+    return outputs
 
 
 def judged_outputs(network: Network, solver: pb.SolverParameter) -> list[int]:

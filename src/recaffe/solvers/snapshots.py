@@ -6,41 +6,81 @@ import os
 import re
 import tempfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from recaffe import log
 from recaffe.errors import Error
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.backslashes import escape_hint
 from recaffe.formats.definitions import SolverDefinition
 from recaffe.formats.files import resolve
+from recaffe.solvers.best import Watch
 from recaffe.solvers.changes import Change
+from recaffe.solvers.history import Measurements
+from recaffe.solvers.retention import Written
+
+
+class Files(NamedTuple):
+    """The paths of one snapshot."""
+
+    state: str
+    #: The weights that tests see: the average, if there is one.
+    weights: str
+    #: Where the train net's own weights go in that case.
+    raw: str
+
+
+def output_path(definition: SolverDefinition, path: str) -> str:
+    """A folder that exists only beside the solver file is used there."""
+    beside = os.path.join(os.path.dirname(str(definition.path or "")), path)
+    is_here = os.path.isdir(os.path.dirname(path) or ".")
+    return beside if not is_here and os.path.isdir(os.path.dirname(beside)) else path
+
+
+def set_aside(path: str) -> None:
+    """Rename an earlier run's file, which a new run would replace with next to nothing."""
+    found = Path(path)
+    stem, dot, suffixes = found.name.rpartition(
+        ".caffemodel" if ".caffemodel" in found.name else "."
+    )
+    aside = found.with_name(f"{stem}_previous{dot}{suffixes}" if stem else f"{found.name}_previous")
+    if found.is_file():
+        try:
+            os.replace(found, aside)
+        except OSError as error:
+            raise Error(f"Cannot rename an earlier run's {path}: {error.strerror}.") from None
+        log.info(f"Renaming an earlier run's {path} to {aside}")
 
 
 def snapshot_prefix(definition: SolverDefinition) -> str:
     """The start of every snapshot's path.
 
     Without a `snapshot_prefix` it is the solver file's path less its extension, and a folder gets
-    the solver file's stem added. A folder that exists only beside the solver file is used there.
+    the solver file's stem added.
     """
     prefix = definition.param.snapshot_prefix
     solver_file = str(definition.path or "solver")
     if not prefix:
         return os.path.splitext(solver_file)[0]
-    beside = os.path.join(os.path.dirname(solver_file), prefix)
-    if not os.path.isdir(os.path.dirname(prefix) or ".") and os.path.isdir(os.path.dirname(beside)):
-        prefix = beside
+    prefix = output_path(definition, prefix)
     if os.path.isdir(prefix) or not os.path.basename(prefix):
         return os.path.join(prefix, Path(solver_file).stem)
     return prefix
 
 
-def snapshot_paths(definition: SolverDefinition, iteration: int) -> tuple[str, str]:
-    """The paths of one snapshot's weights and state."""
-    stem = f"{snapshot_prefix(definition)}_iter_{iteration}"
-    suffix = ".h5" if definition.param.snapshot_format == pb.SolverParameter.HDF5 else ""
-    return f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
+def snapshot_files(definition: SolverDefinition, label: str, is_hdf5: bool | None = None) -> Files:
+    """The label is "iter_100" or "best"."""
+    if is_hdf5 is None:
+        is_hdf5 = definition.param.snapshot_format == pb.SolverParameter.HDF5
+    stem, suffix = f"{snapshot_prefix(definition)}_{label}", ".h5" * is_hdf5
+    endings = ".solverstate", ".caffemodel", "_raw.caffemodel"
+    return Files(*(f"{stem}{ending}{suffix}" for ending in endings))
+
+
+def average_beside(raw: Path) -> Path:
+    return raw.with_name(re.sub(r"_raw(?=\.caffemodel(\.h5)?$)", "", raw.name))
 
 
 def prepare_folder(definition: SolverDefinition) -> None:
@@ -81,7 +121,9 @@ def find_weights(learned_net: str, state_path: str) -> Path:
     folder, where a later run may have put other weights under the same name.
     """
     beside = Path(state_path).with_name(re.split(r"[/\\]", learned_net)[-1] or "_")
-    is_twin = beside.name.replace(".caffemodel", ".solverstate") == Path(state_path).name
+    is_twin = average_beside(beside).name.replace(".caffemodel", ".solverstate") == (
+        Path(state_path).name
+    )
     if is_twin and beside.is_file():
         return beside
     try:
@@ -94,6 +136,20 @@ def find_weights(learned_net: str, state_path: str) -> Path:
 
 def _checksum(data: bytes) -> bytes:
     return b"%08x" % zlib.crc32(data)
+
+
+class BestRecord(NamedTuple):
+    """The test that PREFIX_best was written for."""
+
+    name: str
+    net: int
+    sign: int
+    iteration: int
+    score: float
+
+    @property
+    def watch(self) -> Watch:
+        return Watch(self.name, self.net, self.sign)
 
 
 @dataclass
@@ -111,10 +167,20 @@ class ResumeState:
     losses: list[float]
     #: What a script had changed in the solver's fields. None in release 0.1, which did not say.
     changes: dict[str, Change] | None = None
+    # Older snapshots have none of the rest.
+    measurements: Measurements = field(default_factory=Measurements)
+    best: BestRecord | None = None
+    #: The snapshots that `snapshot_keep` may remove, this one last.
+    written: list[Written] = field(default_factory=list)
+    #: How many updates the average of the weights has taken in.
+    average_steps: int = 0
+    #: Those of the weights' files, if a later snapshot will have the same name.
+    checksums: list[int | None] = field(default_factory=list)
 
     def encode(self) -> bytes:
         """A checksum of eight hexadecimal digits, then JSON."""
-        text = json.dumps(vars(self), separators=(",", ":"), default=vars).encode()
+        fields = vars(self) | {"measurements": self.measurements.encode()}
+        text = json.dumps(fields, separators=(",", ":"), default=vars).encode()
         return _checksum(text) + text
 
     @classmethod
@@ -126,7 +192,10 @@ class ResumeState:
             if data[:8] != _checksum(data[8:]):
                 raise ValueError
             fields = dict(json.loads(data[8:]))
-            changes = fields.get("changes")
+            changes, best = fields.get("changes"), fields.get("best")
+            if best is not None:
+                name, net, sign, iteration, score = best
+                best = BestRecord(str(name), int(net), int(sign), int(iteration), float(score))
             return cls(
                 str(fields["solver_type"]),
                 list(fields["train_nets"]),
@@ -135,6 +204,14 @@ class ResumeState:
                 int(fields["weights_bytes"]),
                 [float(loss) for loss in fields.get("losses", ())],
                 changes and {name: Change(**each) for name, each in changes.items()},
+                Measurements.decode(fields.get("measurements")),
+                best,
+                [
+                    Written(dict(each["files"].items()), bool(each["is_finite"]))
+                    for each in fields.get("written", ())
+                ],
+                max(int(fields.get("average_steps", 0)), 0),
+                list(fields.get("checksums", ())),
             )
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             raise Error("its record of data positions and random streams is damaged.") from None

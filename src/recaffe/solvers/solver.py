@@ -1,16 +1,13 @@
-"""Solver: builds the train net and then the test nets, and owns the training loop."""
+"""Solver: builds the train net and then the test nets, and is what scripts drive."""
 
 from __future__ import annotations
 
-import functools
-import math
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from recaffe import log
 from recaffe.errors import Error, warn
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.paths import AnyPath, as_path
@@ -19,6 +16,8 @@ from recaffe.precision import checked_precision
 from recaffe.schedule.attributes import Rule, Settings
 from recaffe.settings import set_random_seed, settings
 from recaffe.solvers import policies
+from recaffe.solvers.average import Average
+from recaffe.solvers.best import Best
 from recaffe.solvers.fields import (
     SolverSource,
     check_fields,
@@ -27,19 +26,29 @@ from recaffe.solvers.fields import (
     sgd_fields,
     warn_about_idle_fields,
 )
-from recaffe.solvers.local_rates import local_rate
-from recaffe.solvers.monitor import warn_about_zero_weights
+from recaffe.solvers.history import History
+from recaffe.solvers.loop import Loop
 from recaffe.solvers.nets import build_nets
 from recaffe.solvers.optimizer import Optimizer
-from recaffe.solvers.scores import judged_outputs, output_loss
+from recaffe.solvers.scores import Outputs, judged_outputs
 from recaffe.solvers.snapshots import prepare_folder
 from recaffe.solvers.sources import check_sources
 from recaffe.solvers.state import TrainingState
-from recaffe.solvers.testing import run_tests
-from recaffe.solvers.training import Training
+from recaffe.solvers.stepping import Methods, apply_update
+from recaffe.solvers.testing import count_test, run_tests, watch_of
+from recaffe.solvers.training import Callback, TestCallback, Training
 
-Callback = Callable[[], object]
-_STATUS = {"multistep": "MultiStep Status", "plateau": "Plateau Status"}
+T = TypeVar("T")
+
+
+class _Replaceable(Generic[T]):
+    """A property that gives way to an attribute, since scripts hang their own on a solver."""
+
+    def __init__(self, get: Callable[[Solver], T]) -> None:
+        self._get, self.__doc__ = get, get.__doc__
+
+    def __get__(self, solver: Solver | None, owner: object = None) -> T:
+        return self if solver is None else self._get(solver)  # type: ignore[return-value]
 
 
 class Solver:
@@ -70,17 +79,14 @@ class Solver:
     ) -> None:
         precision = checked_precision(precision, trains=True)
         self._definition = read_definition(source, fields)
-        self._lean = lean
-        self._is_root = settings.rank == 0
-        self._has_started = False
-        self._callbacks: list[tuple[Callback, Callback]] = []
+        is_root = settings.rank == 0
 
         param = self.param
         with naming_the_file(self._definition):
             check_sources(param)
             self._check_fields()
             policies.check_written_policy(param)
-            if param.snapshot and self._is_root:
+            if (param.snapshot or param.best_score) and is_root:
                 prepare_folder(self._definition)
         warn_about_idle_fields(self._definition)
         if param.HasField("type") and param.type != self.type:
@@ -97,12 +103,12 @@ class Solver:
             warn('eval_type is "detection", but no test net ends in a DetectionEvaluate layer.')
         self._net = Net._wrap(train)
         self._test_nets = [Net._wrap(network) for network in tests]
-        optimizer = Optimizer(train, self.history_count)
-        state = TrainingState(
-            self._definition, self.type, self.history_count, train, tests, optimizer
-        )
-        self._training = Training(state)
-        self._log("Solver scaffolding done.")
+        parts = train, tests, Optimizer(train, self.history_count), Average(train)
+        state = TrainingState(self._definition, self.type, self.history_count, *parts, is_root)
+        watch_of(state)
+        with naming_the_file(self._definition):
+            self._training = Training(state)
+        state.log("Solver scaffolding done.")
 
     @property
     def param(self) -> pb.SolverParameter:
@@ -116,7 +122,7 @@ class Solver:
 
     @property
     def test_nets(self) -> list[Net]:
-        """They share the train net's weights from the start."""
+        """They share the train net's weights from the start, or under `ema_decay` the average."""
         return list(self._test_nets)
 
     @property
@@ -131,6 +137,21 @@ class Solver:
         self._check_update()
         return policies.learning_rate(self._training.state)
 
+    @_Replaceable
+    def history(self) -> History:
+        """The losses, rates and test scores so far. Snapshots hold them."""
+        return History(self._training.state.measurements)
+
+    @_Replaceable
+    def best(self) -> Best | None:
+        """The `iteration`, `score` and weights' `path` of the best test by `best_score`."""
+        return self._training.checkpoints.best.kept
+
+    @_Replaceable
+    def stop_reason(self) -> str | None:
+        """Why the last `step` or `solve` ended early: "patience", "stop" or "signal"."""
+        return self._training.state.stop_reason
+
     def add_callback(self, on_start: Any, on_gradients_ready: Callback | None = None) -> None:
         """Call one function before each step's forward pass, and one before its update.
 
@@ -139,9 +160,20 @@ class Solver:
         if on_gradients_ready is None and hasattr(on_start, "_exchange"):
             self._training.exchange = on_start._exchange
         elif callable(on_start) and callable(on_gradients_ready):
-            self._callbacks.append((on_start, on_gradients_ready))
+            self._training.on_start.append(on_start)
+            self._training.on_gradients_ready.append(on_gradients_ready)
         else:
             raise TypeError("add_callback takes two functions, on_start and on_gradients_ready")
+
+    def after_step(self, callback: Callback) -> Callback:
+        """Call a function after each step's update. It is also a decorator."""
+        self._training.on_step.append(_checked_callback(callback))
+        return callback
+
+    def after_test(self, callback: TestCallback) -> TestCallback:
+        """Call a function with the scores of each test that falls due. It is also a decorator."""
+        self._training.on_test.append(_checked_callback(callback))
+        return callback
 
     def share_weights(self, net: Net) -> None:
         """Make `net` use the train net's parameters, layer by layer of the same name."""
@@ -150,45 +182,48 @@ class Solver:
     def step(self, iters: int) -> None:
         """Take this many steps, testing and snapshotting when due, whatever `max_iter` is."""
         with self._training.lock.held:
-            self._run(self._training.state.iteration + operator.index(iters))
+            end = self._training.state.iteration + operator.index(iters)
+            Loop(self._training, self._methods()).step(end)
 
     def solve(self, resume_file: AnyPath | None = None) -> None:
         """Step until `max_iter`, from a solverstate if one is given; then snapshot and test."""
-        state, monitor, param = self._training.state, self._training.monitor, self.param
-        self._log(f"Solving {state.train.name}")
-        self._log(f"Learning Rate Policy: {param.lr_policy}")
-        if param.snapshot_after_train and self._is_root:
+        state, param = self._training.state, self.param
+        state.log(f"Solving {state.train.name}")
+        state.log(f"Learning Rate Policy: {param.lr_policy}")
+        if param.snapshot_after_train and state.is_root:
             with naming_the_file(self._definition):
                 prepare_folder(self._definition)
         if resume_file is not None:
-            self._log(f"Restoring previous solver status from {as_path(resume_file)}")
+            state.log(f"Restoring previous solver status from {as_path(resume_file)}")
             self.restore(resume_file)
-
         with self._training.lock.held:
-            has_finished = self._run(param.max_iter)
-        if not has_finished:
-            self._log("Optimization stopped early.")
-            return
-        if param.snapshot_after_train and not self._is_due(param.snapshot):
-            self._snapshot_together()
-        if self._is_due(param.display):
-            monitor.record(state.train.forward(), state.iteration, may_wait=True)
-            self._log(f"Iteration {state.iteration}, loss = {monitor.smoothed_loss():g}")
-        if self._is_due(param.test_interval, param.test_offset):
-            self._test_all(is_last=True)
-        self._log("Optimization Done.")
+            Loop(self._training, self._methods()).solve()
+
+    def stop(self) -> None:
+        """End the present `step` or `solve` after this step or test. For callbacks and threads."""
+        self._training.requests.finish = True
+
+    def test(self) -> list[Outputs]:
+        """Run each test net for its `test_iter` batches, and return a dict of its outputs' means.
+
+        The test counts in `history`, for `best` and for the patience, like one that falls due.
+        """
+        training, state = self._training, self._training.state
+        if not state.tests:
+            raise Error("The solver has no test net. Set test_iter, and net or test_net.")
+        with state.train.lock.held:
+            scores = run_tests(state, computes=True, may_go_on=lambda: True)
+            assert scores is not None
+            count_test(training, scores, team=None)
+            if training.requests.patience:
+                state.stop_reason = "patience"
+        return scores
 
     def apply_update(self) -> None:
         """Update the parameters from their diffs, and advance `iter`. The diffs are not cleared:
         each is left holding the step that was subtracted."""
-        state = self._training.state
-        with state.train.lock.held:
-            self._check_update()
-            if self.param.lr_policy == "plateau" and state.plateau.seen != state.iteration:
-                state.plateau.observe(
-                    output_loss(state.train), state.iteration, self.param.average_loss
-                )
-            self._update()
+        with self._training.state.train.lock.held:
+            apply_update(self._training, self._methods())
             self._training.checkpoints.fields.note_use()
 
     def compute_step(
@@ -204,9 +239,15 @@ class Solver:
     def snapshot(self) -> None:
         """Write `<prefix>_iter_<n>.caffemodel` and `.solverstate`. Each appears whole or not at
         all. Among several workers, only rank 0 writes."""
-        if self._is_root:
+        if self._training.state.is_root:
             with self._training.state.train.lock.held:
                 self._training.checkpoints.save()
+
+    def save_average(self, path: AnyPath) -> None:
+        """Write the weights' moving average as a caffemodel, or as HDF5 if `path` ends in .h5."""
+        if not self.param.ema_decay:
+            raise Error("The solver keeps no average of the weights. Set ema_decay.")
+        self._training.state.average.save(as_path(path))
 
     def restore(self, state_file: AnyPath) -> None:
         """Go on from a snapshot's `.solverstate`, as if the run had never been broken."""
@@ -227,82 +268,17 @@ class Solver:
         """Turn the numbers of an SGD step into this rule's."""
         return settings
 
-    def _run(self, end: int) -> bool:
-        """Step until iteration `end`. False if a request to stop came first."""
-        fields = self._training.checkpoints.fields
-        fields.note_use()
-        try:
-            return self._loop(end)
-        finally:
-            fields.note_use()  # Callbacks may have changed them.
-
-    def _loop(self, end: int) -> bool:
-        training, state = self._training, self._training.state
-        param = self.param
-        training.monitor.start(state.iteration, param.average_loss)
-        if state.iteration < end:
-            self._check_update()
-            if state.iteration == 0 and not self._has_started:
-                warn_about_zero_weights(state.train)
-            self._has_started = True
-        while state.iteration < end:
-            state.train.clear_param_diffs()
-            tests_now = self._is_due(param.test_interval, param.test_offset) and (
-                state.iteration > 0 or param.test_initialization
-            )
-            if tests_now and not self._test_all():
-                return False
-            with state.train.lock.held:
-                self._take_step()
-            if training.after_step is not None:
-                training.after_step()
-            if not self._serve_requests(snapshot_is_due=self._is_due(param.snapshot)):
-                return False
-        return True
-
-    def _take_step(self) -> None:
-        """Unless something has to see the gradients first, the update is in the same schedule."""
-        training, state = self._training, self._training.state
-        network, param, exchange = state.train, self.param, training.exchange
-        for on_start, _ in self._callbacks:
-            on_start()
-        displays = self._is_due(param.display) and self._is_root
-        if param.debug_info:
-            network.debug_info = displays
-        may_wait = displays or (param.snapshot > 0 and (state.iteration + 1) % param.snapshot == 0)
-        # User code may change the fields or the gradients; without it, one check is enough.
-        is_watched = bool(self._callbacks) or type(self).apply_update is not Solver.apply_update
-        is_joined = not (is_watched or exchange or network.hooks or network.debug_info)
-        is_joined &= type(self).compute_step is Solver.compute_step
-        is_joined &= not (param.larc or param.local_lr_auto or param.disabled_update)
-        # Whether a plateau ends in this step depends on this step's loss.
-        is_joined &= param.lr_policy != "plateau" or policies.count_drops(state) == state.drops
-
-        passes, update = param.iter_size, None
-        for index in range(passes - 1):
-            network.step(adds_loss=index > 0)
-        if exchange is not None:
-            exchange.begin()
-        if is_joined:
-            settings = self._settings()._replace(guarded=training.monitor.looks(may_wait))
-            update = state.optimizer.updating(self._rule, settings)
-        loss = network.step(update, adds_loss=passes > 1)
-        is_updated = is_joined and not (settings.guarded and not math.isfinite(loss))
-        loss = loss if passes == 1 else loss / passes
-        training.monitor.record(loss, state.iteration, may_wait)
-        if displays and log.enabled():
-            training.monitor.display(state.iteration, param.display)
-        if exchange is not None:
-            exchange.finish()
-        if param.lr_policy == "plateau":  # All workers must see one loss, to drop together.
-            agreed = float(loss) if exchange is None else exchange.team.mean_of(float(loss))
-            state.plateau.observe(agreed, state.iteration, param.average_loss)
-        for _, on_gradients_ready in self._callbacks:
-            on_gradients_ready()
-        if is_watched:
-            self.apply_update()
-        else:
-            self._update(is_done=is_updated)
+    def _methods(self) -> Methods:
+        cls = type(self)
+        return Methods(
+            self._rule,
+            self._check_update,
+            self._adjusted,
+            None if cls.compute_step is Solver.compute_step else self.compute_step,
+            lambda: self.apply_update(),  # A callback may replace these two.
+            cls.apply_update is not Solver.apply_update,
+            lambda: self.snapshot(),
+        )
 
     def _check_update(self) -> None:
         with naming_the_file(self._definition):
@@ -315,66 +291,11 @@ class Solver:
         if self._rule != "sgd" and (names := sgd_fields(self.param)):
             raise Error(f"{names[0]} works only with SGD, not with {self.type}.")
 
-    def _settings(self) -> Settings:
-        """The numbers of the next update."""
-        settings = policies.update_settings(self._training.state, self._lean)
-        return (
-            self._adjusted(settings) if type(self).compute_step is Solver.compute_step else settings
-        )
 
-    def _update(self, is_done: bool = False) -> None:
-        """Update the parameters unless the step's schedule has, log that, and count the step."""
-        state, param = self._training.state, self.param
-        drops = policies.count_drops(state)
-        if drops != state.drops and param.lr_policy in _STATUS:
-            self._log(f"{_STATUS[param.lr_policy]}: Iteration {state.iteration}, step = {drops}")
-        if self._is_due(param.display):
-            self._log(f"Iteration {state.iteration}, lr = {policies.learning_rate(state):g}")
-        if is_done:
-            state.optimizer.log_clipping(param.clip_gradients)
-        elif not param.disabled_update:
-            self._update_alone(self._settings())
-        is_event = drops != state.drops and param.lr_policy == "plateau"
-        event = state.iteration if is_event else state.plateau.last_event
-        state.iteration, state.drops, state.plateau.last_event = state.iteration + 1, drops, event
-
-    def _update_alone(self, settings: Settings) -> None:
-        state, rate = self._training.state, local_rate(self.param, settings)
-        rule = None if type(self).compute_step is Solver.compute_step else self.compute_step
-        if rule is None and rate is None:
-            state.train.update(state.optimizer.updating(self._rule, settings))
-            state.optimizer.log_clipping(settings.clip)
-        else:
-            state.optimizer.apply_function(settings, rule, rate)
-
-    def _test_all(self, is_last: bool = False) -> bool:
-        """Run every test net. False if a request to stop came first."""
-        self._training.checkpoints.note_test_start()
-        may_go_on = functools.partial(self._serve_requests, may_snapshot=not is_last)
-        return run_tests(self._training.state, self._is_root, may_go_on)
-
-    def _serve_requests(self, snapshot_is_due: bool = False, may_snapshot: bool = True) -> bool:
-        """Snapshot if that is due or was asked for. False if the run is to stop."""
-        training = self._training
-        stop, snapshot = training.requests.take()
-        if training.exchange is not None:
-            stop, snapshot = training.exchange.team.any_of(stop, snapshot)
-        unsaved = stop and training.checkpoints.last_iteration != training.state.iteration
-        if may_snapshot and (snapshot_is_due or snapshot or unsaved):
-            self._snapshot_together()
-        return not stop
-
-    def _snapshot_together(self) -> None:
-        exchange = self._training.exchange
-        team = None if exchange is None else exchange.team
-        self._training.checkpoints.save_together(team, self.snapshot)
-
-    def _is_due(self, interval: int, offset: int = 0) -> bool:
-        return interval > 0 and (self._training.state.iteration - offset) % interval == 0
-
-    def _log(self, text: str) -> None:
-        if self._is_root:
-            log.info(text)
+def _checked_callback(callback: T) -> T:
+    if not callable(callback):
+        raise TypeError(f"a callback must be a function, not {type(callback).__name__}")
+    return callback
 
 
 def training_of(solver: Solver) -> Training:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from recaffe.backends.interpreter import Frame
+from recaffe.backends.portable import is_held_back
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Settings
 
@@ -12,15 +13,18 @@ from recaffe.schedule.attributes import Settings
 def update(op: ops.Update, frame: Frame) -> tuple[np.ndarray, ...]:
     s = Settings(*op.settings.array.tolist())
     states = [[frame[value] for value in state] for state in op.states()]
-    if not (s.guarded and op.loss is not None and not math.isfinite(frame[op.loss])):
+    if not is_held_back(op, frame):
         norm = 0.0 if op.squared_norm is None else math.sqrt(frame[op.squared_norm])
         scale = s.gradient_scale * (s.clip / norm if norm > s.clip >= 0 else 1)
         for state, (rate, decay) in zip(states, op.multipliers, strict=True):
             w, g, *history = state
             g = g * scale
-            if s.decay * decay:
-                g = g + s.decay * decay * (np.sign(w) if s.l1 else w)
-            step, *history = _step(op.rule, g, s.rate * rate, history, s)
+            penalty = s.decay * decay * (np.sign(w) if s.l1 else w) if s.decay * decay else 0
+            is_apart = op.rule == "adamw"
+            step, *history = _step(
+                op.rule, g if is_apart else g + penalty, s.rate * rate, history, s
+            )
+            step = step + s.rate * rate * penalty if is_apart else step
             state[:] = w - step, step, *history
     return tuple(array for column in zip(*states, strict=True) for array in column)
 

@@ -55,6 +55,7 @@ _OPERATIONS: dict[type[ops.Op], Operation] = {
     ops.PriorBoxes: boxes.prior_boxes,
     ops.RegionPool: on_host,
     ops.Update: updates.update,
+    ops.Average: updates.average,
 }
 
 

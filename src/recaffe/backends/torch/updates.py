@@ -3,12 +3,12 @@
 The letters are those of `Settings`.
 """
 
-import math
 from collections import defaultdict
 
 import torch
 
 from recaffe.backends.interpreter import Frame
+from recaffe.backends.portable import is_held_back
 from recaffe.backends.torch.arrays import representable, with_strides
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Settings
@@ -26,7 +26,7 @@ def update(op: ops.Update, frame: Frame) -> tuple[Array, ...]:
         for state in op.states()
     ]
     groups: dict[tuple[float, float], list[Arrays]] = defaultdict(list)
-    if not (s.guarded and op.loss is not None and not math.isfinite(frame[op.loss])):
+    if not is_held_back(op, frame):
         for state, multipliers in zip(states, op.multipliers, strict=True):
             if state[0].numel():
                 groups[multipliers].append(state)
@@ -40,14 +40,28 @@ def update(op: ops.Update, frame: Frame) -> tuple[Array, ...]:
             torch._foreach_mul_(g, clipping)
         if s.gradient_scale != 1:
             torch._foreach_mul_(g, s.gradient_scale)
-        if s.decay * decay:
-            penalty = torch._foreach_sign(w) if s.l1 else w
-            torch._foreach_add_(g, penalty, alpha=representable(s.decay * decay))
+        if s.decay * decay and op.rule != "adamw":
+            _add_penalty(g, w, s.decay * decay, s)
         step = _step(op.rule, g, history, representable(s.rate * rate), s)
+        if s.decay * decay and op.rule == "adamw":
+            _add_penalty(step, w, s.rate * rate * s.decay * decay, s)
         torch._foreach_sub_(w, step)
         if s.keep_step and step is not g:
             torch._foreach_copy_(g, step)
     return tuple(array for column in zip(*states, strict=True) for array in column)
+
+
+def average(op: ops.Average, frame: Frame) -> tuple[Array, ...]:
+    weights = [frame[value] for value in op.weights]
+    averages = [with_strides(frame[a], frame[w].stride()) for w, a in op.states()]
+    if not is_held_back(op, frame):
+        torch._foreach_lerp_(averages, weights, op.share.array.item())
+    return tuple(averages)
+
+
+def _add_penalty(values: Arrays, w: Arrays, strength: float, s: Settings) -> None:
+    penalty = torch._foreach_sign(w) if s.l1 else w
+    torch._foreach_add_(values, penalty, alpha=representable(strength))
 
 
 def _step(rule: str, g: Arrays, history: list[Arrays], r: float, s: Settings) -> Arrays:
@@ -75,7 +89,7 @@ def _step(rule: str, g: Arrays, history: list[Arrays], r: float, s: Settings) ->
             torch._foreach_sqrt_(ratios)
             torch._foreach_mul_(g, ratios)
             _blend_squares(k, momentum, g)
-        case "adam":
+        case "adam" | "adamw":
             _blend(h, momentum, g, 1 - momentum)
             _blend_squares(k, momentum2, g)
             torch._foreach_copy_(g, h)

@@ -1,8 +1,8 @@
 """Plot the loss, the test scores and the learning rate from training logs.
 
-It reads our logs and Caffe's own. Several logs are overlaid, each in its colour. Where a log holds
-a run that was resumed, the later lines count. A detector's output is its mean average precision,
-and `show_per_class_result` adds a panel for the classes.
+It reads our logs, Caffe's own and the file that `log_json` names. Several logs are overlaid, each
+in its colour. Where a log holds a run that was resumed, the later lines count. A detector's output
+is its mean average precision, and `show_per_class_result` adds a panel for the classes.
 """
 
 import os
@@ -22,7 +22,7 @@ FLAGS = [
     Flag("output", "the picture: .png, .svg or .pdf", metavar="FILE"),
     Flag("csv", "write the numbers to this file; - is standard output", metavar="FILE"),
 ]
-ARGUMENTS = [Argument("log", "what `caffe train` wrote to stderr", repeated=True)]
+ARGUMENTS = [Argument("log", "what `caffe train` wrote to stderr, or JSON lines", repeated=True)]
 
 
 def run(args: Namespace) -> None:

@@ -102,6 +102,7 @@ class BN(Layer):
             Count(1, 1).check(len(top), "top")
             self.eps = param.eps
             self.uses_batch = self.phase == pb.TRAIN and not param.frozen
+            self.statistics = (2, 3) if self.uses_batch else ()
             fillers = [param.slope_filler, param.bias_filler, None, _ONES if param.frozen else None]
         else:
             self.eps = 1e-9

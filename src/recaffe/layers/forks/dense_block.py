@@ -88,13 +88,15 @@ class DenseBlock(Layer):
             self.add_parameter(*parameters[index])
         self.weight_index = len(self.blobs)
         self.add_parameter((1,))
+        self._sums = self.weight_index, *(i for u in self.units for i in (u.mean, u.variance))
+        self.statistics = self._sums if self.uses_batch else ()
 
     def param_specs(self) -> Sequence[pb.ParamSpec]:
         """The statistics are not learned."""
         specs = [pb.ParamSpec() for _ in range(max(len(self.blobs), len(self.param.param)))]
         for spec, written in zip(specs, self.param.param, strict=False):
             spec.CopyFrom(written)
-        for index in (self.weight_index, *(i for u in self.units for i in (u.mean, u.variance))):
+        for index in self._sums:
             specs[index].lr_mult = specs[index].decay_mult = 0
         return specs
 

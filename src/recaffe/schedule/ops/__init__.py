@@ -50,10 +50,11 @@ from recaffe.schedule.ops.products import (
     MaxPoolGradient,
 )
 from recaffe.schedule.ops.recurrent import Lstm, LstmGradient
-from recaffe.schedule.ops.solving import SquaredNorm, Update
+from recaffe.schedule.ops.solving import Average, SquaredNorm, Update
 
 __all__ = [
     "ArgMax",
+    "Average",
     "AveragePool",
     "BatchNorm",
     "BatchNormGradient",

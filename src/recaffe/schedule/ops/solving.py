@@ -52,3 +52,29 @@ class Update(Op):
     def accumulators(self) -> Sequence[tuple[Value, Value]]:
         old = self.weights + self.gradients + self.first + self.second
         return list(zip(self.outputs, old, strict=True))
+
+
+class Average(Op):
+    """average += share * (weights - average), for every parameter.
+
+    If `settings` are guarded and the loss is not finite, nothing changes, as in `Update`.
+    """
+
+    output_names = ("new_averages",)
+    share: Argument
+    weights: Values
+    averages: Values
+    settings: Argument
+    loss: Value | None = None
+    new_averages: Values
+
+    def states(self) -> list[tuple[Value, ...]]:
+        return list(zip(self.weights, self.averages, strict=True))
+
+    def check(self, shapes: Shapes) -> None:
+        for pair in (*self.states(), *self.accumulators()):
+            require_alike(shapes, *pair)
+        require_count(1, shapes, self.loss)
+
+    def accumulators(self) -> Sequence[tuple[Value, Value]]:
+        return list(zip(self.new_averages, self.averages, strict=True))

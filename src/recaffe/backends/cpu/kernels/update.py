@@ -64,7 +64,9 @@ def update(
     for lanes in vectors(count):
         w, old = weights[lanes], first[lanes]
         sign = select(w > 0, 1, select(w < 0, -1, zeros()))
-        g = fma(select(s.l1 > 0, sign, w), decay, gradient[lanes] * gradient_scale)
+        penalty, g = select(s.l1 > 0, sign, w), gradient[lanes] * gradient_scale
+        if rule != "adamw":
+            g = fma(penalty, decay, g)
         if rule in ("sgd", "nesterov"):
             h = fma(old, momentum, r * g)
             step = h if rule == "sgd" else (1 + momentum) * h - momentum * old
@@ -80,7 +82,29 @@ def update(
             h = fma(old, momentum, rest * g)
             k = second[lanes] = fma(second[lanes], momentum2, rest2 * g * g)
             step = r * h / (sqrt(k) + delta)
+            if rule == "adamw":
+                step = fma(penalty, r * decay, step)
         first[lanes] = h
         weights[lanes] = w - step
         with when(s.keep_step > 0):
             gradient[lanes] = step
+
+
+@kernel()
+def average(
+    task: Int, tasks: Words, states: Row, share: Floats, settings: Floats, loss: Floats
+) -> None:
+    """A task is a parameter's number and a range of it.
+
+    `states` has the addresses of each one's weights and average. `loss` may be null.
+    """
+    parameter, start, size = tasks.row(task, 3)
+    weights, averages = (Floats.at(at) + start for at in states.row(parameter, 2))
+    wanted, step = Variable(size), share[0]
+    with when(loss != 0):
+        is_finite = (loss[0] > -math.inf) & (loss[0] < math.inf)
+        is_guarded = settings[Settings._fields.index("guarded")] > 0
+        wanted.value = select(is_guarded, select(is_finite, size, 0), size)
+    for lanes in vectors(wanted.value):
+        old = averages[lanes]
+        averages[lanes] = fma(weights[lanes] - old, step, old)

@@ -77,6 +77,7 @@ _OPERATIONS: dict[type[ops.Op], Callable[[Any, Binding], None]] = {
     ops.Constant: moves.constant,
     ops.SquaredNorm: solving.squared_norm,
     ops.Update: solving.update,
+    ops.Average: solving.average,
 }
 
 

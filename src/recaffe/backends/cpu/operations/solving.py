@@ -34,3 +34,11 @@ def update(op: ops.Update, b: Binding) -> None:
         )
     settings = b.array(op.settings.array)
     b.launch(solving.update, op.rule, tuple(parameters), settings=settings, **operands)
+
+
+def average(op: ops.Average, b: Binding) -> None:
+    operands: dict[str, Any] = {"settings": b.array(op.settings.array), "loss": op.loss}
+    for number, (weights, averages) in enumerate(op.states()):
+        operands |= {f"weights{number}": weights, f"average{number}": averages}
+    counts = tuple(map(b.size, op.weights))
+    b.launch(solving.average, counts, share=b.array(op.share.array), **operands)

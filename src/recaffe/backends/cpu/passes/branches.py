@@ -8,7 +8,7 @@ from recaffe.schedule import ops
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Value
 
-_FENCES = (ops.Checking, ops.Update)
+_FENCES = (ops.Checking, ops.Update, ops.Average)
 
 
 def last_conflicts(placement: Placement) -> list[int]:

@@ -169,7 +169,7 @@ class _Chooser:
             return {op.x: self._following(op.inputs)}
         if isinstance(op, ops.SquaredNorm):
             return {part: self.order(part) for part in op.parts}
-        if isinstance(op, ops.Update):
+        if isinstance(op, ops.Update | ops.Average):
             wishes = {value: self._of_weights(state[0]) for state in op.states() for value in state}
             return wishes | {new: wishes[old] for new, old in op.accumulators()}
         return {}

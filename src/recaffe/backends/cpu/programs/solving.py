@@ -1,4 +1,7 @@
-"""A solver's update, and the norm that it clips by: one stage each for all the parameters."""
+"""A solver's update, the norm that it clips by and the average: one stage each for all weights."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +19,29 @@ def update(program: Program, rule: str, parameters: tuple[tuple[int, float, floa
     """Each parameter is a count and its two multipliers. Its operands are "weights0" and so on."""
     settings, squares, loss = program.operands("settings", "squared_norm", "loss")
     states = program.operands(*(f"{name}{n}" for n in range(len(parameters)) for name in STATES))
-    total = sum(count for count, _, _ in parameters)
+    every = _tasks(program, parameters)
+    arguments = {"states": states[0], "settings": settings, "squares": squares, "loss": loss}
+    program.launch(kernels.update(rule), len(every), tasks=every, **arguments)
+
+
+def average(program: Program, counts: tuple[int, ...]) -> None:
+    """Its operands are "weights0", "average0" and so on."""
+    share, settings, loss = program.operands("share", "settings", "loss")
+    names = (f"{name}{n}" for n in range(len(counts)) for name in ("weights", "average"))
+    states, every = program.operands(*names), _tasks(program, [(count,) for count in counts])
+    arguments = {"states": states[0], "share": share, "settings": settings, "loss": loss}
+    program.launch(kernels.average(), len(every), tasks=every, **arguments)
+
+
+def _tasks(program: Program, parameters: Sequence[tuple[Any, ...]]) -> np.ndarray:
+    """A row for each piece: its parameter's number, its start and size, and any multipliers."""
+    total = sum(count for count, *_ in parameters)
     piece = min(max(total // program.task_count(total, 2**30), 1), 1 << 18)
     tasks = []
     for number, (count, *multipliers) in enumerate(parameters):
         cuts = even_cuts(count, -(-count // piece), LINE)
         tasks.append(table(number, cuts[:-1], np.diff(cuts), *map(float_bits, multipliers)))
-    every = np.concatenate(tasks)
-    arguments = {"states": states[0], "settings": settings, "squares": squares, "loss": loss}
-    program.launch(kernels.update(rule), len(every), tasks=every, **arguments)
+    return np.concatenate(tasks)
 
 
 def squared_norm(program: Program, count: int, pieces: tuple[Piece, ...]) -> None:
