@@ -212,6 +212,15 @@ def test_going_back_does_not_displace_a_later_best():
     assert other.best == (3, 9, "run_best.caffemodel")
 
 
+def test_another_runs_best_is_not_taken_over():
+    counter(max_iter=2, base_lr=3).solve()
+    counter([9], max_iter=4, **WATCH).solve()
+    solver = counter([1], max_iter=4, **WATCH)
+    solver.solve("run_iter_2.solverstate")
+    assert (solver.best[:2], weight_in(solver.best.path)) == ((2, 1), -6)
+    assert weight_in("run_best_previous.caffemodel") == 0
+
+
 def test_a_best_that_is_half_replaced_is_noticed():
     counter([1, 9, 0], snapshot=2, max_iter=2, **WATCH).solve()
     shutil.copy("run_iter_2.caffemodel", "run_best.caffemodel")

@@ -33,7 +33,7 @@ class BestSnapshot:
 
     def resume(self, record: BestRecord | None) -> None:
         """Take a snapshot's record, unless the run went on from there to something better."""
-        self.record, self.path, self.is_new = record, None, False
+        self.record, self.path, self.is_new = record, None, record is None
         param = self._state.definition.param
         if not (param.best_score and self._state.is_root):
             return
@@ -41,7 +41,7 @@ class BestSnapshot:
             files = snapshots.snapshot_files(self._state.definition, "best", is_hdf5)
             found = _read_whole(files)
             if found is not None and found.best is not None and self._is_ours(found, found.best):
-                self.record, self.path = found.best, files.weights
+                self.record, self.path, self.is_new = found.best, files.weights, False
         if self.record is not None and self.path is None:
             warn(
                 f"{snapshots.snapshot_files(self._state.definition, 'best').weights} is missing, "
@@ -61,7 +61,8 @@ class BestSnapshot:
         ours, theirs = self._state.measurements, found.measurements
         first, steps = ours.steps()
         other_first, other_steps = theirs.steps()
-        return first == other_first and other_steps[: len(steps)].tobytes() == steps.tobytes()
+        is_alike = first == other_first and other_steps[: len(steps)].tobytes() == steps.tobytes()
+        return is_alike and len(steps) > 0
 
 
 def _read_whole(files: snapshots.Files) -> ResumeState | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recaffe.errors import Error, did_you_mean
+from recaffe.locks import Lock
 from recaffe.schedule.values import Array
 from recaffe.solvers.scores import Outputs, without_large
 
@@ -28,6 +29,7 @@ class Measurements:
         #: The iteration after the last step, the steps' array, and how much of it is filled.
         self._settled = 0, np.zeros(0, _STEP), 0
         self._pending: list[tuple[int, Array, float]] = []
+        self._lock = Lock()  # Another thread may plot the run as it goes.
 
     def add_step(self, iteration: int, loss: Array, rate: float) -> None:
         self._pending.append((iteration, loss, rate))
@@ -41,9 +43,17 @@ class Measurements:
         self.tests = [*earlier, Test(iteration, list(map(without_large, scores)))]
         return replaces
 
-    @np.errstate(all="ignore")
     def steps(self) -> tuple[int, np.ndarray]:
         """The first step's iteration, and a read-only `loss` and `lr` for each."""
+        with self._lock.held:
+            self._settle()
+            end, array, count = self._settled
+        view = array[:count]
+        view.flags.writeable = False
+        return end - count, view
+
+    @np.errstate(all="ignore")
+    def _settle(self) -> None:
         end, array, count = self._settled
         pending = self._pending[:]
         if count + len(pending) > len(array):
@@ -55,9 +65,6 @@ class Measurements:
             end, count = iteration + 1, count + 1
         self._settled = end, array, count
         del self._pending[: len(pending)]
-        view = array[:count]
-        view.flags.writeable = False
-        return end - count, view
 
     def encode(self) -> dict[str, Any]:
         first, steps = self.steps()

@@ -63,6 +63,7 @@ class Loop:
             if state.iteration == 0 and not training.has_started:
                 warn_about_zero_weights(state.train)
             training.start()
+            training.checkpoints.prune()  # What a kill has left over.
         while state.iteration < end:
             state.train.clear_param_diffs()
             if self._is_test_due():

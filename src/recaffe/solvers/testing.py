@@ -68,8 +68,7 @@ def count_test(training: Training, scores: list[Outputs], team: Team | None) -> 
         with checkpoints.gathered(team):
             if state.is_root:
                 checkpoints.save_best(watch, score)
-    if is_out_of_patience(state):
-        training.requests.patience = True
+    training.requests.patience = is_out_of_patience(state)
 
 
 def watch_of(state: TrainingState) -> Watch | None:
