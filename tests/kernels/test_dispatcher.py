@@ -103,26 +103,9 @@ def run_alone(program, work, size):
     bands.run_chain(program, *measures.key, 0, None, EpilogueForm())
 
 
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "max 100000", "jobs/cpu.max": "100000 100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
-    ],
-)
-def test_container_quotas_are_read(tmp_path, files, cores):
-    for name, text in (files | {"membership": "0::/jobs/one\n"}).items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert threads._quota(tmp_path, tmp_path / "membership") == cores
-
-
-def test_thread_count_follows_affinity_workers_and_the_environment(monkeypatch):
+def test_thread_count_follows_the_cores_the_workers_and_the_environment(monkeypatch):
     monkeypatch.delenv("CAFFE_NUM_THREADS", raising=False)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 4, 6}, raising=False)
-    monkeypatch.setattr(threads, "_quota", lambda *_: 64)
+    monkeypatch.setattr(threads, "usable_cores", lambda: 4)
     assert threads.thread_count() == 4
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     assert threads.thread_count() == 2

@@ -2,12 +2,9 @@
 what a large input once took."""
 
 import contextlib
-import functools
 import gc
 import math
-import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from recaffe.backends import Backend
@@ -18,6 +15,7 @@ from recaffe.layer import Reads
 from recaffe.net.node import Node
 from recaffe.schedule.program import Call, Schedule
 from recaffe.schedule.values import Shape
+from recaffe.system import memory_limit
 
 _BYTES_PER_NUMBER = 4
 #: No schedule needs more numbers than this for each one in a blob: data, diff and saved values.
@@ -37,7 +35,7 @@ class Budget:
 
     def surely_fits(self) -> bool:
         parameters = [blob for node in self.nodes for blob in node.layer.blobs]
-        return (_bytes(self.blobs) + _bytes(parameters)) * _MOST_COPIES < _available()
+        return (_bytes(self.blobs) + _bytes(parameters)) * _MOST_COPIES < memory_limit()
 
     def check_before(self, shapes: Iterable[Shape], schedule: Schedule, backend: Backend) -> None:
         """The last part of a schedule is about to run on blobs of these new shapes."""
@@ -49,7 +47,7 @@ class Budget:
         uses = self.uses(schedule, backend)
         needed, available = (
             sum(math.prod(shape) for shape, _ in uses) * _BYTES_PER_NUMBER,
-            _available(),
+            memory_limit(),
         )
         if needed > available:
             largest = sorted(uses, key=lambda use: -math.prod(use[0]))[:3]
@@ -150,10 +148,6 @@ def _bytes(blobs: Iterable[Blob]) -> int:
     return sum(map(math.prod, [blob.dims for blob in blobs])) * _BYTES_PER_NUMBER
 
 
-def _available() -> float:
-    return min(_machine_limit(), _address_space_limit())
-
-
 def out_of_memory(error: MemoryError, subject: object, activity: str) -> Exception:
     """What to raise when temporary arrays do not fit; `Budget` cannot count those."""
     if getattr(error, "located", False):  # It came from a user's layer, and stays as it is.
@@ -184,27 +178,3 @@ def collector_paused() -> Iterator[None]:
 
 def _size(count: float) -> str:
     return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count / 2**20:,.1f} MiB"
-
-
-@functools.cache
-def _machine_limit() -> float:
-    """Physical memory and swap, or a container's share if that is less."""
-    limit = math.inf
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        for line in Path("/proc/meminfo").read_text().splitlines():
-            if line.startswith("SwapTotal:"):
-                limit += int(line.split()[1]) * 1024
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(ValueError, OSError):
-            limit = min(limit, int(Path("/sys/fs/cgroup", name).read_text()))
-    return limit
-
-
-def _address_space_limit() -> float:
-    try:
-        import resource
-    except ImportError:
-        return math.inf
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return math.inf if limit == resource.RLIM_INFINITY else limit

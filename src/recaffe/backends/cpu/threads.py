@@ -1,12 +1,9 @@
 """How many threads to use, and the pool of workers that stay in the dispatcher's compiled loop."""
 
-import contextlib
 import ctypes
-import math
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from recaffe.backends.cpu import topology
@@ -14,6 +11,7 @@ from recaffe.backends.cpu.jit import dispatcher
 from recaffe.backends.cpu.jit.compiler import address_of
 from recaffe.backends.cpu.jit.target import Target
 from recaffe.errors import Error
+from recaffe.system import usable_cores
 
 MAX_THREADS = 1024
 
@@ -24,45 +22,8 @@ def thread_count() -> int:
         if not (chosen.isdecimal() and 1 <= int(chosen) <= MAX_THREADS):
             raise Error(f"CAFFE_NUM_THREADS must be from 1 to {MAX_THREADS}, not {chosen!r}")
         return int(chosen)
-    cores = min(_physical_cores(), _quota(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")))
     neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")
-    return max(int(cores) // max(int(neighbours) if neighbours.isdecimal() else 1, 1), 1)
-
-
-def _physical_cores() -> int:
-    """Two hardware threads of one core share its multipliers, so they count once.
-
-    A virtual machine's topology may be invented, and a small one has little to lose, so there
-    every CPU counts.
-    """
-    if not hasattr(os, "sched_getaffinity"):
-        return os.cpu_count() or 1
-    cpus = os.sched_getaffinity(0)
-    if len(cpus) > 4:
-        with contextlib.suppress(OSError):
-            name = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-            return max(len({Path(name.format(cpu)).read_text() for cpu in cpus}), 4)
-    return len(cpus)
-
-
-def _quota(root: Path, membership: Path) -> float:
-    """The cores' worth of time that the process's control groups allow, rounded up."""
-    folders = {root, root / "cpu"}
-    with contextlib.suppress(OSError):
-        for line in membership.read_text().splitlines():
-            group = Path(line.split(":", 2)[-1].lstrip("/"))
-            folders |= {
-                top / own for top in (root, root / "cpu") for own in (group, *group.parents)
-            }
-    limit = math.inf
-    for folder in folders:
-        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with contextlib.suppress(OSError, ValueError, ZeroDivisionError):
-                words = " ".join((folder / name).read_text() for name in names).split()
-                quota, period = map(int, words)
-                if quota > 0:
-                    limit = min(limit, math.ceil(quota / period))
-    return limit
+    return max(usable_cores() // max(int(neighbours) if neighbours.isdecimal() else 1, 1), 1)
 
 
 def start_pool(target: Target, threads: int) -> int:
