@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recaffe.backends import Backend, get_backend
+from recaffe.backends import Backend, default_backend, get_backend
 
 
 @dataclass
@@ -24,7 +24,10 @@ settings = Settings()
 
 def current_backend() -> Backend:
     """The backend of the current mode; in CPU mode, the one that `CAFFE_BACKEND` names."""
-    return settings.backend or get_backend(os.environ.get("CAFFE_BACKEND") or "cpu")
+    if (backend := settings.backend) is not None:
+        return backend
+    name = os.environ.get("CAFFE_BACKEND")
+    return get_backend(name) if name else default_backend()
 
 
 def set_random_seed(seed: int) -> None:

@@ -2,10 +2,11 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
-from recaffe.backends.cpu.jit import compiler
+from recaffe.backends.cpu.jit import cache, compiler
 from recaffe.backends.cpu.jit.kernel import Kernel
 from recaffe.backends.cpu.jit.target import Target, host_target, related_targets
 from recaffe.backends.cpu.kernels import maps
@@ -68,12 +69,40 @@ def test_processes_race_to_fill_the_cache_and_mend_it_when_it_is_damaged(tmp_pat
     assert not compiled(start(tmp_path))
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path, monkeypatch):
+    for name in ("TMPDIR", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(tmp_path))
     (tmp_path / "file").touch()
-    assert compiled(start(tmp_path / "file" / "cache"))
+    output, errors = start(tmp_path / "file" / "cache").communicate()
+    assert output == "6.0\n" and "CAFFE_CACHE_DIR" in errors and "happens once" not in errors
+    assert not compiled(start(tmp_path / "file" / "cache"))
     warmup = start(tmp_path / "file" / "cache", "-m", "caffe", "warmup")
     assert "cannot write to the kernel cache" in warmup.communicate()[1]
     assert warmup.returncode == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX's owners and modes")
+@pytest.mark.parametrize("fault", ["open", "link", "foreign", "swappable"])
+def test_no_code_is_taken_from_a_temporary_folder_that_others_can_change(
+    tmp_path, monkeypatch, capsys, fault
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CAFFE_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    monkeypatch.delenv("GLOG_minloglevel", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    root = cache.writable_root(host_target())
+    assert root.parent == tmp_path.resolve()
+    if fault == "link":
+        root.symlink_to(root.rename(tmp_path / "elsewhere"))
+    elif fault == "foreign":
+        other = os.geteuid() + 1
+        root.rename(tmp_path / f"recaffe-{other}")
+        monkeypatch.setattr(os, "geteuid", lambda: other)
+    else:
+        (root if fault == "open" else tmp_path).chmod(0o777)
+    assert cache.writable_root(host_target()) is None
+    compiler._announce.__wrapped__(None)
+    assert "at every start. Set CAFFE_CACHE_DIR" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import ast
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-import recaffe
 from recaffe.backends import get_backend
 from recaffe.backends.cpu import kernels
-from recaffe.backends.cpu.jit import cache, compiler, dispatcher
+from recaffe.backends.cpu.jit import compiler, dispatcher
 from recaffe.backends.cpu.jit.kernel import Kernel, registry
 from recaffe.backends.cpu.jit.program import Program
+from recaffe.backends.cpu.jit.sources import sources
 from recaffe.backends.cpu.jit.target import host_target
 from recaffe.backends.cpu.jit.values import Floats, Int
 from recaffe.backends.cpu.kernels import moves, update
@@ -150,21 +149,6 @@ def test_a_value_that_its_repr_does_not_describe_means_tracing(value):
     assert Kernel(moves.transpose().function, {"formula": value}).source_key is None
 
 
-def test_the_folder_changes_with_each_source(tmp_path, monkeypatch):
-    package = tmp_path / "recaffe"
-    shutil.copytree(Path(recaffe.__file__).parent / "backends", package / "backends")
-    monkeypatch.setattr(cache, "_PACKAGE", package)
-    monkeypatch.setattr(cache, "sources", cache.sources.__wrapped__)
-    monkeypatch.setattr(cache, "_source_digest", cache._source_digest.__wrapped__)
-    (package / "schedule").mkdir()
-    folders = [cache.folder(host_target())]
-    for name in ("backends/cpu/kernels/moves.py", *["schedule/formula.py"] * 2):
-        with (package / name).open("a") as file:
-            file.write("# edited\n")
-        folders.append(cache.folder(host_target()))
-    assert len(set(folders)) == 4
-
-
 def test_kernels_import_only_what_the_folders_digest_covers():
     imported = set()
     for path in Path(kernels.__file__).parent.glob("*.py"):
@@ -174,5 +158,5 @@ def test_kernels_import_only_what_the_folders_digest_covers():
                 is_package = spec.submodule_search_locations is not None
                 for alias in node.names:
                     inner = is_package and importlib.util.find_spec(f"{spec.name}.{alias.name}")
-                    imported.add((inner or spec).origin)
-    assert imported and imported <= cache.sources()
+                    imported.add((inner or spec).name)
+    assert imported and imported <= sources().modules

@@ -4,6 +4,7 @@ import functools
 import importlib
 from typing import Any
 
+from recaffe.backends.compiling import has_kernels
 from recaffe.backends.protocol import Backend
 from recaffe.errors import Error, did_you_mean
 
@@ -20,3 +21,8 @@ def get_backend(name: str, **options: Any) -> Backend:
         )
     module = importlib.import_module(f"{__name__}.{name}")
     return getattr(module, _CLASSES[name])(**options)
+
+
+def default_backend() -> Backend:
+    """`cpu`, or `reference` and one notice where its kernels cannot run."""
+    return get_backend("cpu" if has_kernels() else "reference")

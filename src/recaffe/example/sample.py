@@ -1,12 +1,16 @@
 """The sample of Fashion-MNIST that ships with the package, and the templates beside it."""
 
+import contextlib
+import weakref
+from importlib import resources
 from pathlib import Path
 from string import Template
 
 from recaffe.errors import Error
 from recaffe.formats.idx import LabelledImages
 
-_SHIPPED = Path(__file__).parent
+#: It may lie in a zip file.
+_SHIPPED = resources.files("recaffe.example")
 CLASS_NAMES = (
     *("t-shirt", "trouser", "pullover", "dress", "coat"),
     *("sandal", "shirt", "sneaker", "bag", "boot"),
@@ -15,15 +19,18 @@ CLASS_NAMES = (
 
 def sample_images(part: str, folder: Path | None = None) -> LabelledImages:
     """The part "train" or "t10k" of the sample, or of the IDX files in another folder."""
-    folder = folder or _SHIPPED / "fashion_mnist"
+    place = folder or _SHIPPED / "fashion_mnist"
     files = []
     for kind, axes in (("images", 3), ("labels", 1)):
         names = [f"{part}-{kind}{mark}idx{axes}-ubyte{end}" for mark in "-." for end in ("", ".gz")]
-        found = [folder / name for name in names if (folder / name).is_file()]
+        found = [place / name for name in names if (place / name).is_file()]
         if not found:
-            raise Error(f"{folder} has no {names[0]} or {names[1]}")
+            raise Error(f"{place} has no {names[0]} or {names[1]}")
         files.append(found[0])
-    return LabelledImages(*files)
+    copies = contextlib.ExitStack()
+    images = LabelledImages(*[copies.enter_context(resources.as_file(file)) for file in files])
+    weakref.finalize(images, copies.close)
+    return images
 
 
 def shipped_text(name: str, /, **values: object) -> str:

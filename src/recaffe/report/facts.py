@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from recaffe.backends import get_backend
+from recaffe.backends import default_backend
 from recaffe.blob import Blob
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.graph import LayerSpec, Port, TopUses
@@ -187,7 +187,7 @@ def _planned_bytes(network: Network, schedule: Schedule) -> int:
     """The data, diffs and saved values, without the parameters."""
     blobs = [parameter.blob for parameter in network.parameters]
     left_out = {storage for blob in blobs for storage in (blob.data_storage, blob.diff_storage)}
-    uses = network.budget.uses(schedule, get_backend("cpu"), left_out)
+    uses = network.budget.uses(schedule, default_backend(), left_out)
     return sum(math.prod(shape) for shape, _ in uses) * _BYTES_PER_NUMBER
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recaffe.backends import get_backend
+from recaffe.backends import default_backend
 from recaffe.errors import printable
 from recaffe.net import Network
 from recaffe.net.memory import slot_names
@@ -37,6 +37,6 @@ def _lines(network: Network, schedule: Schedule, placed: bool) -> Iterator[str]:
         if isinstance(part, Call):
             yield f"  {printer.call(part)}"
         elif part.ops or part.stores:
-            segment, places = get_backend("cpu").place(part) if placed else (part, {})
+            segment, places = default_backend().place(part) if placed else (part, {})
             yield "  segment"
             yield from (f"    {line}" for line in printer.segment(segment, places))

@@ -11,6 +11,7 @@ ever made.
     colors      distortion
     resampling  OpenCV's five interpolations
     kernels     the compiled loops of the last two
+    plain       the same in NumPy
     noise       the filters of `noise_param`
     fields      reading and checking the settings
 """

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from recaffe.backends.compiling import why_no_kernels
 from recaffe.backends.cpu.jit.compiler import Body, address_of
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -27,15 +28,17 @@ from recaffe.backends.cpu.jit.language import (
 )
 from recaffe.backends.cpu.jit.target import host_target
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Offsets, Words, as_float
-
-#: How `resample_rows` ends: with plain floats, with rounded bytes, or as OpenCV's bilinear does.
-AS_FLOATS, AS_BYTES, AS_BILINEAR = range(3)
+from recaffe.data.augment import plain
+from recaffe.data.augment.plain import AS_BILINEAR, AS_BYTES
 
 _ROUNDER = 1.5 * 2**23  # a sum with this has no fraction
 
 
 def run(kernel: Body, *arguments: int | np.ndarray) -> None:
     """Call a kernel with numbers and contiguous arrays, which it trusts."""
+    if why_no_kernels():
+        getattr(plain, kernel.__name__)(*arguments)
+        return
     words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]
     _compiled(kernel)((ctypes.c_int64 * len(words))(*words), 0, 0, 0)
 

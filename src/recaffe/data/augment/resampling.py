@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recaffe.data.augment import kernels
+from recaffe.data.augment import kernels, plain
 from recaffe.formats import caffe_pb2 as pb
 
 _MODES = pb.ResizeParameter
@@ -63,10 +63,10 @@ def resample(
     arrays = window, narrow, column_index, across.weight
     kernels.run(kernels.resample_columns, *arrays, channels * height, width, *column_index.shape)
     result = np.empty((channels, *size), np.float32)
-    ending = kernels.AS_BILINEAR if is_bilinear else kernels.AS_BYTES
+    ending = plain.AS_BILINEAR if is_bilinear else plain.AS_BYTES
     arrays = narrow, result, row_index, down.weight
     sizes = channels, height, *size, row_index.shape[1]
-    kernels.run(kernels.resample_rows, *arrays, *sizes, ending if is_bytes else kernels.AS_FLOATS)
+    kernels.run(kernels.resample_rows, *arrays, *sizes, ending if is_bytes else plain.AS_FLOATS)
     return result
 
 

@@ -11,7 +11,8 @@ compile time (they unroll and specialise), while `loop` and `when` happen at run
     kernel          the decorator
     arguments       how numbers and addresses reach a kernel
     target          the instruction set, which fixes the vector width and the register tile
-    compiler        LLVM, and the cache of object code on disk
+    compiler        LLVM
+    cache           object code on disk, keyed by a digest of the `sources`
     program         a list of kernel launches for one op on one set of shapes
     dispatcher      the workers that run a program's tasks
     processor       the atomics and other instructions that they need

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from types import MethodType
 from typing import Any, cast
 
@@ -75,11 +76,15 @@ def _identify(name: str, body: Body, target: Target) -> tuple[str, str | None]:
 
 
 def _code(key: str, text: str | None, body: Body, target: Target) -> bytes:
-    code = cache.load(target, key)
-    if code is None:
-        _announce()
-        code = _compile(key, text or _trace(body, target), target)
-        cache.store(target, key, code)
+    if (code := cache.load(target, key)) is not None:
+        return code
+    root = cache.writable_root(target)
+    if root is not None and (code := cache.load(target, key, root)) is not None:
+        return code
+    _announce(root)
+    code = _compile(key, text or _trace(body, target), target)
+    if root is not None:
+        cache.store(target, key, code, root)
     return code
 
 
@@ -149,10 +154,16 @@ def _engine(target: Target) -> Any:
 
 
 @functools.cache
-def _announce() -> None:
+def _announce(root: Path | None) -> None:
+    usual = cache.cache_root()
+    if root == usual:
+        fate = f"They are kept in {root}, so this happens once."
+    else:
+        outcome = f"they are kept for now in {root}" if root else "this happens at every start"
+        fate = (
+            f"{usual} cannot be written to, so {outcome}. Set CAFFE_CACHE_DIR to a folder that "
+            "can be."
+        )
     if os.environ.get("GLOG_minloglevel", "0").strip() in ("", "0"):  # noqa: SIM112
         with contextlib.suppress(OSError, AttributeError, ValueError):
-            sys.stderr.write(
-                "recaffe: compiling kernels for this CPU. They are kept in "
-                f"{cache.cache_root()}, so this happens once.\n"
-            )
+            sys.stderr.write(f"recaffe: compiling kernels for this CPU. {fate}\n")

@@ -13,6 +13,12 @@ A worker may wake up long after its round has ended. So until it has claimed a t
 the round from ending, it reads only the pool's memory. And no counter is ever reset: the tasks of
 each round's n-th stage are numbered on from the last round's, so that a late claim finds them gone.
 
+Nothing here leans on x86's strong order of memory. A task's results are released by the add to its
+stage's counter, and acquired by the read that sees the stage end. The entries are a sequence lock:
+each word is released after the odd number, and acquired before the number is read again. Falling
+asleep and announcing each write one word and then read the other's, so all four are sequentially
+consistent. What is read plainly is either fixed, or read only with a task claimed.
+
 Between rounds a worker spins, then yields, then sleeps on a lock of its own. The caller wakes only
 the first worker, and each worker wakes four more.
 """

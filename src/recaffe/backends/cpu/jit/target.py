@@ -5,9 +5,9 @@ It is a level such as x86-64-v3, never a CPU model, so one cache serves every ho
 
 import functools
 import os
-import platform
 from typing import NamedTuple
 
+from recaffe.backends.compiling import why_no_kernels
 from recaffe.errors import Error
 
 _X86_LEVELS = (
@@ -38,10 +38,13 @@ class Target(NamedTuple):
 
 @functools.cache
 def host_target() -> Target:
+    if (cause := why_no_kernels()) is not None:
+        raise Error(f"Compiled kernels cannot run here: {cause}.")
     import llvmlite.binding as llvm
 
+    # Not `platform.machine()`, which on Windows names the host of an emulated process.
     triple = llvm.get_process_triple()
-    if platform.machine().lower() not in ("x86_64", "amd64"):
+    if not triple.startswith("x86_64"):
         return Target(triple, "generic", 4, 32)
     features = llvm.get_host_cpu_features()
     target = Target(triple, "x86-64", 4, 16)
