@@ -15,7 +15,7 @@ from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.files import resolve
 from recaffe.formats.images import check_image_size, decode_image, read_image_bytes, resize_image
 from recaffe.formats.limits import MAX_ELEMENTS
-from recaffe.formats.lists import ListedFiles, read_lines
+from recaffe.formats.lists import ListedFiles, name_and_counts, read_rows
 from recaffe.formats.stored import read_blob
 from recaffe.schedule.values import Shape
 
@@ -172,13 +172,12 @@ class ClipSource:
 
 def _read_list(path: Path, has_frames: bool) -> list[_Listed]:
     listed = []
-    for line, text in read_lines(path):
-        name, *numbers = text.rsplit(None, 1 + has_frames)
-        is_whole = all(each.isascii() and each.isdigit() and len(each) < 10 for each in numbers)
-        if len(numbers) != 1 + has_frames or not is_whole:
+    for line, text in read_rows(path):
+        if (fields := name_and_counts(text, 1 + has_frames)) is None:
             wanted = "a path, a frame's number and a label" if has_frames else "a path and a label"
             raise Error(f"{path}:{line}: '{printable(text)}' should be {wanted}")
-        listed.append(_Listed(name, int(numbers[0]) * has_frames, int(numbers[-1]), line))
+        name, numbers = fields
+        listed.append(_Listed(name, numbers[0] * has_frames, numbers[-1], line))
     if not listed:
         raise Error(f"the list {path} is empty")
     return listed

@@ -8,7 +8,7 @@ import numpy as np
 
 from recaffe.errors import Error, printable
 from recaffe.formats.images import decode_image, decode_numbers
-from recaffe.formats.lists import read_lines
+from recaffe.formats.lists import read_rows
 
 #: A name in quotes, or one with spaces, which then ends at its extension.
 _NAME = re.compile(r'"([^"]+)"|(\S.*?\.\w{2,4})(?=\s|$)|(\S+)')
@@ -24,7 +24,7 @@ class ListedPair(NamedTuple):
 def read_pairs(path: Path) -> list[ListedPair]:
     """Lines of a picture and its image of labels."""
     pairs = []
-    for number, line in read_lines(path):
+    for number, line in read_rows(path):
         names = _names(line)
         if len(names) != 2:
             raise Error(
@@ -37,7 +37,7 @@ def read_pairs(path: Path) -> list[ListedPair]:
 
 def read_pictures(path: Path, label: int) -> list[ListedPair]:
     """The first name on each line, with one label for them all."""
-    pairs = [ListedPair(_names(line)[0], label, number) for number, line in read_lines(path)]
+    pairs = [ListedPair(_names(line)[0], label, number) for number, line in read_rows(path)]
     return _not_empty(pairs, path)
 
 

@@ -1,5 +1,6 @@
 """Label maps, which give a detector's classes their names and numbers."""
 
+import contextlib
 import re
 import unicodedata
 from pathlib import Path
@@ -10,10 +11,9 @@ from recaffe.formats import text, tokens
 from recaffe.formats.faults import report
 from recaffe.formats.files import PathLike, open_input
 from recaffe.formats.limits import MAX_TEXT_BYTES
-from recaffe.formats.lists import read_lines
+from recaffe.formats.lists import read_lines, whole_number
 
 _BACKGROUND = re.compile(r"[\W_]*(none.of.the.above|back.?ground|bg|bkg)[\W_]*", re.IGNORECASE)
-_WHOLE = re.compile(r"[+-]?\d{1,9}", re.ASCII)
 
 
 def read_label_map(path: PathLike) -> pb.LabelMap:
@@ -43,15 +43,17 @@ def label_map_from_list(path: Path, delimiters: str, with_background: bool) -> p
     if not lines:
         raise Error(f"the list {path} is empty")
     for number, line in lines:
-        if not line.replace("\t", "").isprintable():
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in line.replace("\t", "")):
             raise Error(
                 f"{path}:{number}: '{printable(line)}' is not text. Save the list as UTF-8."
             )
     separator = r"\s+" if delimiters.isspace() else rf"\s*[{re.escape(delimiters)}]\s*"
+    if delimiters.isspace() and all("\t" in line for _, line in lines):
+        separator = r"\s*\t\s*"  # Then names may have spaces in them.
     rows = [
         [field.strip('"') for field in re.split(separator, line, maxsplit=2)] for _, line in lines
     ]
-    has_label = [len(row) > 1 and bool(_WHOLE.fullmatch(row[1])) for row in rows]
+    has_label = [len(row) > 1 and whole_number(row[1]) is not None for row in rows]
     label_map = pb.LabelMap()
     if with_background:
         label_map.item.add(name="none_of_the_above", label=0, display_name="background")
@@ -68,7 +70,7 @@ def label_map_from_list(path: Path, delimiters: str, with_background: bool) -> p
                 f"{path}:{number}: '{printable(line)}' seems to hold a label. Give -delimiter."
             )
         name = row[0] if is_labelled else line.strip('"')
-        label = int(row[1]) if is_labelled else len(label_map.item)
+        label = int(float(row[1])) if is_labelled else len(label_map.item)
         if with_background and label == 0:
             raise Error(f"{path}:{number}: label 0 is the background's. Count the classes from 1.")
         display_name = row[2] if is_labelled and len(row) > 2 else name
@@ -107,4 +109,7 @@ class Classes:
 
 
 def plain_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
+    """The same for a name from any file: bytes that are not UTF-8 count as in a label map."""
+    with contextlib.suppress(UnicodeError):
+        name = tokens.decode_name(name.encode("utf-8", "surrogateescape"))
+    return unicodedata.normalize("NFC", name.strip()).replace("\xa0", " ")

@@ -1,7 +1,7 @@
 """Text files that list images or HDF5 files, as editors and spreadsheets save them."""
 
-import codecs
 import contextlib
+import csv
 import os
 import re
 import unicodedata
@@ -10,10 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recaffe.errors import Error, printable
+from recaffe.formats import tokens
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _MORE_LABELS = re.compile(r'(.*\.[A-Za-z]\w{1,3}"?)((?:\s+[+-]?\d{1,9})+)', re.ASCII)
+_FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,3}")
+_LAST_HEADING = re.compile(
+    r"(\w+[ _])?(label|class|category|target|id|width|mask|annotation)s?([ _]\w+)?", re.IGNORECASE
+)
 _LEGACY_ENCODINGS = ("gb18030", "cp1252", "cp932", "cp949", "cp950", "cp1251")
 
 
@@ -34,13 +39,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise Error(f"cannot read the list {path}: {error.strerror}") from None
     if content.startswith(b"\x89HDF"):
         raise Error(f"{path} is an HDF5 file. Name a text file that lists it, one path a line.")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    elif b"\0" in content[:2]:
-        text = content.decode("utf-16-le" if content[0] else "utf-16-be", "replace")
-    else:
-        text = content.decode("utf-8", "surrogateescape")
-    if "\0" in text:
+    text = tokens.decode(content)
+    if re.search("[\0-\x08]", text):
         raise Error(f"{path} should be a text file that lists other files, but it is binary")
     # Joining files leaves byte-order marks in the middle, and DOS leaves a Ctrl-Z at the end.
     for number, line in enumerate(_LINE_END.split(text.replace("\ufeff", "").rstrip("\x1a")), 1):
@@ -48,20 +48,66 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def read_rows(path: Path) -> list[tuple[int, str]]:
+    """`read_lines`, for a list with columns. One from a spreadsheet comes with tabs between its
+    cells, and without its quotes and heading."""
+    lines = list(read_lines(path))
+    for delimiter in ",;\t":
+        if lines and delimiter in lines[0][1] and (rows := _table(lines, delimiter)):
+            return rows
+    return lines
+
+
+def _table(lines: list[tuple[int, str]], delimiter: str) -> list[tuple[int, str]] | None:
+    """A path may hold the delimiter too, so every row must be a name and numbers, or all files."""
+    rows = []
+    for number, line in lines:
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return None
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        is_heading = number == lines[0][0] and len(cells) > 1 and _LAST_HEADING.fullmatch(cells[-1])
+        if not cells or (is_heading and not _FILE_NAME.fullmatch(cells[0])):
+            continue
+        has_numbers = all(map(_NUMBER.fullmatch, cells[1:]))
+        if len(cells) < 2 or not (has_numbers or all(map(_FILE_NAME.fullmatch, cells))):
+            return None
+        rows.append((number, cells))
+    # In `name 1,200` the comma belongs to the number.
+    if delimiter == "," and all(re.search(r"\s\d+$", cells[0]) for _, cells in rows):
+        return None
+    return [(number, "\t".join(cells)) for number, cells in rows]
+
+
+def whole_number(word: str) -> int | None:
+    """Of 32 bits, which NumPy and spreadsheets may write as 3.0 or 3E+00."""
+    number = float(word) if _NUMBER.fullmatch(word) else 0.5
+    return int(number) if number.is_integer() and -(2**31) <= number < 2**31 else None
+
+
+def name_and_counts(line: str, count: int) -> tuple[str, list[int]] | None:
+    """A name, which may hold spaces, and then that many whole numbers from 0 up."""
+    name, *words = line.rsplit(None, count)
+    numbers = [n for n in map(whole_number, words) if n is not None and n >= 0]
+    return (_unquoted(name), numbers) if len(numbers) == count and "\t" not in name else None
+
+
 def read_image_list(path: Path) -> list[ListedImage]:
     """Lines of a name, white space and a whole label. A list with no labels at all gets zeros."""
     images = []
     unlabelled = []
-    for number, line in read_lines(path):
+    for number, line in read_rows(path):
         *name, last = line.rsplit(None, 1)
         if name and _NUMBER.fullmatch(last):
-            label = float(last)
-            if not label.is_integer() or not -(2**31) <= label < 2**31:
+            if (label := whole_number(last)) is None:
                 raise Error(
                     f"{path}:{number}: the label {last} is not a whole 32-bit number. "
                     "For other targets, use an HDF5Data layer."
                 )
-            images.append(ListedImage(_unquoted(name[0]), int(label), number))
+            images.append(ListedImage(_unquoted(name[0]), label, number))
         else:
             unlabelled.append(ListedImage(_unquoted(line), 0, number))
     if images and unlabelled:

@@ -63,7 +63,7 @@ class _Words:
         if self.at_end() or all(word.isdecimal() for word in self._rest.split()[1:4]):
             return self.take(str, "an image's path")
         path, self._rest = self._rest, ""
-        return path
+        return path.strip('"')
 
 
 def read_window_file(path: Path) -> WindowFile:

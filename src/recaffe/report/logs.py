@@ -61,7 +61,7 @@ class Run:
 def read_log(path: PathLike) -> Run:
     with open_input(path) as file:
         # A progress bar redraws its line with carriage returns.
-        lines = re.split(r"[\r\n]+", tokens.decode(file.read()))
+        lines = re.split(r"[\r\n]+", tokens.decode(file.read()).replace("\xa0", " "))
     is_json = parse_record(lines[0]) is not None
     run = (parse_json_log if is_json else parse_log)(lines, str(path))
     if not run.values:

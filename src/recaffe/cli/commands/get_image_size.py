@@ -12,7 +12,8 @@ from recaffe.cli.conversion import with_progress, write_text
 from recaffe.errors import Error, printable
 from recaffe.formats.annotations.listing import read_pair_list
 from recaffe.formats.images import decode_image, read_image_bytes
-from recaffe.formats.lists import ListedFiles, read_lines
+from recaffe.formats.label_map import plain_name
+from recaffe.formats.lists import ListedFiles, name_and_counts, read_rows
 
 EXAMPLE = "caffe get_image_size voc/ test.txt test_name_size.txt"
 FLAGS = [
@@ -37,21 +38,20 @@ def run(args: Namespace) -> None:
     for pair in with_progress(pairs, len(pairs), every=1000):
         name = PureWindowsPath(pair.name).stem  # which knows both kinds of slash
         try:
-            if ids is not None and name not in ids:
+            if ids is not None and plain_name(name) not in ids:
                 raise Error(f"its name is not in {args.name_id_file}")
             _, height, width = decode_image(read_image_bytes(files.find(pair.name)), False).shape
         except Error as error:
             raise Error(f"{args.list}:{pair.line}: '{printable(pair.name)}': {error}") from None
-        word = re.sub(r"\s", "_", name) if ids is None else ids[name]
+        word = re.sub(r"\s", "_", name) if ids is None else ids[plain_name(name)]
         lines.append(f"{word} {height} {width}\n")
     write_text(args.output, "".join(lines), args.list)
 
 
 def _read_ids(path: Path) -> dict[str, str]:
     ids: dict[str, str] = {}
-    for number, line in read_lines(path):
-        *name, last = line.rsplit(None, 1)
-        if not name or not last.isdecimal() or name[0] in ids:
+    for number, line in read_rows(path):
+        if (fields := name_and_counts(line, 1)) is None or plain_name(fields[0]) in ids:
             raise Error(f"{path}:{number}: expected a new name, a space and a whole number")
-        ids[name[0]] = last
+        ids[plain_name(fields[0])] = str(fields[1][0])
     return ids

@@ -1,6 +1,7 @@
 """What an annotation file says of one picture, and the boxes that this comes to."""
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +43,12 @@ def as_text(content: bytes) -> str:
     return tokens.decode(content).replace("\ufeff", "").rstrip("\0\x1a")
 
 
-def finite(value: object, what: str) -> float:
+def finite(value: object, what: str, in_pixels: bool = True) -> float:
     """A number, or text for one. Some tools write the decimal comma of their user's language."""
     if value is None:
         raise Error(f"{what} is missing")
+    if in_pixels and re.fullmatch(r"[1-9],\d{3}", str(value).strip()):
+        raise Error(f"{what} is {str(value).strip()}, whose comma may mark thousands or a fraction")
     try:
         number = float(str(value).replace(",", ".") if "." not in str(value) else str(value))
     except ValueError:

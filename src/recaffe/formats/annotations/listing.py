@@ -10,7 +10,7 @@ from recaffe.formats.annotations.common import Annotations
 from recaffe.formats.annotations.voc import read_voc
 from recaffe.formats.annotations.yolo import TextReader, are_yolo_files
 from recaffe.formats.label_map import Classes
-from recaffe.formats.lists import ListedFiles, read_lines
+from recaffe.formats.lists import ListedFiles, read_rows
 
 LABEL_TYPES = ("xml", "json", "txt", "yolo")
 _PICTURE = r"\.(?:jpe?g|jpe|png|bmp|p[bgnp]m|tiff?|webp|gif|jp2)"
@@ -45,7 +45,7 @@ def read_pair_list(path: Path) -> list[ListedPair]:
         pairs = [ListedPair(name, str(path.absolute()), i) for i, name in enumerate(names, 1)]
     else:
         pairs = []
-        for number, line in read_lines(path):
+        for number, line in read_rows(path):
             match = next(filter(None, (form.fullmatch(line) for form in _LINE_FORMS)))
             pairs.append(ListedPair(match[1], match[2], number))
     if not pairs:

@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from recaffe.errors import Error
+from recaffe.formats import tokens
 from recaffe.formats.annotations.common import (
     Annotations,
     Marked,
@@ -57,7 +58,7 @@ def _parse(content: bytes) -> ElementTree.Element:
     The parser is given text, since it knows no East Asian encodings, and since tools write paths
     in whatever encoding Windows has, with any & left as it is.
     """
-    text = as_text(content)
+    text = tokens.decode_name(as_text(content).encode("utf-8", "surrogateescape"))
     if declared := _DECLARED.match(content):
         with contextlib.suppress(LookupError, ValueError):
             if not codecs.lookup(declared[1].decode()).name.startswith("utf"):

@@ -21,7 +21,9 @@ from recaffe.formats.annotations.common import (
 from recaffe.formats.label_map import Classes
 from recaffe.formats.lists import read_lines
 
-_INDEX = re.compile(r"[+-]?\d{1,9}([.,]0*)?|\d\.\d+e\+0\d", re.ASCII)
+_INDEX = re.compile(r"[+-]?\d{1,9}([.,]0*)?|\d(\.\d+)?[eE]\+0\d", re.ASCII)
+#: Not what a spreadsheet shows for a formula that failed.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 #: What labelImg and CVAT call their lists of classes.
 _NAME_FILES = ("classes.txt", "obj.names")
 
@@ -37,7 +39,9 @@ class TextReader:
         objects = []
         for number, first, values in _rows(path):
             try:
-                corners = self._corners([finite(value, "a coordinate") for value in values])
+                corners = self._corners(
+                    [finite(v, "a coordinate", not self._is_yolo) for v in values]
+                )
                 objects.append(Marked(f"line {number}", self._label(first, path), corners))
             except Error as error:
                 raise Error(f"line {number}: {error}") from None
@@ -61,7 +65,7 @@ class TextReader:
             if classes is None:
                 raise Error(f"the class {word[:40]!r} is a name, which needs -label_map_file")
             return classes.named(word)
-        index = finite(word, "the class")
+        index = finite(word, "the class", False)
         if index < 0 or not index.is_integer():
             raise Error(f"the class is {word}, but must be a whole number from 0")
         if classes is None:
@@ -96,7 +100,7 @@ def are_yolo_files(paths: Iterable[Path]) -> bool:
     for path in paths:
         try:
             for _, _, values in _rows(path):
-                votes += 1 if all(finite(value, "it") < 1.5 for value in values) else -1
+                votes += 1 if all(finite(value, "it", False) < 1.5 for value in values) else -1
         except Error:
             continue  # reported when the file's turn comes
         if abs(votes) > 100:
@@ -108,7 +112,7 @@ def _rows(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """Each line's number, its class and its other fields."""
     text = as_text(read_bytes(path))
     for number, line in enumerate(text.splitlines(), 1):
-        words = [word.strip(",;") for word in line.partition("#")[0].split()]
+        words = [word.strip(",;") for word in _COMMENT.sub("", line).replace('"', "").split()]
         if len(words) < 5:
             words = re.split("[\\s;]+" if ";" in line else "[\\s,]+", " ".join(words))
         if words := [word for word in words if word]:

@@ -13,10 +13,9 @@ from recaffe.errors import Error, printable
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.files import atomic_file, resolve
 from recaffe.formats.label_map import read_label_map
-from recaffe.formats.lists import read_lines
+from recaffe.formats.lists import name_and_counts, read_rows
 from recaffe.layers.forks.ssd_boxes import check_resize, in_pixels
 
-_NAME_AND_SIZE = re.compile(r"(.*\S)\s+(\d{1,9})\s+(\d{1,9})", re.ASCII)
 _FORMATS = ("VOC", "COCO", "ILSVRC")
 
 
@@ -29,13 +28,13 @@ class SizedImage(NamedTuple):
 def read_sizes(name: str, named_in: str | None) -> list[SizedImage]:
     """A `name_size_file`, as `get_image_size` writes it."""
     path, images = resolve(name, named_in), []
-    for number, line in read_lines(path):
-        fields = _NAME_AND_SIZE.fullmatch(line)
-        if fields is None or not (int(fields[2]) and int(fields[3])):
+    for number, line in read_rows(path):
+        fields = name_and_counts(line, 2)
+        if fields is None or not all(fields[1]):
             raise Error(
                 f"{path}:{number}: '{printable(line[:80])}' is not a name, a height and a width"
             )
-        images.append(SizedImage(fields[1], int(fields[2]), int(fields[3])))
+        images.append(SizedImage(fields[0], *fields[1]))
     if not images:
         raise Error(f"the list {path} is empty")
     return images
