@@ -18,6 +18,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 AWKWARD_NAME = "José 数据"
+_SPELL_PATHS = """
+import json, os
+cache, temporary, *code = map(os.path.abspath, ["../cache", "../temp", "src", "tests"])
+print(json.dumps([cache, temporary, os.pathsep.join(code)]))
+"""
 
 
 def copy_clone(target: Path) -> None:
@@ -42,12 +47,7 @@ class Trial:
             copy_clone(self.clone)
         self.environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
         # An interpreter under Wine has its own spelling of a path.
-        cache, self.sources, self.temporary = json.loads(
-            self._answer(
-                "import json, os; "
-                "print(json.dumps([os.path.abspath(p) for p in ('../cache', 'src', '../temp')]))"
-            )
-        )
+        cache, self.temporary, self.python_path = json.loads(self._answer(_SPELL_PATHS))
         self.environment["CAFFE_CACHE_DIR"] = cache
         print(self._answer("import platform, sys; print(platform.platform(), sys.version)"))
 
@@ -66,21 +66,11 @@ def readme(trial: Trial, options: list[str]) -> list[str]:
 
 
 def kernels(trial: Trial, options: list[str]) -> list[str]:
-    """File by file, since an emulator takes long: a second run leaves out those that passed."""
-    trial.environment["PYTHONPATH"] = trial.sources
-    record = trial.home / "passed.txt"
-    record.touch()
-    passed, failed = record.read_text(encoding="utf-8").splitlines(), []
-    for file in sorted((trial.clone / "tests" / "kernels").glob("test_*.py")):
-        words = [f"tests/kernels/{file.name}", *options]
-        if " ".join(words) in passed:
-            continue
-        if trial.passes("-m", "pytest", "-q", "-rfEs", "--basetemp", trial.temporary, *words):
-            with record.open("a", encoding="utf-8") as lines:
-                print(*words, file=lines)
-        else:
-            failed.append(words[0])
-    return failed
+    """An emulator takes hours, so a second run in the same folder leaves out what has passed."""
+    trial.environment["PYTHONPATH"] = trial.python_path
+    resuming = ["-p", "support.resuming", "--passed=../passed.txt"]
+    words = ["tests/kernels", "-rfEs", "--basetemp", trial.temporary, *resuming, *options]
+    return [] if trial.passes("-m", "pytest", *words) else ["tests/kernels"]
 
 
 def main() -> None:
