@@ -147,6 +147,7 @@ def test_however_an_editor_saved_it(tmp_path, kind):
         assert read(written(tmp_path, save(text))) == expected, editor
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Latin-1")
 @pytest.mark.parametrize("kind", FILES)
 def test_in_windows_1252(tmp_path, kind):
     read, text, expected = FILES[kind]

@@ -60,8 +60,9 @@ class Run:
 
 def read_log(path: PathLike) -> Run:
     with open_input(path) as file:
-        # A progress bar redraws its line with carriage returns.
-        lines = re.split(r"[\r\n]+", tokens.decode(file.read()).replace("\xa0", " "))
+        text = tokens.decode(file.read()).replace("\ufeff", "").replace("\xa0", " ")
+    # A progress bar redraws its line with carriage returns.
+    lines = re.split(r"[\r\n]+", text.lstrip())
     is_json = parse_record(lines[0]) is not None
     run = (parse_json_log if is_json else parse_log)(lines, str(path))
     if not run.values:
