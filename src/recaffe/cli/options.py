@@ -9,6 +9,13 @@ def comma_list(text: str) -> list[str]:
     return [entry.strip() for entry in text.split(",") if entry.strip()]
 
 
+def share(text: str) -> float:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError("give a share, as in 0.01 or 1%.") from None
+
+
 def _level(text: str) -> int:
     if not text.removeprefix("-").isdecimal() or not -(2**31) <= int(text) < 2**31:
         raise ValueError("a level is a whole number of at most 32 bits.")

@@ -5,9 +5,7 @@ It writes a copy of the prototxt that holds the ranges, for use with the same we
 from the net's own data layer. A fifth of them is kept out of calibration, to measure the error on.
 """
 
-import math
-
-from recaffe.cli import Flag, Namespace, UsageError, options, viewing
+from recaffe.cli import Flag, Namespace, UsageError, options, preprocessing
 from recaffe.quantize import CALIBRATIONS, DEFAULT_ITERATIONS, quantize
 
 EXAMPLE = """
@@ -15,43 +13,11 @@ EXAMPLE = """
     caffe quantize -model train_test.prototxt -weights net.caffemodel -output int8.prototxt
 """
 _DEFAULT_LIMIT = 200
-
-
-def _numbers(text: str) -> list[float]:
-    """Each may be a fraction, as in 1/255."""
-    try:
-        pairs = [entry.partition("/") for entry in text.split(",")]
-        numbers = [float(above) / float(below if line else 1) for above, line, below in pairs]
-    except (ValueError, ZeroDivisionError):
-        numbers = [math.nan]
-    if not all(map(math.isfinite, numbers)):
-        raise ValueError("give one number, or one for each channel with commas between them.")
-    return numbers
-
-
-def _size(text: str) -> list[int]:
-    sides = text.replace("x", ",").split(",")
-    if len(sides) > 2 or not all(side.strip().isdecimal() and int(side) for side in sides):
-        raise ValueError("give a height and a width, as in 256,256.")
-    return [int(sides[0]), int(sides[-1])]
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise ValueError("give a share, as in 0.01 or 1%.") from None
-
-
 _FOR_PICTURES = [
     Flag("limit", f"the most pictures to take (default: {_DEFAULT_LIMIT})", type=int, minimum=1),
-    Flag("mean_value", "subtracted from the pixels", type=_numbers, metavar="B,G,R"),
-    Flag("mean_file", "a mean image to subtract instead", metavar="FILE"),
-    Flag("scale", "multiplies what is left; 1/255 is read too", type=_numbers, metavar="S"),
-    Flag("rgb", "give the net RGB, not BGR; means are in the net's order", default=False),
-    Flag("resize", "resize to this, then cut out the input's size", type=_size, metavar="H,W"),
+    *preprocessing.FLAGS,
     Flag("keep_size", "give the net each picture at its own size", default=False),
-    Flag("shape", "another shape for the input", type=viewing.SHAPE.type, metavar="BLOB=N,C,H,W"),
+    preprocessing.SHAPE,
 ]
 FLAGS = [
     options.MODEL,
@@ -61,7 +27,7 @@ FLAGS = [
     Flag(
         "max_error",
         "leave the most harmful layers in float32 until no output's relative error is above this",
-        type=_share,
+        type=options.share,
         metavar="SHARE",
     ),
     Flag(
@@ -103,17 +69,13 @@ def _pictures(args: Namespace) -> object:
         return None
     if args.iterations:
         raise UsageError("-iterations is for a data layer. With -images, use -limit.")
-    for pair in ("mean_value", "mean_file"), ("keep_size", "mean_file"), ("keep_size", "resize"):
+    for pair in ("keep_size", "mean_file"), ("keep_size", "resize"):
         if set(pair) <= set(given):
             raise UsageError(f"give -{pair[0]} or -{pair[1]}, not both.")
     return Pictures(
         args.images,
         args.limit or _DEFAULT_LIMIT,
+        preprocessing.from_flags(args),
         dict([args.shape] if args.shape else []),
-        args.resize or (),
         args.keep_size,
-        args.rgb,
-        args.mean_value or (),
-        args.mean_file or None,
-        args.scale or (1.0,),
     )
