@@ -76,6 +76,46 @@ def test_odd_pixels_and_partial_panels(paired):
     assert_agrees(paired, lambda s: convolution(s, 3, 2, 18, 18, window, (9, 10), (5, 9)), 0)
 
 
+@pytest.mark.parametrize("cpu", [(2, 8, 16), (1, 16, 32)], indirect=True)
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_the_planes_of_a_picture(paired, channels):
+    window = Window((3, 3), (2, 2), (1, 1), (1, 1))
+    for seed in range(3):  # Its order, and whether the weights learn, are random.
+        assert_agrees(
+            paired, lambda s: convolution(s, 2, 1, channels, 18, window, (9, 21), (5, 11)), seed
+        )
+
+
+@pytest.mark.parametrize("cpu", [(1, 16, 32)], indirect=True)
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+@pytest.mark.parametrize("groups", [1, 32])
+def test_kernels_that_round_as_they_load(cpu, monkeypatch, has_bfloat16, groups):
+    """Winograd's and the depthwise ones. The sizes then change to some that suit no tiles."""
+    monkeypatch.setattr(cpu, "has_bfloat16", has_bfloat16)
+    fields = f"convolution_param {{ num_output: 32 kernel_size: 3 pad: 1 group: {groups} }}"
+    case = net_case([f"conv Convolution: x -> y; {fields}"], {"x": (8, 32, 16, 16)})
+    nets = [build(case, each, precision="bfloat16") for each in (cpu, exact_backend())]
+    (segment,) = nets[0].schedule(nets[0].whole_request())
+    placed = cpu.place(segment)[0].ops
+    assert [op.rounds for op in placed if op.factor_names] == [True] * 3
+    assert not any(isinstance(op, ops.Map | PairChannels) for op in placed)
+    for shape in (8, 32, 16, 16), (1, 32, 1, 2), (2, 32, 1, 1):
+        x, dy = np.random.default_rng(0).standard_normal((2, *shape), np.float32)
+        ours, expected = (at_new_size(net, x, dy) for net in nets)
+        for found, wanted in zip(ours, expected, strict=True):
+            np.testing.assert_allclose(found, wanted, atol=2e-5 * np.abs(wanted).max(), rtol=0)
+
+
+def at_new_size(net, x, dy):
+    bottom, top = net.blobs
+    bottom.reshape(*x.shape)
+    bottom.data[...] = x
+    net.forward()
+    top.diff[...] = dy
+    net.backward()
+    return top.data.copy(), bottom.diff.copy(), net.nodes[-1].layer.blobs[0].diff.copy()
+
+
 @pytest.mark.slow
 def test_more_rows_pixels_and_outputs_than_a_block_has(paired):
     window = Window((1, 1), (1, 1), (0, 0), (1, 1))
@@ -198,6 +238,8 @@ def test_what_only_products_read_is_stored_as_pairs(monkeypatch):
         (64, 3, 2, 1, True),
         (64, 3, 1, 1, False),  # Winograd's method saves more.
         (64, 3, 2, 64, False),
+        (3, 7, 2, 1, True),
+        (1, 7, 2, 1, False),
         (8, 1, 1, 1, False),
         (33, 1, 1, 1, False),
     ],
@@ -223,7 +265,7 @@ def test_which_convolutions_take_pairs(channels, kernel, stride, groups, is_pair
         (paired_filter_gradient, {"vectors": 4}, ["vdpbf16ps", "vcvtneps2bf16"]),
         (pairs.pair_band, {}, ["vcvtneps2bf16"]),
         (pairs.pair_columns, {}, ["vcvtneps2bf16"]),
-        (pairs.pair_rows, {}, ["vcvtneps2bf16"]),
+        (pairs.pair_planes, {}, ["vcvtneps2bf16"]),
     ],
 )
 def test_for_avx512_they_hold_the_instructions(function, fixed, instructions, monkeypatch):

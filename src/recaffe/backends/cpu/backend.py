@@ -16,7 +16,7 @@ from recaffe.backends.cpu.passes.chains import form_chains
 from recaffe.backends.cpu.passes.crops import fuse_crops
 from recaffe.backends.cpu.passes.few_rows import transpose_weights
 from recaffe.backends.cpu.passes.orders import choose_orders
-from recaffe.backends.cpu.passes.pairs import pair_factors, takes_pairs
+from recaffe.backends.cpu.passes.pairs import pair_factors, rounds_as_it_loads, takes_pairs
 from recaffe.backends.cpu.passes.rounding import round_factors
 from recaffe.backends.cpu.passes.strides import hoist_strides
 from recaffe.backends.cpu.passes.sums import fuse_sums
@@ -61,8 +61,11 @@ class CpuBackend(ReferenceBackend):
     def _placement(self, segment: Segment) -> Placement:
         """Two threads are kept busy by one branch at a time, which needs less memory."""
         machine = self.machine
-        segment = round_factors(hoist_strides(segment), machine, self._is_paired)
-        segment, orders = fuse_crops(*fuse_sums(*pair_factors(*choose_orders(segment), machine)))
+        segment = round_factors(
+            hoist_strides(segment), machine, self._is_paired, rounds_as_it_loads
+        )
+        segment, orders = pair_factors(*choose_orders(segment), machine, self._is_paired)
+        segment, orders = fuse_crops(*fuse_sums(segment, orders))
         segment, orders = form_chains(*transpose_weights(segment, orders))
         if machine.threads <= 2:
             return assign_buffers(segment, orders)

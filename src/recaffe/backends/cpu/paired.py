@@ -4,6 +4,8 @@ A channels-last image in bfloat16 is one of pairs with half as many channels, an
 """
 
 import functools
+import math
+from collections.abc import Callable
 from typing import ClassVar
 
 from recaffe.backends.cpu.layouts import Filters
@@ -18,15 +20,19 @@ from recaffe.schedule.values import Shape, Value
 
 
 class PairChannels(ops.Op):
-    """Of an image. It runs in bands, as a pooling does."""
+    """Of an image. It runs in bands, as a pooling does, unless it is `planar`.
+
+    Then x and y are in Caffe's order, and an odd channel is paired with zeros.
+    """
 
     window: ClassVar[Window] = Window((1, 1), (1, 1), (0, 0), (1, 1))
     epilogue: ClassVar[None] = None
     x: Value
+    planar: bool = False
     y: Value
 
     def check(self, shapes: ops.Shapes) -> None:
-        _check_halving(shapes[self.x], shapes[self.y], 1)
+        _check_halving(shapes[self.x], shapes[self.y], 1, self.planar)
 
 
 class PairFilters(ops.Op):
@@ -37,21 +43,23 @@ class PairFilters(ops.Op):
     y: Value
 
     def check(self, shapes: ops.Shapes) -> None:
-        _check_halving(shapes[self.x], shapes[self.y], self.axis)
+        _check_halving(shapes[self.x], shapes[self.y], self.axis, self.axis == 1)
 
 
 class PairedParameter(DerivedParameter):
     """The same for weights that do not learn."""
 
-    def __init__(self, source: Storage, machine: Machine, axis: int) -> None:
+    def __init__(
+        self, source: Storage, machine: Machine, axis: int, shape: Callable[[], Shape]
+    ) -> None:
         super().__init__(source, machine, ("pairs", axis))
-        self._axis = axis
+        self._axis, self._shape = axis, shape
 
     def read(self, count: int, layout: Filters) -> Buffer:
-        shape, axis = layout.shape, self._axis
-        whole = layout._replace(shape=(*shape[:axis], 2 * shape[axis], *shape[axis + 1 :]))
+        whole = layout._replace(shape=self._shape())
+        _check_halving(whole.shape, layout.shape, self._axis, self._axis == 1)
         derive = functools.partial(self._pair, whole, layout.size)
-        return self.derived(layout, derive, self.source.read(2 * count, whole))
+        return self.derived(whole, derive, self.source.read(math.prod(whole.shape), whole))
 
     def _pair(self, whole: Filters, size: int, filters: Buffer) -> Buffer:
         pairs, machine = Buffer.allocated(None, size), self.machine
@@ -69,8 +77,8 @@ def paired_copy(machine: Machine, count: int, floats: Buffer) -> Buffer:
 
 
 def halved(shape: Shape, axis: int) -> Shape:
-    return *shape[:axis], shape[axis] // 2, *shape[axis + 1 :]
+    return *shape[:axis], (shape[axis] + 1) // 2, *shape[axis + 1 :]
 
 
-def _check_halving(x: Shape, y: Shape, axis: int) -> None:
-    require(x[axis] % 2 == 0 and y == halved(x, axis), x, y)
+def _check_halving(x: Shape, y: Shape, axis: int, may_be_odd: bool) -> None:
+    require((may_be_odd or x[axis] % 2 == 0) and y == halved(x, axis), x, y)

@@ -6,6 +6,7 @@ A `narrow` kernel is for fewer channels than a vector has lanes.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -32,6 +33,7 @@ from recaffe.backends.cpu.jit.values import (
     width,
 )
 from recaffe.backends.cpu.kernels.bands import Band, Link
+from recaffe.backends.cpu.kernels.pairs import rounded
 
 LOWEST = -3.4028234663852886e38
 #: The widths and strides of filters for which neighbouring pixels share their loads.
@@ -67,8 +69,10 @@ def edge_columns(taps: int) -> int:
     return max(taps // 2, 1)
 
 
-@kernel(sliding=(None, *SLIDING), narrow=(False, True))
-def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: bool) -> None:
+@kernel(sliding=(None, *SLIDING), narrow=(False, True), rounding=(None,))
+def depthwise_band(
+    address: Int, *, sliding: tuple[int, int] | None, narrow: bool, rounding: Dot | None
+) -> None:
     """A `sliding` filter needs no border around its source. Any other does."""
     band = Band.at(address)
     link, phase = band.link, band.phase
@@ -98,7 +102,7 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
                             weight = (w + j * across)[start]
                             tap = x + j * link.dilation_across * step
                             for index, total in enumerate(sums):
-                                value = (tap + index * band.x_step)[start]
+                                value = rounded(rounding, (tap + index * band.x_step)[start])
                                 total.value = fma(value, weight, total.value)
                         continue
                     taps, stride = sliding
@@ -106,7 +110,7 @@ def depthwise_band(address: Int, *, sliding: tuple[int, int] | None, narrow: boo
                         _ask_for(x + size * stride * step, lanes, size * stride, False)
                     weights = [(w + j * across)[start] for j in range(taps)]
                     for column, (offset, mask) in enumerate(columns):
-                        value = (x + offset)[start]
+                        value = rounded(rounding, (x + offset)[start])
                         value = value if mask is None else (value.as_int() & mask).as_float()
                         for index, total in enumerate(sums):
                             if 0 <= (number := column - index * stride) < taps:

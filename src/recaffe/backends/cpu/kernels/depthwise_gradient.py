@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -31,6 +32,7 @@ from recaffe.backends.cpu.jit.values import (
     as_int,
     width,
 )
+from recaffe.backends.cpu.kernels.pairs import rounded
 
 #: The widths of filter, and the strides along a row, that have a kernel.
 TAPS, STRIDES = (3, 5, 7), (1, 2)
@@ -52,7 +54,7 @@ class Axis(NamedTuple):
         return maximum(first, 0), minimum(first + self.kernel, self.size)
 
 
-@kernel(taps=TAPS, stride=STRIDES)
+@kernel(taps=TAPS, stride=STRIDES, rounding=(None,))
 def depthwise_filter_gradient(
     task: Int,
     cuts: Words,
@@ -66,6 +68,7 @@ def depthwise_filter_gradient(
     *,
     taps: int,
     stride: int,
+    rounding: Dot | None,
 ) -> None:
     """This task's share of dw[t, c] = Σ_p x[source of p and t, c] * dy[p, c].
 
@@ -106,8 +109,9 @@ def depthwise_filter_gradient(
                         line = top + row * down.stride + (first + i) * down.dilation
                         inside = (line >= 0) & (line < down.size)
                         source = select(inside, image + (line * x_row + lanes.start), nothing)
-                        sources.append(_Row(source, select(inside, channels, 0)))
-                    gradient = _Row(dy + ((start + row) * dy_row + lanes.start), channels)
+                        sources.append(_Row(source, select(inside, channels, 0), rounding))
+                    place = dy + ((start + row) * dy_row + lanes.start)
+                    gradient = _Row(place, channels, rounding)
                     _add_row(sums, sources, gradient, nothing, lanes.mask, across, stride, ask)
                 for i, totals in enumerate(sums):
                     with when(first + i < down.kernel):
@@ -118,6 +122,7 @@ def depthwise_filter_gradient(
 class _Row(NamedTuple):
     first: Floats
     step: Int
+    rounding: Dot | None
 
 
 def _add_row(
@@ -135,14 +140,14 @@ def _add_row(
     for q in loop(across.positions + (len(recent) - 1)):
         for older, newer in itertools.pairwise(reversed(recent)):
             older.value = newer.value
-        recent[0].value = select(q < across.positions, dy.first + q * dy.step, nothing)[
-            Lanes(0, mask)
-        ]
+        pixel = select(q < across.positions, dy.first + q * dy.step, nothing)
+        recent[0].value = rounded(dy.rounding, pixel[Lanes(0, mask)])
         ask()
         for phase in range(stride):
             column = q * stride + phase - across.pad
             with when((column >= 0) & (column < across.size)):
                 for source, totals in zip(sources, sums, strict=True):
                     value = source.first[Lanes(column * source.step, mask)]
+                    value = rounded(source.rounding, value)
                     for total, gradient in zip(totals[phase::stride], recent, strict=False):
                         total.value = fma(value, gradient.value, total.value)

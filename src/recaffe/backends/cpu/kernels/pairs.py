@@ -7,7 +7,18 @@ pair has a float's size, the float32 kernels can move pairs, and need only this 
 import functools
 
 from recaffe.backends.cpu.jit.dots import Dot, bfloat_type
-from recaffe.backends.cpu.jit.language import first_lanes, loop, select, when
+from recaffe.backends.cpu.jit.language import (
+    Variable,
+    either,
+    first_lanes,
+    loop,
+    maximum,
+    minimum,
+    select,
+    vectors,
+    when,
+    zeros,
+)
 from recaffe.backends.cpu.jit.narrow import Bytes
 from recaffe.backends.cpu.jit.shuffles import shuffle, store_first_lanes
 from recaffe.backends.cpu.jit.values import (
@@ -33,6 +44,11 @@ def pair(dot: Dot, first: Float, second: Float) -> Float:
         )
     low, high = (FUNCTIONS["bfloat16"](x).as_int() for x in (first, second))
     return (low >> 16 | high).as_float()
+
+
+def rounded(dot: Dot | None, x: Float) -> Float:
+    """Still as floats. Without a `dot`, x is left as it is."""
+    return x if dot is None else pair(dot, zeros(), x)
 
 
 def _pair_neighbours(dot: Dot, a: Float, b: Float) -> Float:
@@ -63,7 +79,7 @@ def multiply_add(dot: Dot, a: Float, b: Float, sums: Float) -> Float:
 
 def paired_sweep(address: Int, *, count: int, kind: str, dot: Dot) -> None:
     """`dense_sweep`, for an A and a B of pairs."""
-    sweep_tiles(address, count, kind, functools.partial(multiply_add, dot))
+    sweep_tiles(address, count, kind, functools.partial(multiply_add, dot), is_slow=True)
 
 
 def pair_band(address: Int, *, dot: Dot) -> None:
@@ -99,13 +115,23 @@ def pair_columns(
                 y[Lanes(target + row + column // 2)] = _pair_neighbours(dot, *halves)
 
 
-def pair_rows(task: Int, cuts: Words, x: Floats, y: Floats, *, dot: Dot) -> None:
-    """Each row of a panel of y is made of two of x. The cuts count floats of y."""
-    panel = Trace.target.panel
-    for start in loop(cuts[task], cuts[task + 1], panel):
-        for column in range(0, panel, width()):
-            first, second = (x[Lanes(2 * start + (column + row))] for row in (0, panel))
-            y[Lanes(start + column)] = pair(dot, first, second)
+def pair_planes(
+    task: Int, cuts: Words, x: Floats, y: Floats, channels: Int, size: Int, *, dot: Dot
+) -> None:
+    """Each plane of y, of this `size`, is made of two of x. Those come in sets of `channels`, whose
+    last is paired with zeros if it is odd. The cuts count floats of y."""
+    start, end, half = cuts[task], cuts[task + 1], (channels + 1) // 2
+    first = start // size
+    channel = Variable(first % half * 2)
+    source = Variable(x + (first // half * channels + channel.value) * size)
+    for place in loop(first * size, end, size):
+        plane, target, left = source.value, y + place, channels - channel.value
+        for is_alone in either(left == 1):
+            for lanes in vectors(maximum(start - place, 0), minimum(end - place, size)):
+                second = zeros() if is_alone else (plane + size)[lanes]
+                target[lanes] = pair(dot, plane[lanes], second)
+        source.value += minimum(left, 2) * size
+        channel.value = select(left > 2, channel.value + 2, 0)
 
 
 def _pair_run(dot: Dot, x: Floats, y: Floats, count: Int) -> None:

@@ -139,7 +139,7 @@ class Sweep(Record):
             store_first_lanes(c, partial, self.columns % width())
 
 
-def _cells(sums: list[list[Variable[Float]]], places: list[list[Lanes]]) -> list[tuple[Any, Any]]:
+def _cells(sums: list[list[Variable[Float]]], places: list[list[Any]]) -> list[tuple[Any, Any]]:
     return [cell for pair in zip(sums, places, strict=True) for cell in zip(*pair, strict=True)]
 
 
@@ -154,8 +154,12 @@ def dense_sweep(address: Int, *, count: int, kind: str) -> None:
     sweep_tiles(address, count, kind, fma)
 
 
-def sweep_tiles(address: Int, count: int, kind: str, multiply_add: MultiplyAdd) -> None:
+def sweep_tiles(
+    address: Int, count: int, kind: str, multiply_add: MultiplyAdd, is_slow: bool = False
+) -> None:
+    """If the multiply-add `is_slow` to give its result, a narrow tile has two sets of sums."""
     s, target = Sweep.at(address), Trace.target
+    splits = is_slow and count <= 2 and target.tile_vectors > 2
     masked, adjacent = kind == MASKED, kind == ADJACENT
     count = min(count, target.tile_vectors)
     # A narrow tile needs more rows to keep the multipliers busy.
@@ -175,7 +179,13 @@ def sweep_tiles(address: Int, count: int, kind: str, multiply_add: MultiplyAdd) 
             with when((height > below) & (height <= size)):
                 # Unrolling takes time to compile, so it is kept for the tiles that do most work.
                 is_usual = size == heights[0] or (size == heights[1] and count > 1 and not masked)
-                _sum_tile(s, sources[:size], sums, is_usual, adjacent, ahead, pace, multiply_add)
+                sets = [sums[:size]]
+                if splits and is_usual:
+                    sets.append([[Variable(zeros()) for _ in row] for row in sets[0]])
+                _sum_tile(s, sources[:size], sets, is_usual, adjacent, ahead, pace, multiply_add)
+                for others in sets[1:]:
+                    for total, other in _cells(sets[0], others):
+                        total.value += other.value
         places = _places(s, rows, count, masked)
         s.store(sums[::-1], _lanes(s, s.channel, count, masked), places[::-1])
         first.value = m + height
@@ -212,14 +222,15 @@ def _start_tile(s: Sweep, rows: list[Int], count: int, masked: bool) -> list[lis
 def _sum_tile(
     s: Sweep,
     sources: list[Floats],
-    sums: list[list[Variable[Float]]],
+    sets: list[list[list[Variable[Float]]]],
     unrolls: bool,
     adjacent: bool,
     ahead: Floats,
     pace: Int,
     multiply_add: MultiplyAdd,
 ) -> None:
-    panel, count, a_columns, b = Trace.target.panel, len(sums[0]), s.a_columns, s.b
+    """The steps of k take turns at the `sets` of sums."""
+    panel, count, a_columns, b = Trace.target.panel, len(sets[0][0]), s.a_columns, s.b
     unroll = 1 if not unrolls else ADJACENT_COLUMNS if Trace.target.tile_vectors == 2 else 2
     requests = max(unroll * panel // 32, 1)
     asked, stride = Variable(ahead), pace * unroll // requests
@@ -233,13 +244,13 @@ def _sum_tile(
             k = start + step
             right = [b[Lanes(k * panel + index * width())] for index in range(count)]
             column = first + step if adjacent or not step else a_columns[k]
-            for source, row_sums in zip(sources, sums, strict=False):
+            for source, row_sums in zip(sources, sets[step % len(sets)], strict=True):
                 left = source[column].splat()
                 operands = zip(right, _values(row_sums), strict=True)
                 totals = [multiply_add(left, *each) for each in operands]
                 for variable, total in zip(row_sums, totals, strict=True):
                     variable.value = total
-                if count > 2:
+                if count * len(sets) > 2:
                     fence(totals)
 
 

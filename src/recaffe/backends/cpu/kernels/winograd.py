@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recaffe.backends.cpu.jit.dots import Dot
 from recaffe.backends.cpu.jit.kernel import kernel
 from recaffe.backends.cpu.jit.language import (
     Variable,
@@ -30,6 +31,7 @@ from recaffe.backends.cpu.jit.language import (
 )
 from recaffe.backends.cpu.jit.values import Float, Floats, Int, Lanes, Trace, Words, as_int, width
 from recaffe.backends.cpu.kernels.epilogue import Block, Compiled, Epilogue
+from recaffe.backends.cpu.kernels.pairs import rounded
 
 # Points come in pairs ±p, which halves the work of a transform. Small, near-reciprocal ones lose
 # the least precision.
@@ -41,6 +43,8 @@ class Scheme(NamedTuple):
 
     tile: int
     kernel: int
+    #: If given, the images are rounded to bfloat16 as they are loaded.
+    rounding: Dot | None = None
 
     @property
     def side(self) -> int:
@@ -209,7 +213,7 @@ def transform_tiles(
             x.prefetch(image, top - pad_top, beyond, lanes.start, side, scheme.tile, False)
 
             def load(i: int, j: Int, lanes: Lanes = lanes) -> Float:
-                return Floats.at(pixels[j + i * side])[lanes]
+                return rounded(scheme.rounding, Floats.at(pixels[j + i * side])[lanes])
 
             for i, values in both_sides(matrix, load):
                 for j, value in enumerate(values):

@@ -16,20 +16,20 @@ def filter_gradient(op: ParameterGradients, b: Binding) -> None:
     operands: dict[str, Value | None] = {"x": op.x, "dy": op.dy, "y": op.y}
     adds = op.total is not None
     bias, planar = op.bias_sum(), is_planar(op.x, b)
+    dot = b.machine.dots.bfloats if op.rounds else None
+    share = winograd_cost.PAIRED_SHARE if dot else 1
     if not b.count(op.dy):
         if not adds:
             clear(op.y, b)
     elif is_depthwise(b.shapes[op.y], op.groups):
-        b.launch(programs.depthwise, geometry, adds, **operands)
-    elif not (planar or op.rounds) and (
-        scheme := winograd_cost.choose(b.machine.target, geometry, False)
-    ):
-        b.launch(programs.by_winograd, geometry, scheme, adds, **operands)
+        b.launch(programs.depthwise, geometry, adds, dot, **operands)
+    elif not planar and (scheme := winograd_cost.choose(b.machine.target, geometry, False, share)):
+        b.launch(programs.by_winograd, geometry, scheme._replace(rounding=dot), adds, **operands)
     else:
         key = geometry, planar, adds, None if bias is None else bias.total is not None
         operands["dbias"] = op.dbias
-        if op.rounds:
-            b.launch(programs.directly, *key, b.machine.dots.bfloats, **operands)
+        if dot:
+            b.launch(programs.directly, *key, dot, **operands)
         elif op.is_pooled and pooled_gradient.pays(b.machine.target, geometry, planar):
             b.launch(pooled_gradient.filter_gradient, *key, **operands)
         else:

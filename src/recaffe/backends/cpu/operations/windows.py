@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from recaffe.backends.cpu.operations.batch_norm import launch_summing
 from recaffe.backends.cpu.operations.maps import apply, epilogue_of
 from recaffe.backends.cpu.paired import PairChannels
 from recaffe.backends.cpu.passes.buffers import LOADED
-from recaffe.backends.cpu.passes.chains import Chain, runs_in_bands
+from recaffe.backends.cpu.passes.chains import Chain, reads_pairs, runs_in_bands
 from recaffe.backends.cpu.programs import (
     bands,
     flipping,
+    pairs,
     stencil,
     volumes,
     winograd,
@@ -41,16 +43,22 @@ class _Form:
         self.op, self.filters = op, getattr(op, "weights", None)
         window = _with_two_axes(op.window) if op.x.rank < 4 else op.window
         planar = channels > 1 and has_pixels and not b.is_channels_last(op.x)
+        dot = b.machine.dots.bfloats
+        #: If only Winograd's method rounds its image, how.
+        self.rounding = None
         if isinstance(op, PairChannels):
             kind = PAIR
-            work = Work(kind, channels, channels, 1, window, dot=b.machine.dots.bfloats)
+            work = Work(kind, channels, channels, 1, window, dot=dot)
         elif not isinstance(op, ops.Convolve):
             kind = MAX if isinstance(op, ops.MaxPool) else AVERAGE
             work = Work(kind, channels, channels, 1, window)
         else:
             kind = DEPTHWISE if is_depthwise(b.shapes[op.weights], op.groups) else DENSE
             work = Work(kind, channels, outputs, op.groups, window, op.transposed, planar)
-            work = work._replace(dot=b.machine.dots.bfloats) if op.rounds else work
+            if reads_pairs(op) or (op.rounds and kind == DEPTHWISE):
+                work = work._replace(dot=dot)
+            elif op.rounds:
+                self.rounding = dot
         self.link = link_of(work, b.machine.target)
         self.epilogue, self.operands, self.rest = epilogue_of(op.epilogue)
         #: Whether another link may follow it in the same run.
@@ -110,7 +118,13 @@ def average_pool(op: ops.AveragePool, b: Binding) -> None:
 
 
 def pair_channels(op: PairChannels, b: Binding) -> None:
-    if b.count(op.y):
+    if not b.count(op.y):
+        return
+    if op.planar:
+        batch, count, *sizes = b.shapes[op.x]
+        key = batch, count, math.prod(sizes), b.machine.dots.bfloats
+        b.launch(pairs.pair_planes, *key, x=op.x, y=op.y)
+    else:
         _launch([_step(op, b)], b)
 
 
@@ -118,8 +132,8 @@ def chain(op: Chain, b: Binding) -> None:
     if not b.count(op.y):
         return
     steps = [_step(link, b) for link in op.bound_links()]
-    pairs = itertools.pairwise(steps)
-    joinable = tuple([one.form.goes_on and one.scheme is two.scheme is None for one, two in pairs])
+    twos = itertools.pairwise(steps)
+    joinable = tuple([one.form.goes_on and one.scheme is two.scheme is None for one, two in twos])
     sized = [step.sized for step in steps]
     for first, last in runs_of(sized, joinable, b.shapes[op.y][0], b.machine.threads):
         _launch(steps[first:last], b)
@@ -141,7 +155,11 @@ def _step(op: Any, b: Binding) -> _Step:
     link, scheme, geometry = form.link, None, None
     if form.window is not None:
         geometry = Geometry(x, y, form.window, op.groups)
-        scheme = winograd_cost.choose(b.machine.target, geometry, form.is_steady and not form.flips)
+        steady, share = form.is_steady and not form.flips, math.inf if form.rounding else 1
+        scheme = winograd_cost.choose(b.machine.target, geometry, steady, share)
+        if form.rounding:
+            assert scheme is not None
+            scheme = scheme._replace(rounding=form.rounding)
     rows, columns = -(-y[2] // link.step[0]), -(-y[3] // link.step[1])
     if link.slides and link.overhangs(x[3], columns):
         link = link_of(link.work._replace(overhangs=True), b.machine.target)
@@ -241,7 +259,8 @@ def _winograd(
     op, link = form.op, form.link
     operands |= {"x": op.x, "filters": op.weights, "y": op.y, **form.operands}
     if form.is_steady and not form.flips:
-        sizes = link.channels // link.groups, link.outputs // link.groups, link.groups, scheme
+        groups, exact = link.groups, scheme._replace(rounding=None)
+        sizes = link.channels // groups, link.outputs // groups, groups, exact
         floats = winograd.filter_floats(b.machine.target, *sizes)
         operands["filters"] = _derived(op.weights, b, floats, winograd.prepare_filters, *sizes)
     flips = link if form.flips else None

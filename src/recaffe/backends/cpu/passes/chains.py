@@ -5,6 +5,7 @@ a buffer. One that is not used is never touched.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeGuard
 
 from recaffe.backends.cpu.layouts import is_depthwise
@@ -17,7 +18,7 @@ from recaffe.schedule.formula import FULL, Formula
 from recaffe.schedule.ops import Shapes, Values
 from recaffe.schedule.passes.uses import Uses
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import Late, Value, late
+from recaffe.schedule.values import INDEX, Late, Value, late
 
 _LONGEST = 6
 #: A pooling over more rows than this would have a buffer hold much of the image.
@@ -72,7 +73,7 @@ def runs_in_bands(
 ) -> TypeGuard[ops.Convolve | ops.MaxPool | ops.AveragePool | PairChannels]:
     """Such an op takes any distance between the pixels of its input, and of its output."""
     if isinstance(op, PairChannels):
-        return True
+        return not op.planar
     if isinstance(op, ops.MaxPool | ops.AveragePool):
         return op.x.rank <= 4 and len(op.outputs) == 1 and not getattr(op, "transposed", False)
     if not isinstance(op, ops.Convolve) or op.x.rank > 4:
@@ -82,16 +83,16 @@ def runs_in_bands(
     return not op.transposed or math.prod(op.window.stride) <= _MOST_PHASES
 
 
-def hands_on_bands(op: Any) -> bool:
+def reads_pairs(op: ops.Op) -> bool:
+    """From `pair_factors` on."""
+    return isinstance(op, ops.Convolve) and op.x.dtype == INDEX
+
+
+def hands_on_bands(op: Any, is_paired: Callable[[ops.Op], bool] = reads_pairs) -> bool:
     """Whether a link that follows it is likely to share its bands."""
     if not _is_link(op) or (op.epilogue is not None and FULL in op.epilogue.spans):
         return False
-    return _is_channelwise(op) or op.rounds or not fitting_schemes(op.window)
-
-
-def reads_pairs(op: ops.Op) -> bool:
-    """From `pair_factors` on."""
-    return isinstance(op, ops.Convolve) and op.rounds
+    return _is_channelwise(op) or is_paired(op) or not fitting_schemes(op.window)
 
 
 def _is_link(op: ops.Op) -> bool:

@@ -1,13 +1,14 @@
 """Products in bfloat16 through the float32 kernels, which are given rounded factors.
 
 The product of two bfloat16 numbers is exact in float32, so the results are those of the real
-instructions. An activation is rounded as it is written, if nothing needs it whole. Weights that
-do not learn are rounded once for each change.
+instructions. An activation is rounded as it is written, if nothing needs it whole; or else as it is
+loaded, by the kernels that can. Weights that do not learn are rounded once for each change.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+from recaffe.backends.cpu.jit.target import Target
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.rounded import RoundedParameter, is_steady
 from recaffe.schedule import ops
@@ -33,17 +34,21 @@ class RoundFilters(ops.Op):
 
 
 def round_factors(
-    segment: Segment, machine: Machine, is_native: Callable[[ops.Op], bool]
+    segment: Segment,
+    machine: Machine,
+    is_native: Callable[[ops.Op], bool],
+    rounds_as_it_loads: Callable[[ops.Op, Target], bool],
 ) -> Segment:
-    """The ops that are `is_native` are left as they are. Two kinds still round a factor themselves:
-    an LSTM what it feeds back, and a product of matrices its steady weights."""
+    """The ops that are `is_native` are left as they are. Some others still round themselves: an
+    LSTM what it feeds back, a product of matrices its steady weights, and a few convolutions their
+    images."""
     emulated = {op for op in segment.ops if _rounds(op) and not is_native(op)}
     if not emulated:
         return segment
     rounder = _Rounder(segment, machine)
     for op in segment.ops:
         if op in emulated:
-            rounder.give_rounded_factors(op)
+            rounder.give_rounded_factors(op, rounds_as_it_loads(op, machine.target))
     return rounder.segment()
 
 
@@ -84,7 +89,7 @@ class _Rounder:
         self._rounded: dict[tuple[Value, str], Value] = {}
         self._may_be_rounded = _only_seen_rounded(segment, self._uses)
 
-    def give_rounded_factors(self, op: ops.Op) -> None:
+    def give_rounded_factors(self, op: ops.Op, can_round: bool) -> None:
         changes: dict[str, Any] = {"rounds": isinstance(op, ops.Lstm | ops.LstmGradient)}
         for name in op.factor_names:
             value = getattr(op, name)
@@ -92,6 +97,9 @@ class _Rounder:
                 changes["rounds"] = True
             elif value is not None:
                 if (key := (value, op.direction)) not in self._rounded:
+                    if name != "weights" and can_round and not self._writers(value):
+                        changes["rounds"] = True
+                        continue
                     self._rounded[key] = self._round(value, op, name)
                 changes[name] = self._rounded[key]
         self._now[op][-1] = self._now[op][-1].replace(**changes)

@@ -29,6 +29,7 @@ from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.max_pooling import axes_of
 from recaffe.backends.cpu.programs.narrow_maps import kernel_of
 from recaffe.errors import Error
+from recaffe.schedule.attributes import Window
 from recaffe.schedule.values import Shape
 
 #: A task's most rows and outputs, with which its blocks of x and dy stay in the caches.
@@ -60,24 +61,30 @@ def by_winograd(program: Program, geometry: Geometry, scheme: Scheme, adds: bool
         winograd.filter_gradient(program, geometry, scheme, x, dy, dw, adds)
 
 
-def depthwise(program: Program, geometry: Geometry, adds: bool) -> None:
-    sizes = axes_of(geometry)
-    if not (
-        len(sizes) == 2
-        and sizes[1]["kernel"] in depthwise_gradient.TAPS
-        and sizes[1]["stride"] in depthwise_gradient.STRIDES
-        and sizes[1]["dilation"] == 1
-    ):
+def slides(window: Window) -> bool:
+    """Whether depthwise filters have a kernel of their own, which alone can round."""
+    kernel, stride, _, dilation = window
+    return (
+        len(kernel) == 2
+        and kernel[1] in depthwise_gradient.TAPS
+        and stride[1] in depthwise_gradient.STRIDES
+        and dilation[1] == 1
+    )
+
+
+def depthwise(program: Program, geometry: Geometry, adds: bool, rounding: Dot | None) -> None:
+    if not slides(geometry.window):
         stencil.depthwise_filter_gradient(program, geometry, adds)
         return
     x, dy, dw = program.operands("x", "dy", "y")
-    (down, across), (batch, channels, height, length) = sizes, geometry.y
+    (down, across), (batch, channels, height, length) = axes_of(geometry), geometry.y
     rows, size = batch * height, geometry.taps * channels
     wanted = program.task_count(rows * length * size / 4, max(rows * length // 64, 1))
     cuts = boundaries(rows, max(wanted, rows * length // MOST_PIXELS))
     tasks, band = len(cuts) - 1, -(-BAND_PIXELS // length)
     shares = program.scratch(tasks * size)
-    kernel = depthwise_gradient.depthwise_filter_gradient(across["kernel"], across["stride"])
+    listed = depthwise_gradient.depthwise_filter_gradient(across["kernel"], across["stride"], None)
+    kernel = kernel_of(listed.function, **listed.fixed | {"rounding": rounding})
     arguments = {"shares": shares, "channels": channels, "down": down, "across": across}
     program.launch(kernel, tasks, cuts=cuts, x=x, dy=dy, band=band, **arguments)
     add_shares(program, shares, tasks, size, dw, adds)

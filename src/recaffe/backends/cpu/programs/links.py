@@ -45,6 +45,7 @@ class Work(NamedTuple):
     #: Whether its last windows reach further beyond the image than a sliding filter may.
     overhangs: bool = False
     #: The instruction, if it makes pairs of bfloat16, or if its channels are such pairs.
+    #: A depthwise link rounds its source with it.
     dot: Dot | None = None
 
 
@@ -190,7 +191,8 @@ class Link:
         narrow = self.channels < self.target.width
         if self.kind == DEPTHWISE:
             sliding = (taps, self.stride[1]) if self.slides else None
-            return band_stencils.depthwise_band(sliding, narrow)
+            function = band_stencils.depthwise_band(sliding, narrow, None).function
+            return kernel_of(function, sliding=sliding, narrow=narrow, rounding=self.work.dot)
         if self.kind in (MAX, AVERAGE):
             return band_stencils.pool_band(self.kind == AVERAGE, narrow)
         if self.kind == PAIR:

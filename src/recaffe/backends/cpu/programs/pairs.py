@@ -1,4 +1,4 @@
-"""Rounding weights to pairs of bfloat16."""
+"""Rounding weights and pictures to pairs of bfloat16."""
 
 import math
 
@@ -16,15 +16,22 @@ def pair_floats(program: Program, count: int, dot: Dot) -> None:
     program.launch(kernel_of(kernels.pair_floats, dot=dot), len(cuts) - 1, cuts=cuts, x=x, y=y)
 
 
+def pair_planes(program: Program, sets: int, channels: int, size: int, dot: Dot) -> None:
+    """x has so many `sets` of `channels` planes of this `size`."""
+    x, y = program.operands("x", "y")
+    cuts = cuts_for(program, sets * -(-channels // 2) * size, 2, 4 * LINE)
+    kernel = kernel_of(kernels.pair_planes, dot=dot)
+    program.launch(kernel, len(cuts) - 1, cuts=cuts, x=x, y=y, channels=channels, size=size)
+
+
 def pair_filters(program: Program, shape: Shape, groups: int, axis: int, dot: Dot) -> None:
     """`shape` is x's. Pairs of channels halve each panel, and pairs of outputs their number."""
-    (x, y), panel = program.operands("x", "y"), program.target.panel
+    panel = program.target.panel
     panels, rows = -(-shape[0] // groups // panel), math.prod(shape[1:])
     if axis == 1:
-        cuts = cuts_for(program, groups * panels * rows // 2 * panel, 2, panel)
-        program.launch(kernel_of(kernels.pair_rows, dot=dot), len(cuts) - 1, cuts=cuts, x=x, y=y)
+        pair_planes(program, groups * panels * math.prod(shape[2:]), shape[1], panel, dot)
         return
-    group, number = grid(groups, panels)
+    (x, y), (group, number) = program.operands("x", "y"), grid(groups, panels)
     starts = table(
         (group * panels + number) * rows * panel,
         (group * -(-panels // 2) + number // 2) * rows * panel + number % 2 * (panel // 2),

@@ -21,6 +21,7 @@ from recaffe.backends.cpu.programs.common import (
 from recaffe.backends.cpu.programs.geometry import Geometry
 from recaffe.backends.cpu.programs.links import DEEPEST, dense_sweeps, even_blocks
 from recaffe.backends.cpu.programs.maps import formula_parts
+from recaffe.backends.cpu.programs.narrow_maps import kernel_of
 from recaffe.backends.cpu.programs.winograd_cost import tile_grid
 from recaffe.schedule.values import Shape
 
@@ -41,7 +42,9 @@ class Launcher:
     """The sizes of one convolution under one scheme, and the arguments of its kernels."""
 
     def __init__(self, program: Program, geometry: Geometry, scheme: Scheme) -> None:
-        self.program, self.geometry, self.scheme = program, geometry, scheme
+        self.program, self.geometry = program, geometry
+        #: Only the kernel that reads images depends on the rounding.
+        self.scheme, self._reading = scheme._replace(rounding=None), scheme
         self.channels, self.outputs = geometry.channels, geometry.outputs
         self.elements = scheme.side**2
         self.panels = -(-self.outputs // program.target.panel)
@@ -92,10 +95,9 @@ class Launcher:
 
     def transform(self, tasks: list[int] | Ref, x: dict, y: dict, gradient: bool = False) -> Part:
         top, left = (0, 0) if gradient else self.geometry.window.pad
-        kernel, zeros = (
-            kernels.transform_tiles(self.scheme, gradient),
-            _zeros(max(self.channels, self.outputs)),
-        )
+        function = kernels.transform_tiles(self.scheme, gradient).function
+        kernel = kernel_of(function, scheme=self._reading, gradient=gradient)
+        zeros = _zeros(max(self.channels, self.outputs))
         return self.program.part(
             kernel, 1, tasks=tasks, x=x, pad_top=top, pad_left=left, nothing=zeros, y=y
         )

@@ -68,7 +68,7 @@ def forward(
         w.columns, max(-(-w.columns // strip), min(wanted, 4 * program.threads)), panel
     )
     tasks, blocks = len(cuts) - 1, _blocks(w, _DEPTH, strip, w.tiles, sums_channels=True)
-    kernel = kernels.multiply_by_filters(scheme)
+    kernel = kernels.multiply_by_filters(w.scheme)
     program.launch(kernel, tasks, cuts=cuts, b=blocks, x=inputs, filters=filters, y=sums)
     result = w.image(y, geometry.y, strides[1])
     words = w.tile_tasks(0, w.tiles, w.outputs)
@@ -85,7 +85,7 @@ def filter_gradient(program: Program, geometry: Geometry, scheme: Scheme, adds: 
     wanted = program.task_count(w.tiles * w.cycles, 2**30)
     strips = even_ranges(w.columns, -(-wanted // len(firsts)), panel)
     program.launch(
-        kernels.multiply_into_filters(scheme),
+        kernels.multiply_into_filters(w.scheme),
         len(firsts) * len(strips),
         tasks=[word for first in firsts for strip in strips for word in (first, *strip)],
         b=_blocks(w, _DEPTH, panel, w.tiles),
@@ -116,7 +116,7 @@ def few_filters_gradient(program: Program, geometry: Geometry, scheme: Scheme, a
     tasks, size = len(cuts) - 1, wide * geometry.taps * w.channels
     shares = program.scratch(tasks * size)
     program.launch(
-        kernels.sum_into_filters(scheme),
+        kernels.sum_into_filters(w.scheme),
         tasks,
         cuts=cuts,
         runs=runs,
