@@ -25,8 +25,6 @@ from recaffe.schedule.values import INDEX, Value
 _FEWEST = 16
 #: An image with at most so many channels is paired plane by plane.
 _PICTURE_CHANNELS = 4
-
-
 #: Fewer outputs have a float32 sweep of their own, which is as fast.
 _FEWEST_OUTPUTS = 8
 

@@ -19,8 +19,8 @@ FETCH_CYCLES, FAR_CYCLES, CACHED_FLOATS = 1.0, 1.7, 3 << 19
 START_CYCLES = 20_000
 #: Winograd must win by this much, since it costs memory and some precision.
 MARGIN = 0.9
-#: Of a direct product's time, what is left in bfloat16: half its multiply-adds, and all the rest.
-PAIRED_SHARE = 0.6
+#: Of a direct product's time, what is left when it multiplies pairs of bfloat16.
+PAIRED_SHARE = 0.5
 
 #: The cycles of a product: to compute each row, and to fetch the filters.
 _Product = tuple[float, float]
