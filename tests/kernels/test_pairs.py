@@ -88,18 +88,18 @@ def test_the_planes_of_a_picture(paired, channels):
 
 @pytest.mark.parametrize("cpu", [(1, 16, 32)], indirect=True)
 @pytest.mark.parametrize("has_bfloat16", [False, True])
-@pytest.mark.parametrize("groups", [1, 32])
+@pytest.mark.parametrize("groups", [1, 96])
 def test_kernels_that_round_as_they_load(cpu, monkeypatch, has_bfloat16, groups):
     """Winograd's and the depthwise ones. The sizes then change to some that suit no tiles."""
     monkeypatch.setattr(cpu, "has_bfloat16", has_bfloat16)
-    fields = f"convolution_param {{ num_output: 32 kernel_size: 3 pad: 1 group: {groups} }}"
-    case = net_case([f"conv Convolution: x -> y; {fields}"], {"x": (8, 32, 16, 16)})
+    fields = f"convolution_param {{ num_output: 96 kernel_size: 3 pad: 1 group: {groups} }}"
+    case = net_case([f"conv Convolution: x -> y; {fields}"], {"x": (4, 96, 16, 16)})
     nets = [build(case, each, precision="bfloat16") for each in (cpu, exact_backend())]
     (segment,) = nets[0].schedule(nets[0].whole_request())
     placed = cpu.place(segment)[0].ops
     assert [op.rounds for op in placed if op.factor_names] == [True] * 3
     assert not any(isinstance(op, ops.Map | PairChannels) for op in placed)
-    for shape in (8, 32, 16, 16), (1, 32, 1, 2), (2, 32, 1, 1):
+    for shape in (4, 96, 16, 16), (1, 96, 1, 2), (2, 96, 1, 1):
         x, dy = np.random.default_rng(0).standard_normal((2, *shape), np.float32)
         ours, expected = (at_new_size(net, x, dy) for net in nets)
         for found, wanted in zip(ours, expected, strict=True):
