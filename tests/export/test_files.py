@@ -1,6 +1,5 @@
 """What an export promises besides right answers: names, axes, errors, and the command."""
 
-import dataclasses
 import sys
 
 import numpy as np
@@ -127,7 +126,7 @@ def test_a_wrong_translation_names_its_layer_and_spares_the_old_file(
     wrong, words, export, tmp_path, monkeypatch
 ):
     tanh = registry["TanH"]
-    monkeypatch.setitem(rules, tanh, dataclasses.replace(rules[tanh], translate=wrong))
+    monkeypatch.setitem(rules, tanh, wrong)
     (tmp_path / "net.onnx").write_text("earlier")
     with pytest.raises(caffe.Error, match=f"layer 'act'.*{words}"):
         export(FULLY_CONVOLUTIONAL)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from recaffe.export.check import sample_inputs
+from recaffe.export.comparison import sample_inputs
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.net import Network
 from support.peers import ZOO, run_opencv4_python, zoo_files

@@ -58,7 +58,7 @@ class Rounding:
         is_product = isinstance(layer, Convolution | InnerProduct)
         operands = {slot: self._operands(layer, levels[slot]) for slot in levels if is_product}
         first = len(graph.nodes)
-        results = rule_for(layer).translate(graph, layer, bottoms, tops)
+        results = rule_for(layer)(graph, layer, bottoms, tops)
         products = [node for node in graph.nodes[first:] if node.op_type in ("Conv", "Gemm")]
         for slot, values in operands.items():
             products[slot].input[1:] = [value.name for value in values]

@@ -4,12 +4,12 @@ import os
 
 import onnx
 
-from recaffe.errors import Error, printable
+from recaffe.errors import Error
 from recaffe.export.check import check
 from recaffe.export.report import ExportReport
 from recaffe.export.rule import rule_for
 from recaffe.export.sizes import find_sizes
-from recaffe.export.source import Source, input_shapes
+from recaffe.export.source import Source
 from recaffe.export.translate import Translation, translate
 from recaffe.formats.files import PathLike, atomic_file
 from recaffe.graph import Port
@@ -19,13 +19,9 @@ def export(source: Source, output: PathLike, opset: int, static: bool) -> Export
     if opset > onnx.defs.onnx_opset_version():
         raise Error(f"opset {opset} needs a newer onnx package than {onnx.__version__}.")
     with atomic_file(output) as temporary:
-        for given in (source.model.definition.path, source.weights):
-            if isinstance(given, str | os.PathLike) and _same_file(given, output):
-                raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
+        source.refuse_to_overwrite(output)
+        source.require_contents()
         outline = source.outline()
-        for name, shape in input_shapes(outline).items():
-            if 0 in shape:
-                raise Error(f"the input {name!r} is empty: {shape}. Give the shape option.")
         for layer in (node.layer for node in outline.nodes if node.layer.type != "Input"):
             try:
                 rule_for(layer)
@@ -36,10 +32,9 @@ def export(source: Source, output: PathLike, opset: int, static: bool) -> Export
         ends, by_layer = source.output_ports(network), source.opencv_names()
         inner = by_layer if source.for_opencv else None
         translation = translate(network, sizes, opset, source.name, ends, inner)
-        tried = [sizes.inputs] + [sizes.other_inputs] * (sizes.other_inputs != sizes.inputs)
-        errors = check(network, translation, tried)
+        errors = check(network, translation, sizes.tried)
         temporary.write_bytes(translation.model.SerializeToString())
-    checks = list(zip(tried, errors, strict=True))
+    checks = list(zip(sizes.tried, errors, strict=True))
     note = _opencv_note(source, translation, by_layer)
     return ExportReport(
         os.fspath(output), opset, translation.inputs, translation.outputs, checks, note
@@ -56,7 +51,3 @@ def _opencv_note(source: Source, translation: Translation, by_layer: dict[str, P
     if source.for_opencv:
         return f"{note}. It lists that output first, where OpenCV 4 listed it last, so go by name."
     return note + "." if last == first else f"{note}, where OpenCV 4 gave {last}. See -for opencv."
-
-
-def _same_file(first: PathLike, second: PathLike) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)

@@ -1,7 +1,6 @@
 """The registry of rules, each of which translates one layer type into ONNX operators."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,43 +9,27 @@ import recaffe.layers  # noqa: F401 (registers the built-in layers)
 from recaffe.dnn.dialect import OpenCVLayer
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value
-from recaffe.layer import Blobs, Layer, built_in_class
-from recaffe.schedule.values import Shape
+from recaffe.layer import Layer, built_in_class
 
 #: Takes the graph, the layer, its bottoms, and tops that only know their shapes.
 #: Gives the top, or a list of them. It raises `Error` with just the cause.
 Translate = Callable[[Graph, Any, Sequence[Value], Sequence[Value]], Value | Sequence[Value]]
-#: Makes up valid contents of some shape, given the layer that will read them and its bottoms.
-Sample = Callable[[np.random.Generator, Shape, Any, Blobs], np.ndarray]
 _Translate = TypeVar("_Translate", bound=Translate)
 
-
-@dataclass(frozen=True)
-class Rule:
-    translate: Translate
-    #: Whether the layer can hide an error in its bottoms, or turn a rounding error into another
-    #: answer. The check then compares its bottoms too, and gives both sides the same ones.
-    decides: bool | Callable[[Any], bool] = False
-    #: The axis of the tops whose length depends on the bottoms' contents.
-    counted_axis: int | None = None
-    #: What the check feeds to the bottoms, by index, that cannot take just any numbers.
-    samples: Mapping[int, Sample] = field(default_factory=dict)
+rules: dict[type[Layer], Translate] = {}
 
 
-rules: dict[type[Layer], Rule] = {}
-
-
-def rule(*types: str, **facts: Any) -> Callable[[_Translate], _Translate]:
-    """A decorator that makes a function the rule for some layer types. `facts` are `Rule`'s."""
+def rule(*types: str) -> Callable[[_Translate], _Translate]:
+    """A decorator that makes a function the rule for some layer types."""
 
     def add(translate: _Translate) -> _Translate:
-        rules.update({built_in_class(name): Rule(translate, **facts) for name in types})
+        rules.update({built_in_class(name): translate for name in types})
         return translate
 
     return add
 
 
-def rule_for(layer: Layer) -> Rule:
+def rule_for(layer: Layer) -> Translate:
     if type(layer) in rules:
         return rules[type(layer)]
     if isinstance(layer, OpenCVLayer):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from recaffe.errors import Error
-from recaffe.export.rule import rule_for
+from recaffe.export.facts import facts_for
 from recaffe.export.source import input_shapes
 from recaffe.layers.recurrent import Recurrent
 from recaffe.net import Network
@@ -34,6 +34,11 @@ class Sizes:
     other_inputs: Shapes = field(default_factory=dict)
     #: The length that each name had in `changed`, before and after.
     lengths: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def tried(self) -> list[Shapes]:
+        """The inputs' shapes in each check."""
+        return [self.inputs] + [self.other_inputs] * (self.other_inputs != self.inputs)
 
     def causes(self, layer: int, top: int, axis: int) -> list[str]:
         """The names on which the length of one axis of a top depends."""
@@ -159,7 +164,7 @@ def _trace(network: Network, inputs: Shapes, recount: bool = False) -> Trace | N
                 network.blobs[index].reshape(inputs[network.blob_names[index]])
             for node in network.nodes:
                 node.layer.reshape(node.bottoms, node.tops)
-                axis = None if node.layer.type == "Input" else rule_for(node.layer).counted_axis
+                axis = facts_for(node.layer).counted_axis
                 for blob in node.tops if recount and axis is not None else ():
                     blob.reshape([n + (i == axis) for i, n in enumerate(blob.dims)])
                 trace.append([blob.dims for blob in node.tops])

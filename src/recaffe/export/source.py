@@ -9,7 +9,7 @@ from recaffe.dnn.custom import custom_classes
 from recaffe.dnn.model import Model
 from recaffe.dnn.net import Net
 from recaffe.dnn.numbering import Numbering, Top
-from recaffe.errors import Error, did_you_mean
+from recaffe.errors import Error, did_you_mean, printable
 from recaffe.export import loading
 from recaffe.export.cutting import Flow, cut
 from recaffe.export.registered import replace_registered
@@ -85,6 +85,16 @@ class Source:
         if is_int8 and any(layer.int8_param.range for layer in self.model.layers):
             self.model.precision = INT8
 
+    def refuse_to_overwrite(self, output: PathLike) -> None:
+        for given in (self.model.definition.path, self.weights):
+            if isinstance(given, str | os.PathLike) and _same_file(given, output):
+                raise Error(f"the output would overwrite {printable(str(given))}. Name another.")
+
+    def require_contents(self) -> None:
+        for name, shape in self.shapes.items():
+            if 0 in shape:
+                raise Error(f"the input {name!r} is empty: {shape}. Give the shape option.")
+
     def outline(self) -> Network:
         """The net with shapes only."""
         return self.model.outline(self.shapes, lean=False)
@@ -101,7 +111,7 @@ class Source:
         ports: dict[int, Port] = {}
         for index, tops in enumerate(network.wiring.tops):
             ports.update((blob, Port(index, slot)) for slot, blob in enumerate(tops))
-        own = () if self._is_cut else network.outputs
+        own = () if self.is_cut else network.outputs
         chosen = [(name, Port(indices[top[0]], top[1])) for name, top in self.outputs.items()]
         return [(network.blob_names[blob], ports[blob]) for blob in own] + chosen
 
@@ -131,7 +141,7 @@ class Source:
                 feed.input_param.shape.add(dim=[1, layer.streams, layer.size])
                 param.bottom.append(feed.top[-1])
                 param.top.append(f"{layer.name}_{state}T")
-                if self._is_cut:
+                if self.is_cut:
                     self.outputs[param.top[-1]] = layer.name, len(param.top) - 1
         if feed.top:
             position = next(i for i, each in enumerate(layers.values()) if each.type != "Input")
@@ -149,8 +159,8 @@ class Source:
             if len(set(names)) < len(names) or not all(names):
                 raise Error(f"the names in {names} must differ, and none may be empty.")
         starts = {name: flow.inputs.get(name) or flow.find(name) for name in inputs}
-        self._is_cut = bool(inputs or outputs or self.model.is_lenient)
-        if not self._is_cut:
+        self.is_cut = bool(inputs or outputs or self.model.is_lenient)
+        if not self.is_cut:
             return flow.silenced()
         if self.for_opencv:
             *others, last = (numbering.entries[each].name for each in numbering.unconnected())
@@ -205,6 +215,10 @@ def _check_layers(model: Model, shapes: Mapping[str, Shape]) -> None:
             )
     if not model.inputs:
         raise Error(f"{model.definition.path or 'the net'} has no Input layer to export.")
+
+
+def _same_file(first: PathLike, second: PathLike) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
 def input_shapes(network: Network) -> dict[str, Shape]:

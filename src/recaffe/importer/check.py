@@ -9,7 +9,7 @@ import onnx
 
 from recaffe.blob import Blob
 from recaffe.errors import Error, printable, warn
-from recaffe.export.check import TOLERANCE
+from recaffe.export.comparison import TOLERANCE
 from recaffe.export.report import describe
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import parse_net

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from recaffe.errors import Error, did_you_mean, printable
-from recaffe.export.check import TOLERANCE
+from recaffe.export.comparison import TOLERANCE
 from recaffe.export.report import describe
 from recaffe.formats.files import PathLike, atomic_file
 from recaffe.formats.weights import write_caffemodel

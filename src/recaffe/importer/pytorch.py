@@ -12,7 +12,7 @@ import onnx
 import torch
 
 from recaffe.errors import Error, printable
-from recaffe.export.check import TOLERANCE
+from recaffe.export.comparison import TOLERANCE
 from recaffe.importer import check, loading
 from recaffe.importer.allowed import Allowed
 from recaffe.importer.pipeline import Imported, import_model

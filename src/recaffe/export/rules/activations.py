@@ -19,7 +19,7 @@ def unary(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return bottom[0].op(_SAME_IN_ONNX[layer.type])
 
 
-@rule("Sigmoid", decides=True)
+@rule("Sigmoid")
 def sigmoid(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return bottom[0].op("Sigmoid")
 
@@ -90,7 +90,7 @@ def power(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return base if layer.power == 1 else base.op("Pow", layer.power)
 
 
-@rule("Threshold", decides=True)
+@rule("Threshold")
 def threshold(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return (bottom[0] > layer.param.threshold_param.threshold).cast(np.float32)
 
@@ -104,7 +104,7 @@ def eltwise(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return functools.reduce(operator.add, map(operator.mul, bottom, layer.factors))
 
 
-@rule("Softmax", decides=True)
+@rule("Softmax")
 def softmax(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     x, last = bottom[0], bottom[0].rank - 1
     if g.opset >= 13:

@@ -1,6 +1,5 @@
 """Rules for the heads of detectors: PriorBox, DetectionOutput and Proposal."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,6 @@ from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import rule
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.layer import Blobs
-from recaffe.schedule.values import Shape
 
 #: The score of a box that has been ruled out.
 _NONE = float(np.finfo(np.float32).min)
@@ -36,12 +33,7 @@ def _cells(g: Graph, height: Size, width: Size) -> Value:
     return columns + rows
 
 
-def sample_priors(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    corners = rng.uniform(0.05, 0.45, shape)
-    return corners + np.resize([0, 0, 0.5, 0.5], shape)
-
-
-@rule("DetectionOutput", decides=True, counted_axis=2, samples={2: sample_priors})
+@rule("DetectionOutput")
 def detection_output(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     rows, batch = _found(g, layer, bottom), bottom[0].size(0)
     # The rows that stand for "nothing found" are appended, and cut off again if something was.
@@ -130,13 +122,7 @@ def _decode(g: Graph, layer: Any, bottom: Values) -> Value:
     return boxes.op("Min", bounds).op("Relu")
 
 
-def _image_sizes(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    rows = np.ones((bottom[0].dims[0], math.prod(shape) // bottom[0].dims[0]))
-    rows[:, :2] = np.multiply(bottom[0].dims[2:], layer.settings.feat_stride)
-    return rows.reshape(shape)
-
-
-@rule("Proposal", decides=True, counted_axis=0, samples={2: _image_sizes})
+@rule("Proposal")
 def proposal(g: Graph, layer: Any, bottom: Values, top: Values) -> Values:
     settings, first_anchors = layer.settings, layer.anchors()
     batch, _, height, width = bottom[0].sizes()

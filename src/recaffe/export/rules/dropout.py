@@ -4,7 +4,7 @@ from typing import Any
 
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value, Values
-from recaffe.export.rule import Rule, rule, rules
+from recaffe.export.rule import rule, rules
 from recaffe.layers.forks.spatial_dropout import SpatialDropout
 
 
@@ -24,4 +24,4 @@ def spatial_dropout(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return bottom[0] * layer.factor
 
 
-rules[SpatialDropout] = Rule(spatial_dropout)
+rules[SpatialDropout] = spatial_dropout

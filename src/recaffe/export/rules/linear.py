@@ -10,9 +10,7 @@ from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import parameters, rule
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.layer import Blobs
 from recaffe.schedule.attributes import Window
-from recaffe.schedule.values import Shape
 
 
 @rule("Convolution", "DepthwiseConvolution", "ConvolutionDepthwise")
@@ -85,11 +83,7 @@ def inner_product(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return y if axis == 1 else y.reshape(*x.sizes(0, axis), layer.outputs)
 
 
-def _words(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    return rng.integers(layer.rows, size=shape)
-
-
-@rule("Embed", decides=True, samples={0: _words})
+@rule("Embed")
 def embed(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     table, *bias = parameters(layer)
     vectors = g.constant(table).take(bottom[0].cast(np.int64), 0)

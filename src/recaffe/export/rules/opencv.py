@@ -6,7 +6,7 @@ from recaffe.dnn import functions, lenient, resizing
 from recaffe.dnn.detections import PaddedDetections
 from recaffe.errors import Error
 from recaffe.export.graph import Graph, Value, Values
-from recaffe.export.rule import Rule, rules
+from recaffe.export.rule import rules
 from recaffe.export.rules import activations, detection, linear, shapes
 
 _RENAMED = {"SlopedHardSigmoid": "HardSigmoid"}
@@ -51,10 +51,10 @@ def counting_scale(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return x * bottom[1].op("Reshape", g.sizes([*x.sizes(axis, axis + layer.covered), *ones]))
 
 
-rules[lenient.CountingScale] = Rule(counting_scale)
-rules[functions.Function] = Rule(function, decides=True)
-rules[functions.LogSoftmax] = Rule(log_softmax, decides=True)
-rules[lenient.BroadcastingEltwise] = Rule(activations.eltwise)
-rules[lenient.TrailingReshape] = Rule(trailing_reshape)
-rules[resizing.Resize] = Rule(resize)
-rules[PaddedDetections] = Rule(detection.padded_detections, True, 2, {2: detection.sample_priors})
+rules[lenient.CountingScale] = counting_scale
+rules[functions.Function] = function
+rules[functions.LogSoftmax] = log_softmax
+rules[lenient.BroadcastingEltwise] = activations.eltwise
+rules[lenient.TrailingReshape] = trailing_reshape
+rules[resizing.Resize] = resize
+rules[PaddedDetections] = detection.padded_detections

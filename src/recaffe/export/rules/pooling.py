@@ -1,6 +1,5 @@
 """Rules for the layers that change a map's resolution."""
 
-import math
 import operator
 from typing import Any
 
@@ -10,14 +9,12 @@ from recaffe.errors import Error
 from recaffe.export.graph import END, Graph, Value, Values
 from recaffe.export.rule import rule
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.layer import Blobs
-from recaffe.schedule.values import Shape
 
 _LOWEST = float(np.finfo(np.float32).min)
 _TINY = float(np.finfo(np.float32).tiny)
 
 
-@rule("Pooling", decides=lambda layer: len(layer.param.top) == 2)
+@rule("Pooling")
 def pooling(g: Graph, layer: Any, bottom: Values, top: Values) -> Value | Values:
     x, param = bottom[0], layer.param.pooling_param
     if param.pool == param.STOCHASTIC:
@@ -131,11 +128,7 @@ def interp(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     )
 
 
-def _indices(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    return np.broadcast_to(np.arange(math.prod(shape[2:])).reshape(shape[2:]), shape)
-
-
-@rule("Upsample", samples={1: _indices})
+@rule("Upsample")
 def upsample(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     x = bottom[0]
     if len(bottom) == 1:

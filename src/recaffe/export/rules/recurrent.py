@@ -8,15 +8,9 @@ from onnx import TensorProto, helper
 from recaffe.errors import warn
 from recaffe.export.graph import Graph, Value, Values
 from recaffe.export.rule import parameters, rule
-from recaffe.layer import Blobs
-from recaffe.schedule.values import Shape
 
 
-def _continuations(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    return rng.random(shape) < 0.8
-
-
-@rule("LSTM", "RNN", samples={1: _continuations})
+@rule("LSTM", "RNN")
 def recurrent(g: Graph, layer: Any, bottom: Values, top: Values) -> Values:
     x, cont = bottom[:2]
     weights = parameters(layer)
@@ -44,7 +38,7 @@ def recurrent(g: Graph, layer: Any, bottom: Values, top: Values) -> Values:
     return [y, *(state.unsqueeze(0) for state in states[: layer.exposed])]
 
 
-@rule("LSTMUnit", samples={2: _continuations})
+@rule("LSTMUnit")
 def lstm_unit(g: Graph, layer: Any, bottom: Values, top: Values) -> Values:
     cell, gates, cont = bottom
     return _lstm_cell(gates, cell, cont.unsqueeze(2), cell.dims[2])[::-1]

@@ -1,6 +1,5 @@
 """Rules for pooling over regions of interest."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,22 +7,13 @@ import onnx
 
 from recaffe.export.graph import END, Graph, Size, Value, Values
 from recaffe.export.rule import rule
-from recaffe.layer import Blobs
 from recaffe.schedule.values import Shape
 
 #: ONNX Runtime has no MaxRoiPool from this opset on, and OpenCV 5 has none at all.
 _NO_ROI_KERNEL = 22
 
 
-def _regions(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    batch, _, height, width = bottom[0].dims
-    scale = getattr(layer.param, layer.fields[0]).spatial_scale
-    count = math.prod(shape) // 5
-    corners = np.sort(rng.random((count, 2, 2)), axis=1) * [width / scale, height / scale]
-    return np.column_stack([rng.integers(batch, size=count), corners.reshape(-1, 4)]).reshape(shape)
-
-
-@rule("ROIPooling", decides=True, samples={1: _regions})
+@rule("ROIPooling")
 def roi_pooling(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     scale = layer.param.roi_pooling_param.spatial_scale
     regions = bottom[1].reshape(-1, 5)
@@ -77,7 +67,7 @@ def _rounded(x: Value) -> Value:
     return x.op("Sign") * (x.op("Abs") + 0.5).op("Floor")
 
 
-@rule("PSROIPooling", decides=True, samples={1: _regions})
+@rule("PSROIPooling")
 def psroi_pooling(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     # As in the layer, a bin's sum is a signed sum of four entries in a table of running sums.
     param, grid = layer.param.psroi_pooling_param, layer.grid

@@ -6,11 +6,9 @@ import numpy as np
 
 from recaffe.export.graph import END, Graph, Value, Values
 from recaffe.export.rule import rule
-from recaffe.layer import Blobs
-from recaffe.schedule.values import Shape
 
 
-@rule("ArgMax", decides=True)
+@rule("ArgMax")
 def arg_max(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     x, param = bottom[0], layer.param.argmax_param
     axis = param.axis % x.rank if layer.has_axis else 2
@@ -26,20 +24,12 @@ def arg_max(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return result.unsqueeze(*range(3, top[0].rank))
 
 
-def _items(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    return rng.integers(bottom[0].dims[0], size=shape)
-
-
-@rule("BatchReindex", decides=True, samples={1: _items})
+@rule("BatchReindex")
 def batch_reindex(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     return bottom[0].take(bottom[1].cast(np.int64), 0)
 
 
-def _flags(rng: np.random.Generator, shape: Shape, layer: Any, bottom: Blobs) -> np.ndarray:
-    return np.resize([1, 0, 1], shape)
-
-
-@rule("Filter", decides=True, counted_axis=0, samples={-1: _flags})
+@rule("Filter")
 def filter_(g: Graph, layer: Any, bottom: Values, top: Values) -> Values:
     chosen = bottom[-1].reshape(-1).cast(np.bool_)
     return [x.op("Compress", chosen, axis=0) for x in bottom[:-1]]

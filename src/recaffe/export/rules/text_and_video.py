@@ -13,7 +13,7 @@ from recaffe.layers.forks.sequences import continuations
 rule("Transpose")(shapes.permute)
 rule("AutoCrop")(shapes.crop)
 rule("NdConvolution")(linear.convolution)
-rule("Pooling3D", "NdPooling", decides=lambda layer: len(layer.param.top) == 2)(pooling.pooling)
+rule("Pooling3D", "NdPooling")(pooling.pooling)
 
 
 @rule("Convolution3D", "Deconvolution3D")
@@ -70,7 +70,7 @@ def continuation_indicator(g: Graph, layer: Any, bottom: Values, top: Values) ->
     return g.constant(continuations(top[0].dims)).op("Identity")
 
 
-@rule("CTCGreedyDecoder", decides=True)
+@rule("CTCGreedyDecoder")
 def greedy_decoder(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     if len(bottom) == 2:
         raise Error("with labels it serves evaluation, and cannot be exported")

@@ -8,7 +8,7 @@ from recaffe.export.graph import END, Graph, Value, Values
 from recaffe.export.rule import rule
 
 
-@rule("Yolov3DetectionOutput", "YoloDetectionOutput", decides=True, counted_axis=2)
+@rule("Yolov3DetectionOutput", "YoloDetectionOutput")
 def yolo_detections(g: Graph, layer: Any, bottom: Values, top: Values) -> Value:
     batch = bottom[0].size(0)
     grids = [_candidates(layer, *pair) for pair in zip(bottom, layer.anchors, strict=True)]
