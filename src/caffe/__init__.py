@@ -46,6 +46,7 @@ if _typing.TYPE_CHECKING:
     from recaffe.quantize import quantize
     from recaffe.report.explanation import explain
     from recaffe.settings import set_random_seed
+    from recaffe.torch_export import export_torch, to_torch
 
 #: The version of Caffe whose interface this is. Scripts compare it; ours is in the distribution.
 __version__ = "1.0.0"
@@ -72,6 +73,7 @@ __all__ = [
     "dnn",
     "explain",
     "export_onnx",
+    "export_torch",
     "from_torch",
     "get_solver",
     "has_nccl",
@@ -98,6 +100,7 @@ __all__ = [
     "solver_count",
     "solver_rank",
     "to_proto",
+    "to_torch",
 ]
 
 _SUBMODULES = [
@@ -131,6 +134,7 @@ _NAMES_BY_MODULE = {
     "recaffe.quantize": "quantize",
     "recaffe.report.explanation": "explain",
     "recaffe.settings": "set_random_seed",
+    "recaffe.torch_export": "export_torch to_torch",
     "caffe._caffe": (
         "Solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver AdaDeltaSolver AdamSolver "
         "get_solver register_solver NCCL has_nccl solver_count set_solver_count solver_rank "
