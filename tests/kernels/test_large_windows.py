@@ -1,12 +1,14 @@
 """Large windows, strides and pads give the reference's numbers, at a cost that follows the work."""
 
+import math
 import tracemalloc
 
 import numpy as np
 import pytest
 from support import layers
-from support.kernels import assert_agrees
+from support.kernels import assert_agrees, backend_named
 
+from recaffe.backends import allocation
 from recaffe.schedule import ops
 from recaffe.schedule.attributes import Window
 
@@ -69,23 +71,38 @@ def test_a_convolution_and_its_gradients(cpu, window, sizes, channels, outputs, 
     assert_agrees(cpu, operation, channels)
 
 
-def test_padding_that_no_window_touches_takes_no_memory():
+@pytest.fixture
+def peak(monkeypatch):
+    """Gives the most bytes that the test has held so far."""
+    monkeypatch.setattr(allocation, "_MAPPED_BYTES", math.inf)  # Mapped memory is not traced.
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_padding_that_no_window_touches_takes_no_memory(backend, peak):
     fields = "convolution_param { num_output: 2 kernel_size: 3 stride: 100 pad: 10000 }"
     case = layers.layer_case("Convolution", fields, [(1, 4, 9, 9)])
-    net = layers.build(case)
+    net = layers.build(case, backend_named(backend))
     blobs = layers.named_blobs(net)
-    tracemalloc.start()
-    try:
-        net.forward()
-        blobs["y0"].diff[...] = 1
-        net.backward()
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 200 << 20
+    net.forward()
+    blobs["y0"].diff[...] = 1
+    net.backward()
+    assert peak() < 200 << 20
     corner, weights, bias = blobs["x0"].data[0, :, :3, :3], blobs["layer/0"], blobs["layer/1"]
     expected = np.zeros((1, 2, 201, 201)) + bias.data[:, None, None]
     expected[0, :, 100, 100] += (weights.data * corner).sum(axis=(1, 2, 3))
     layers.assert_close(blobs["y0"].data, expected)
     layers.assert_close(weights.diff, np.stack([corner, corner]))
     layers.assert_close(blobs["x0"].diff[0, :, :3, :3], weights.data.sum(axis=0))
+
+
+def test_nor_does_it_in_im2col(peak):
+    fields = "convolution_param { kernel_size: 3 stride: 100 pad: 10000 }"
+    case = layers.layer_case("Im2col", fields, [(1, 4, 9, 9)])
+    (columns,) = layers.forward(case)
+    assert peak() < 200 << 20
+    expected = np.zeros((1, 36, 201, 201))
+    expected[0, :, 100, 100] = case.bottoms[0][0, :, :3, :3].ravel()
+    layers.assert_close(columns, expected)

@@ -238,30 +238,34 @@ class Im2col(_Windowed):
         shape = self._images(bottom[0].dims)
         self.positions = _positions(self.window, shape[2:])
         check_reach(self.window, shape, self.positions)
-        self.padded = shape[:2] + self.window.padded(shape[2:], self.positions)
         self.columns = (*shape[:2], math.prod(self.window.kernel), *self.positions)
-        spans = zip(self.window.pad, shape[2:], strict=True)
-        self.interior = (..., *(slice(pad, pad + size) for pad, size in spans))
         top[0].reshape(*bottom[0].dims[: self.axis], shape[1] * self.columns[2], *self.positions)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         x = bottom[0].values.viewed(self._images(bottom[0].dims)).read()
-        padded = self.xp.zeros(self.padded, dtype=x.dtype, device=self.backend.device)
-        padded[self.interior] = x
         columns = top[0].values.viewed(self.columns).write()
-        for tap, places in enumerate(self._places()):
-            columns[:, :, tap] = padded[places]
+        columns[...] = 0
+        for pixels, places in self._overlaps(x.shape[2:]):
+            columns[places] = x[pixels]
 
     def backward(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         if propagate_down[0]:
             columns = top[0].gradient.read().reshape(self.columns)
-            padded = self.xp.zeros(self.padded, dtype=columns.dtype, device=self.backend.device)
-            for tap, places in enumerate(self._places()):
-                padded[places] += columns[:, :, tap]
-            bottom[0].gradient.assign(padded[self.interior])
+            shape = self._images(bottom[0].dims)
+            total = self.xp.zeros(shape, dtype=columns.dtype, device=self.backend.device)
+            for pixels, places in self._overlaps(shape[2:]):
+                total[pixels] += columns[places]
+            bottom[0].gradient.assign(total)
 
-    def _places(self) -> Iterator[tuple]:
-        """For each tap, the slices of the padded image that it visits."""
-        for tap in np.ndindex(*self.window.kernel):
-            axes = zip(tap, self.window.dilation, self.positions, self.window.stride, strict=True)
-            yield (..., *(slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, n, s in axes))
+    def _overlaps(self, sizes: Shape) -> Iterator[tuple[tuple, tuple]]:
+        """For each tap, the pixels of the image that it visits, and their places in the columns."""
+        for number, tap in enumerate(np.ndindex(*self.window.kernel)):
+            pixels, places = [], []
+            axes = zip(tap, sizes, self.positions, *self.window[1:], strict=True)
+            for index, size, count, stride, pad, dilation in axes:
+                offset = index * dilation - pad
+                first, end = max(-(offset // stride), 0), min(-((offset - size) // stride), count)
+                pixels.append(slice(offset + first * stride, offset + end * stride, stride))
+                places.append(slice(first, end))
+            if all(place.start < place.stop for place in places):
+                yield (..., *pixels), (..., number, *places)

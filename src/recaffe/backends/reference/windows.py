@@ -10,7 +10,10 @@ from recaffe.schedule.values import Shape
 
 
 def gather(x: np.ndarray, window: Window, positions: Shape, outside: float = 0) -> np.ndarray:
-    """Every window of x, as a view of shape (batch, channels, *positions, *kernel)."""
+    """Every window of x, in the shape (batch, channels, *positions, *kernel), only to be read."""
+    if _is_mostly_padding(window, x.shape[2:], positions):
+        ends = [(0, 0)] * 2 + [(0, 1)] * len(positions)
+        return np.pad(x, ends, constant_values=outside)[_places(window, x.shape[2:], positions)]
     padded = np.full(x.shape[:2] + window.padded(x.shape[2:], positions), outside, x.dtype)
     padded[_interior(window, x.shape[2:])] = x
     spatial = padded.strides[2:]
@@ -28,6 +31,10 @@ def spread(windows: np.ndarray, window: Window, sizes: Shape) -> np.ndarray:
     """Add each entry of `windows` to the place that `gather` would have taken it from."""
     axes = len(sizes)
     positions = windows.shape[2 : 2 + axes]
+    if _is_mostly_padding(window, sizes, positions):
+        total = np.zeros(windows.shape[:2] + tuple(size + 1 for size in sizes), windows.dtype)
+        np.add.at(total, _places(window, sizes, positions), windows)
+        return total[(..., *map(slice, sizes))]
     padded = np.zeros(windows.shape[:2] + window.padded(sizes, positions), windows.dtype)
     # Taps and positions play the same part, so loop over whichever are fewer.
     few, few_step, many, many_step = window.kernel, window.dilation, positions, window.stride
@@ -54,6 +61,20 @@ def averaging_weights(window: Window, sizes: Shape, positions: Shape) -> np.ndar
     ]
     area = functools.reduce(np.multiply.outer, overlaps)
     return (area > 0) / np.maximum(area, 1)
+
+
+def _is_mostly_padding(window: Window, sizes: Shape, positions: Shape) -> bool:
+    copies = math.prod(sizes) + math.prod(positions + window.kernel)
+    return math.prod(window.padded(sizes, positions)) > 100 * copies
+
+
+def _places(window: Window, sizes: Shape, positions: Shape) -> tuple:
+    """The index of every window's every tap. All of the padding is one pixel past the end."""
+    grid, places = np.ix_(*map(range, positions + window.kernel)), []
+    for axis, (size, _, stride, pad, dilation) in enumerate(zip(sizes, *window, strict=True)):
+        place = grid[axis] * stride + grid[len(sizes) + axis] * dilation - pad
+        places.append(np.where((place >= 0) & (place < size), place, size))
+    return (..., *places)
 
 
 def _interior(window: Window, sizes: Shape) -> tuple:
