@@ -7,6 +7,7 @@ python3 start.py install [NAME...]  install what the tests need, and these packa
 """
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -24,17 +25,44 @@ def python(*arguments: str, folder: Path | None = None) -> None:
         sys.exit(status)
 
 
+def pip(*arguments: str) -> int:
+    options = ("--quiet", "--disable-pip-version-check", "--only-binary", "llvmlite")
+    return subprocess.call([PYTHON, "-m", "pip", "install", *options, *arguments], cwd=ROOT)
+
+
 def install(extras: str, *others: str) -> None:
     if not any(PYTHON.parent.glob("pip*")):
         print(f"Making the virtual environment {ENVIRONMENT}", flush=True)
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     print("Installing", flush=True)
-    options = ("--quiet", "--disable-pip-version-check")
     make_source_path_relative()  # An install that was killed may have left Python unable to start.
     try:
-        python("-m", "pip", "install", *options, "--editable", f".{extras}", *others, folder=ROOT)
+        project = ("--editable", f".{extras}")
+        if status := pip(*project, *others):
+            needed = requirements(extras)
+            compiler = [name for name in needed if name.startswith("llvmlite")]
+            if pip("--dry-run", "--no-deps", *compiler) == 0:
+                sys.exit(status)
+            print("Trying without llvmlite, which has no wheel for some systems", flush=True)
+            rest = [name for name in needed if name not in compiler]
+            if pip(*rest, *others) or pip("--no-deps", *project):
+                sys.exit(status)
     finally:
         make_source_path_relative()
+
+
+def requirements(extras: str) -> list[str]:
+    import tomllib
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    found, waiting = [], [*project["dependencies"], f"recaffe{extras}"]
+    for requirement in waiting:
+        if requirement.startswith("recaffe"):
+            for extra in re.findall(r"\w+", requirement)[1:]:
+                waiting += project["optional-dependencies"][extra]
+        else:
+            found.append(requirement)
+    return found
 
 
 def make_source_path_relative() -> None:

@@ -1,5 +1,7 @@
 """The benchmark's choice and preparation of published nets, and its check of their answers."""
 
+import os
+
 import numpy as np
 import pytest
 from support.peers import needs_zoo
@@ -66,8 +68,11 @@ def test_an_ssd_is_split_for_engines_with_their_own_decoder(ssd):
 def test_a_converter_that_refuses_is_asked_once(ssd, tmp_path):
     from benchmarks.peers import Peer, Unavailable
 
-    program = tmp_path / "python"
-    program.write_text(f"#!/bin/sh\necho asked >> {tmp_path}/log\necho no such layer\nexit 3")
+    if os.name == "nt":
+        program, start = tmp_path / "python.bat", '@echo off\necho asked>> "%~dp0log"'
+    else:
+        program, start = tmp_path / "python", '#!/bin/sh\necho asked >> "${0%/*}/log"'
+    program.write_text(f"{start}\necho no such layer\nexit 3\n")
     program.chmod(0o755)
     for _ in range(2):
         with pytest.raises(Unavailable, match="status 3: no such layer"):

@@ -1,12 +1,10 @@
 """The `caffe` program, and its commands train, test and device_query."""
 
 import os
-import pty
 import re
 import shlex
 import subprocess
 import sys
-import termios
 
 import numpy as np
 import pytest
@@ -138,6 +136,28 @@ def test_device_query_says_why_there_is_no_gpu(capsys):
     assert "No GPU: GPUs need PyTorch" in capsys.readouterr().err
 
 
+def shown_in_a_terminal(words):
+    if os.name == "nt":  # There is no pty, so a pipe claims to be one.
+        script = "import sys, recaffe.cli; sys.stderr.isatty = lambda: True; recaffe.cli.main()"
+        return subprocess.check_output(
+            [sys.executable, "-c", script, *words], stderr=subprocess.STDOUT
+        )
+    import pty
+    import termios
+
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    process = subprocess.Popen([sys.executable, "-m", "caffe", *words], stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with open(screen, "rb", buffering=0) as file, pytest.raises((OSError, EOFError)):
+        while chunk := file.read(4096):
+            shown += chunk
+        raise EOFError
+    assert process.wait() == 0
+    return shown
+
+
 def test_a_terminal_gets_a_progress_bar_and_a_python_layer_runs(tmp_path):
     write_run(tmp_path, max_iter=2, display=1)
     (tmp_path / "answer.py").write_text(
@@ -152,15 +172,6 @@ def test_a_terminal_gets_a_progress_bar_and_a_python_layer_runs(tmp_path):
             """layer { name: "answer" type: "Python" top: "answer"
             python_param { module: "answer" layer: "Answer" } }"""
         )
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 100))
-    process = subprocess.Popen([sys.executable, "-m", "caffe", *TRAIN], stderr=terminal)
-    os.close(terminal)
-    shown = b""
-    with open(screen, "rb", buffering=0) as file, pytest.raises((OSError, EOFError)):
-        while chunk := file.read(4096):
-            shown += chunk
-        raise EOFError
-    assert process.wait() == 0
+    shown = shown_in_a_terminal(TRAIN)
     assert b"answer = 42" in shown
     assert re.search(rb"/2 \[.*<.*step.*loss \d", shown)

@@ -9,7 +9,7 @@ import caffe
 from caffe.proto import caffe_pb2 as pb
 from recaffe.layer import registry
 
-needs_rlimits = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+needs_cap = pytest.mark.skipif(sys.platform == "darwin", reason="macOS cannot cap memory")
 
 
 def test_every_built_in_layer_type_has_a_sample():
@@ -30,7 +30,7 @@ def test_the_samples_are_valid_before_they_are_mutated(tmp_path, monkeypatch):
             assert sorted(net.forward()) == net.outputs
 
 
-@needs_rlimits
+@needs_cap
 @pytest.mark.parametrize("count", [1000, pytest.param(20000, marks=pytest.mark.slow)])
 def test_mutated_inputs_give_a_result_or_an_error(count):
     outcomes = list(runner.supervise(range(count)))
@@ -39,7 +39,7 @@ def test_mutated_inputs_give_a_result_or_an_error(count):
     assert seen >= {(kind.__name__, end) for kind in cases.KINDS for end in ("result", "error")}
 
 
-@needs_rlimits
+@needs_cap
 @pytest.mark.slow
 def test_mutated_annotations_graphs_and_ranges_give_a_result_or_an_error():
     pytest.importorskip("onnx")

@@ -1,6 +1,7 @@
 """Runs cases in a worker process with bounded memory and time, and starts another if it dies."""
 
 import collections
+import ctypes
 import faulthandler
 import json
 import os
@@ -18,6 +19,7 @@ from random import Random
 import caffe
 from support.fuzzing import cases, readers, samples
 
+WINDOWS = os.name == "nt"
 MEMORY_CAP = 4 * 2**30
 CPU_SECONDS = 30
 #: For a case that waits for ever instead of computing.
@@ -60,7 +62,10 @@ def supervise(numbers: range) -> Iterator[Outcome]:
     threads = {"OPENBLAS_NUM_THREADS": "1", "CAFFE_NUM_THREADS": "2", "MALLOC_ARENA_MAX": "2"}
     while numbers:
         script = f"from support.fuzzing.runner import work; work({numbers!r})"
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tempfile.TemporaryFile("w+", errors="replace") as errors,
+        ):
             with subprocess.Popen(
                 [sys.executable, "-c", script],
                 cwd=folder,
@@ -77,7 +82,8 @@ def supervise(numbers: range) -> Iterator[Outcome]:
         if not started or (worker.returncode and not numbers):
             raise RuntimeError(f"the worker failed outside any case:\n{stack}")
         if numbers:
-            hung = -worker.returncode in (signal.SIGPROF, signal.SIGALRM)
+            hung = "Timeout (" in stack if WINDOWS else -worker.returncode in _timers()
+            stack = stack.replace(os.sep, "/")
             frames = [line.strip() for line in stack.splitlines() if "/recaffe/" in line]
             cause = "hang" if hung else f"crash with status {worker.returncode}"
             yield Outcome(numbers[0], "FAULT", f"{cause}: {' < '.join(frames[:3])}")
@@ -95,16 +101,35 @@ def work(numbers: range) -> None:
 
 
 def limit_resources() -> None:
+    faulthandler.enable()
+    if WINDOWS:
+        _join_job_with_cap()
+        return
     import resource
 
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    faulthandler.enable()
-    for timer in (signal.SIGPROF, signal.SIGALRM):
+    for timer in _timers():
         faulthandler.register(timer, all_threads=False, chain=True)  # Show the stack, then die.
 
 
+def _join_job_with_cap() -> None:
+    limits = (ctypes.c_uint64 * 18)()  # A JOBOBJECT_EXTENDED_LIMIT_INFORMATION.
+    limits[2], limits[14] = 0x100, MEMORY_CAP  # JOB_OBJECT_LIMIT_PROCESS_MEMORY, and its amount.
+    system = ctypes.windll.kernel32
+    job = ctypes.c_void_p(system.CreateJobObjectW(None, None))
+    assert system.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
+    assert system.AssignProcessToJobObject(job, ctypes.c_void_p(-1))
+
+
+def _timers() -> tuple[int, int]:
+    return signal.SIGPROF, signal.SIGALRM
+
+
 def start_timers() -> None:
+    if WINDOWS:
+        faulthandler.dump_traceback_later(WALL_SECONDS, exit=True)
+        return
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     signal.alarm(WALL_SECONDS)
 
