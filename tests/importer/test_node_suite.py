@@ -13,9 +13,6 @@ import caffe
 import recaffe.importer.rules  # noqa: F401 (registers them)
 from recaffe.importer.nodes import rules
 
-#: It is translated only where it undoes a MaxPool.
-NEVER_PASSING = {"ScatterElements"}
-
 
 def outcome(made, inputs, expected, folder, layers):
     """Gives "passed", "needs layers" or "refused". What `inputs` lacks is constant."""
@@ -79,4 +76,4 @@ def test_each_passes_or_is_refused_by_name(tmp_path, monkeypatch):
                 passing |= operators if result == "passed" else set()
     print(counts)
     assert not faults, "\n".join(faults)
-    assert rules.keys() - passing <= NEVER_PASSING
+    assert not rules.keys() - passing

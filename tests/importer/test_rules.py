@@ -32,7 +32,7 @@ def check_import(made, folder, layers):
 def test_each_case_gives_the_runtimes_results_at_any_batch_size(name, tmp_path):
     for layers in ["all"] if name == "gelu" else [None, "all"]:
         report = check_import(model(*CASES[name]), tmp_path, layers)
-        assert len(report.checks) == (1 if name == "split" else 2)
+        assert len(report.checks) == (1 if name in ("box_assignment", "split", "subscripts") else 2)
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
@@ -70,6 +70,11 @@ def test_caffe_1_0_gives_the_same_results(tmp_path):
         ("silu", "ReLU6", "Sigmoid Eltwise"),
         ("silu", "ReLU6,Swish", "Swish"),
         ("mish", "all", "Mish"),
+        ("softplus_with_a_limit", "all", "Mish"),
+        ("softplus_with_a_limit", None, "BNLL TanH Eltwise"),
+        ("torch_group_norm", "all", "GroupNorm"),
+        ("instance_norm", "GroupNorm", "GroupNorm"),
+        ("einsum", None, "Convolution"),
         ("gelu", ["GELU"], "GELU"),
         ("layer_norm", "all", "LayerNorm Convolution"),
         ("max_pool", None, "Pooling Pooling Crop"),
@@ -105,6 +110,24 @@ def test_a_composed_clip_is_exact_for_tiny_and_large_values(low, high, tmp_path)
     report = imported(model("x[1,6]", f"y = Clip(x, n({low}), n({high}))"), tmp_path)
     x = np.array([[1e-20, -1e-20, 0.1, 5.9, 1234567.8, -1e7]], "f")
     assert np.array_equal(forward(opened(report), {"x": x})["y"], x.clip(low, high))
+
+
+@pytest.mark.parametrize(
+    "branch", ["b = Log(x)", "e = Exp(x); b = Neg(e)", "b = Div(n(1), x)", "b = Add(x, n(-inf))"]
+)
+def test_a_where_that_would_spread_nan_is_refused(branch, tmp_path):
+    made = model("x[1,6]", f"a = Greater(x, n(0)); {branch}; y = Where(a, b, x)")
+    with pytest.raises(caffe.Error, match=r"\(Where\): a value that it passes over"):
+        imported(made, tmp_path)
+
+
+@pytest.mark.parametrize("op", ["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"])
+def test_comparisons_are_exact_for_equal_and_neighbouring_values(op, tmp_path):
+    made = model("a[1,3], b[1,3]", f"y = {op}(a, b); z = {op}(a, n(0.1))", "y z")
+    a = np.nextafter(np.float32(0.1), np.array([[0, 0.1, 1]], "f"))
+    results = forward(opened(imported(made, tmp_path)), {"a": a, "b": 0.1})
+    expected = ["Less" in op, "Equal" in op, "Greater" in op]
+    assert results["y"].tolist() == results["z"].tolist() == [expected]
 
 
 def test_training_moves_the_models_weights_and_statistics_but_no_fixed_ones(tmp_path):

@@ -190,6 +190,63 @@ CASES: dict[str, tuple] = {
         "t = Transpose<perm=[1,0,2]>(x); a = Slice(t, i(0), i(2)); b = Neg(a);"
         "c = Reshape(i(2,1), i(2,1)); d = ScatterND(t, c, b); y = Transpose<perm=[1,0,2]>(d)",
     ),
+    "box_assignment": (
+        "x[1,3,2]",
+        "a = Slice(x, i(0,1), i(2,2), i(1,2)); b = Neg(a); c = Reshape(i(0,2,0,0,1,0), i(1,2,1,3));"
+        "y = ScatterND(x, c, b); d = Reshape(i(1,1,1), i(1,3,1));"
+        "z = ScatterElements<axis=2>(x, d, w(1,3,1))",
+        "y z",
+    ),
+    "subscripts": (
+        IMAGE,
+        "t = Transpose<perm=[2,3,0,1]>(x); g = Reshape(i(1,0,1,-1,4,0,4,-1), i(2,2,2));"
+        "a = GatherND(t, g); y = Transpose<perm=[2,3,0,1]>(a);"
+        "k = Reshape(i(1,0,2,5,0,3), i(3,2)); b = GatherND(t, k); z = Transpose<perm=[1,2,0]>(b)",
+        "y z",
+    ),
+    "peaks": (
+        IMAGE,
+        "a = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x); b = Equal(a, x);"
+        "c = LessOrEqual(x, n(5)); d = And(b, c); e = Cast<to=1>(d); y = Mul(x, e)",
+    ),
+    "where": (
+        IMAGE,
+        "a = Less(x, w(4,1,1)); b = Mul(x, n(0.1)); c = Where(a, b, x); d = Sign(x);"
+        "e = Greater(w(6,8), n(0)); g = Where(e, c, n(-2)); y = Add(g, d)",
+    ),
+    "softplus_with_a_limit": (
+        IMAGE,
+        "a = Softplus(x); b = Greater(x, n(20)); c = Where(b, x, a); d = Tanh(c); y = Mul(x, d)",
+    ),
+    "attention": (
+        IMAGE,
+        "a = Reshape(x, i(0,2,2,48)); b = Transpose<perm=[0,1,3,2]>(a); c = MatMul(b, a);"
+        'd = Mul(c, n(0.1)); e = Softmax(d); y = Einsum<equation="bhcj,bhij->bhci">(a, e)',
+    ),
+    "einsum": (IMAGE, 'y = Einsum<equation="nchw,cd->ndhw">(x, w(4,5))'),
+    "dilated_pooling": (
+        IMAGE,
+        "y = MaxPool<kernel_shape=[3,2], dilations=[2,3], pads=[2,1,1,1], strides=[1,2]>(x);"
+        "z = AveragePool<kernel_shape=[3,2], dilations=[2,1], pads=[1,0,1,1]>(x)",
+        "y z",
+        19,
+    ),
+    "norms": (
+        IMAGE,
+        "a = LpNormalization<axis=1>(x); b = LpPool<kernel_shape=[2,2], pads=[0,1,1,0], p=3>(a);"
+        "y = ReduceLogSumExp(b, i(2)); z = ReduceProd(x, i(1))",
+        "y z",
+    ),
+    "class_map": (
+        IMAGE,
+        "a = ArgMax<axis=1, keepdims=0>(x); b = Cast<to=6>(a); c = Unsqueeze(b, i(3));"
+        "y = Cast<to=1>(c)",
+    ),
+    "torch_group_norm": (
+        IMAGE,
+        "a = Reshape(x, i(0,2,-1)); b = InstanceNormalization(a, w(2), w(2));"
+        "c = Reshape(b, i(0,4,6,8)); d = Mul(c, w(4,1,1)); y = Add(d, w(4,1,1))",
+    ),
     "classes": (IMAGE, "a = Relu(x); b = ArgMax<axis=1, keepdims=0>(a); y = Cast<to=1>(b)"),
     "sequence": (
         IMAGE,

@@ -36,9 +36,13 @@ def number_in(operand: Operand) -> float | None:
     return float(operand.item()) if is_number else None  # type: ignore[union-attr]
 
 
-def with_rank(x: Any, rank: int) -> Any:
-    shape = (1,) * (rank - len(x.shape)) + x.shape
+def reshaped(x: Any, shape: Sequence[int]) -> Any:
+    """A tensor or a constant."""
     return x.reshaped(shape) if isinstance(x, Tensor) else x.reshape(shape)
+
+
+def with_rank(x: Any, rank: int) -> Any:
+    return reshaped(x, (1,) * (rank - len(x.shape)) + x.shape)
 
 
 def expand(draft: Draft, x: Tensor, shape: Shape) -> Tensor:

@@ -14,6 +14,7 @@ from recaffe.export.report import describe
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import parse_net
 from recaffe.importer.original import Arrays, Original
+from recaffe.importer.rules.logic import COMPARISONS
 from recaffe.importer.tensors import Tensor
 from recaffe.importer.writing import Definition
 from recaffe.net import Network
@@ -26,9 +27,10 @@ def deciding_tensors(graph: onnx.GraphProto) -> list[str]:
     """The inputs of nodes that could hide an error, or make a large one of a rounding error."""
     outputs = {output.name for output in graph.output}
     return [
-        "".join(node.input[:1])
+        name
         for node in graph.node
-        if node.op_type in ("ArgMax", "Softmax")
+        for name in node.input
+        if node.op_type in ("ArgMax", "Shrink", "Sign", "Softmax", "ThresholdedRelu", *COMPARISONS)
         or (node.op_type in ("Sigmoid", "Tanh") and not outputs.isdisjoint(node.output))
         or (node.op_type == "MaxPool" and len(node.output) > 1)
     ]

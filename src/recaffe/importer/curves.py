@@ -39,6 +39,8 @@ _OPERATORS: dict[str, Any] = {
     "Max": lambda node, *xs: functools.reduce(np.maximum, xs),
     "Min": lambda node, *xs: functools.reduce(np.minimum, xs),
     "Clip": _clip,
+    "Greater": lambda node, a, b: a > b,
+    "Where": lambda node, condition, a, b: np.where(condition, a, b),
     "Erf": lambda node, x: _erf(x),
     "HardSigmoid": lambda node, x: np.clip(
         x * node.get("alpha", 0.2) + node.get("beta", 0.5), 0, 1
@@ -51,6 +53,7 @@ _OPERATORS: dict[str, Any] = {
     "Tanh": lambda node, x: np.tanh(x),
 }
 _KNOWN = {
+    "BNLL": np.logaddexp(0, _POINTS),
     "GELU": _POINTS * (1 + _erf(_POINTS / math.sqrt(2))) / 2,
     "HardSigmoid": np.clip(_POINTS / 6 + 0.5, 0, 1),
     "HardSwish": _POINTS * np.clip(_POINTS / 6 + 0.5, 0, 1),

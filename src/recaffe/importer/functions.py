@@ -72,6 +72,7 @@ def gelu(draft: Draft, x: Tensor) -> Tensor:
 
 #: The functions that exporters spell out in several nodes, by the layer that computes each.
 COMPOUND: dict[str, Callable[[Draft, Tensor], Tensor]] = {
+    "BNLL": lambda draft, x: apply(draft, "BNLL", x),
     "GELU": gelu,
     "HardSigmoid": hard_sigmoid,
     "HardSwish": hard_swish,

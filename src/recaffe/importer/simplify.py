@@ -41,13 +41,14 @@ def _merge(first: Layer, second: Layer) -> bool:
     if _axes(first) != _axes(second):
         return False
     scale, shift = _terms(second)
-    if first.type in ("Scale", "LayerNorm"):
+    if first.type in ("Scale", "GroupNorm", "LayerNorm"):
         own = _terms(first)
         first.weights = [own[0] * scale, own[1] * scale + shift]
         if first.type == "Scale":
             first.param.scale_param.bias_term = True
         else:
-            first.param.layer_norm_param.ClearField("affine")
+            name = "layer_norm_param" if first.type == "LayerNorm" else "group_norm_param"
+            getattr(first.param, name).ClearField("affine")
         return True
     if second.type == "Bias" and first.type != "Bias":
         first.weights = [first.weights[0], sum(first.weights[1:], shift)]
@@ -71,7 +72,7 @@ def _merge_powers(a: pb.PowerParameter, b: pb.PowerParameter) -> bool:
 def _axes(layer: Layer) -> tuple[int, int] | None:
     """The first axis and the number of axes that a layer's own bias covers, or could."""
     param = layer.param
-    if layer.type in ("Convolution", "Deconvolution"):
+    if layer.type in ("Convolution", "Deconvolution", "GroupNorm"):
         return 1, 1
     if layer.type == "InnerProduct":
         return param.inner_product_param.axis, 1
@@ -84,7 +85,7 @@ def _axes(layer: Layer) -> tuple[int, int] | None:
 
 
 def _terms(layer: Layer) -> tuple[np.ndarray, np.ndarray]:
-    """The scale and the shift of a Scale, Bias or LayerNorm layer."""
+    """The scale and the shift of a Scale, Bias, GroupNorm or LayerNorm layer."""
     start, count = _axes(layer) or (0, 0)
     ones = np.ones(layer.tops[0].shape[start : start + count], np.float32)
     given = [ones, *layer.weights] if layer.type == "Bias" else layer.weights

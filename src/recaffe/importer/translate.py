@@ -65,6 +65,7 @@ class Translator:
         #: what that is.
         self._types: dict[str, int | None] = {}
         self._producers: dict[str, Node] = {}
+        self._refused: set[Blob] = set()
         self._compounds: collections.Counter[str] = collections.Counter()
         #: How many graphs of If or Scan nodes have been entered.
         self._depth = 0
@@ -106,15 +107,13 @@ class Translator:
         maker = self._producers.get(name) or Node(name, "Identity", "output")
         self.draft.node = Node(maker.name, maker.op, maker.stem, [name])
         try:
-            if self._types[name] not in (TensorProto.FLOAT, None) and not self._is_refused(name):
+            is_computed = name in self._producers and isinstance(value, Tensor)
+            if self._types[name] not in (TensorProto.FLOAT, None) and not is_computed:
                 raise Unsupported("Caffe's blobs hold only floats")
             self.outputs[name] = as_blob(self.draft, value)
         except Unsupported as reason:
             self.outputs[name] = Blob(())
             self.draft.refuse(str(reason), _blobs([value]), [self.outputs[name]])
-
-    def _is_refused(self, name: str) -> bool:
-        return name in self._producers and isinstance(self.values[name], Tensor)
 
     def _add(self, proto: onnx.NodeProto) -> None:
         first = next(filter(None, proto.output), "")
@@ -143,15 +142,16 @@ class Translator:
             ) from None
         for index, name in enumerate(proto.output):
             if index < len(results):
-                self.values[name], self._types[name] = results[index], _type_of(results[index])
-                if node.op == "ArgMax":
-                    self._types[name] = TensorProto.INT64
+                self.values[name] = result = results[index]
+                inferred = types[index] if isinstance(result, Tensor) else None
+                self._types[name] = inferred or _type_of(result)
                 self._producers[name] = node
             elif name:
                 shape = node.shapes[index] if node.shapes else None
                 is_known = shape is not None and min(shape, default=1) > 0
                 self.values[name] = Tensor.of(blob := Blob(shape or () if is_known else ()))
                 self._types[name], self._producers[name] = types[index] if is_known else None, node
+                self._refused.add(blob)
                 read = (self.values.get(each) for each in names_read(proto))
                 self.draft.refuse(reason, _blobs(read), [blob])
 
@@ -193,14 +193,14 @@ class Translator:
             )
             if isinstance(x, Tensor) and not is_read:
                 reason = f"its input {name[:200]!r} is neither constant nor of ordinary floats"
-                raise Unsupported("" if self._is_refused(name) else reason)
+                raise Unsupported("" if x.blob in self._refused else reason)
 
     def _translated(self, node: Node) -> Sequence[Operand]:
         compound = self._curves.follow(node)
         if node.op not in rules:
             raise Unsupported("this operator has no translation")
         self._check_types(node)
-        if node.op not in ("MaxPool", "AveragePool") and node.shapes[0] is not None:
+        if node.op not in ("MaxPool", "AveragePool", "LpPool") and node.shapes[0] is not None:
             checked(node.shapes[0])
         draft = self.draft
         if compound and (compound[0] in draft.allowed or compound[0] == "GELU"):

@@ -1,13 +1,15 @@
 """One rule for each ONNX operator that can be translated, in a file for each family."""
 
-from recaffe.importer.rules import (
+from recaffe.importer.rules import (  # noqa: F401 (each registers its rules)
+    convolutions,
     elementwise,
     indices,
-    linear,
+    logic,
     normalization,
     pooling,
+    products,
+    reductions,
     resizing,
     shapes,
+    subscripts,
 )
-
-__all__ = ["elementwise", "indices", "linear", "normalization", "pooling", "resizing", "shapes"]

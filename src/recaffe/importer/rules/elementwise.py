@@ -20,7 +20,7 @@ def function(draft: Draft, node: Node) -> Tensor:
     return apply(draft, _LAYERS.get(node.op, "TanH"), node.tensor())
 
 
-@rule("Identity")
+@rule("Identity", reads_integers=True)
 def identity(draft: Draft, node: Node) -> Tensor:
     return node.tensor()
 

@@ -1,6 +1,7 @@
 """Rules for nodes that give or read integers, which blobs can hold only as floats.
 
-A Cast to integers is refused. The rules that read one look past it, so that nothing needs it.
+A Cast from floats to integers is refused. The rules that read one look past it, so that nothing
+needs it.
 """
 
 import math
@@ -12,6 +13,7 @@ from recaffe.importer.algebra import power
 from recaffe.importer.draft import Draft
 from recaffe.importer.moves import along, as_blob
 from recaffe.importer.nodes import Node, Unsupported, rule
+from recaffe.importer.rules.logic import nonzero
 from recaffe.importer.selection import gather
 from recaffe.importer.tensors import Blob, Tensor
 from recaffe.importer.windows import with_size
@@ -48,13 +50,15 @@ def arg_max(draft: Draft, node: Node) -> Tensor:
 
 @rule("Cast", "CastLike", reads_integers=True)
 def cast(draft: Draft, node: Node) -> Tensor:
-    if node.op == "Cast":
-        is_float = node.get("to") == TensorProto.FLOAT
-    else:
-        is_float = node.types[1] == TensorProto.FLOAT
-    if not is_float:
+    old, new = node.types[0], node.get("to") if node.op == "Cast" else node.types[1]
+    if new == TensorProto.FLOAT:
+        return _winners(draft, node) or node.tensor()
+    if new == TensorProto.BOOL and old != new:
+        return nonzero(draft, node.tensor())
+    is_whole = old != TensorProto.FLOAT and new in (TensorProto.INT32, TensorProto.INT64)
+    if not (is_whole or (old == TensorProto.BOOL and new in (old, TensorProto.UINT8))):
         raise Unsupported("Caffe's blobs hold only floats")
-    return _winners(draft, node) or node.tensor()
+    return node.tensor()
 
 
 def _winners(draft: Draft, node: Node) -> Tensor | None:
@@ -82,7 +86,6 @@ def _winners(draft: Draft, node: Node) -> Tensor | None:
     return Tensor.of(tops[1]).reshaped(node.shape)
 
 
-@rule("ScatterElements", reads_integers=True)
 def unpool(draft: Draft, node: Node) -> Tensor:
     """SegNet's unpooling, as our export writes it."""
     planes, indices = node.operand(0), _indices(node)

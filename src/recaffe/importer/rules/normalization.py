@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recaffe.importer.algebra import apply, combine, number_in, power, reduce
+from recaffe.importer.algebra import apply, combine, divide, number_in, power, reduce, reshaped
 from recaffe.importer.draft import Draft, unless
+from recaffe.importer.functions import clip
 from recaffe.importer.moves import aligned, along, as_blob
-from recaffe.importer.nodes import Node, Operand, Unsupported, rule
-from recaffe.importer.rules.pooling import reduced_axes
+from recaffe.importer.nodes import Node, Unsupported, axes_from, rule
+from recaffe.importer.rules.reductions import log_sum_exp, norm, reduced_axes
 from recaffe.importer.tensors import Tensor
 
 _EPS = float(np.float32(1e-5))
@@ -40,6 +41,9 @@ def batch_norm(draft: Draft, node: Node) -> Tensor:
 
 def standardize(draft: Draft, x: Tensor, over: Sequence[int], eps: float) -> Tensor:
     """(x - mean) / sqrt(variance + eps). MVN will not do, since it adds eps to the root."""
+    is_layer_norm = draft.node.op == "LayerNormalization" and "LayerNorm" in draft.allowed
+    if "GroupNorm" in draft.allowed and not is_layer_norm and (groups := _groups(x, over)):
+        return apply(draft, "GroupNorm", x, num_groups=groups, eps=unless(eps, _EPS), affine=False)
     blob, axes = aligned(draft, x, *over)
     own = sorted(axes[axis] or 0 for axis in over)
     is_range = bool(own) and own[-1] - own[0] == len(own) - 1
@@ -51,6 +55,15 @@ def standardize(draft: Draft, x: Tensor, over: Sequence[int], eps: float) -> Ten
     centred = combine(draft, "DIFFERENCE", x, reduce(draft, "AVE", x, over, "mean"), "centre")
     variance = reduce(draft, "AVE", power(draft, centred, "square", exponent=2), over, "variance")
     return combine(draft, "PROD", centred, power(draft, variance, "inverse", 1, eps, -0.5))
+
+
+def _groups(x: Tensor, over: Sequence[int]) -> int:
+    """If the axes span groups of whole planes of an image, how many an item has. Otherwise 0."""
+    shape = x.blob.shape
+    if len(shape) < 4 or not x.is_in_order or list(over) != list(range(x.rank - len(over), x.rank)):
+        return 0
+    size, rest = divmod(math.prod(x.shape[axis] for axis in over), math.prod(shape[2:]))
+    return 0 if rest or shape[1] % size else shape[1] // size
 
 
 def spelled_out(node: Node) -> tuple[str, list[int], float] | None:
@@ -84,12 +97,8 @@ def _affine(draft: Draft, node: Node, y: Tensor, shape: Sequence[int] | None = N
     """y times the node's second input, plus its third. `shape` is one to give them."""
     for operation, role, operand in zip(("PROD", "SUM"), ("scale", "shift"), node.inputs[1:3]):  # noqa: B905
         if operand is not None:
-            y = combine(draft, operation, y, _reshaped(operand, shape or operand.shape), role)
+            y = combine(draft, operation, y, reshaped(operand, shape or operand.shape), role)
     return y
-
-
-def _reshaped(x: Operand, shape: Sequence[int]) -> Operand:
-    return x.reshaped(shape) if isinstance(x, Tensor) else x.reshape(shape)
 
 
 @rule("LayerNormalization")
@@ -99,11 +108,26 @@ def layer_norm(draft: Draft, node: Node) -> Tensor:
     return _affine(draft, node, standardize(draft, x, over, node.get("epsilon", _EPS)))
 
 
+def _affine_by_group(draft: Draft, node: Node, y: Tensor) -> Tensor:
+    """With parameters along axis 1. If that joins a blob's channels, each gets its own."""
+    shape, (_, *parameters) = y.blob.shape, node.inputs
+    if y.is_in_order and len(shape) > 2 and shape[0] == y.shape[0] and shape[1] % y.shape[1] == 0:
+        constants = [each for each in parameters if isinstance(each, np.ndarray)]
+        if len(constants) == 2:
+            z = Tensor.of(y.blob)
+            for operation, role, each in zip(("PROD", "SUM"), ("scale", "shift"), constants):  # noqa: B905
+                spread = each.repeat(shape[1] // y.shape[1]).reshape(-1, *[1] * (z.rank - 2))
+                z = combine(draft, operation, z, spread, role)
+            return z.reshaped(y.shape)
+    return _affine(draft, node, y, (y.shape[1],) + (1,) * (y.rank - 2))
+
+
 @rule("InstanceNormalization")
 def instance_norm(draft: Draft, node: Node) -> Tensor:
+    """PyTorch's GroupNorm is one of these between two Reshapes."""
     x = node.tensor()
     y = standardize(draft, x, range(2, x.rank), node.get("epsilon", _EPS))
-    return _affine(draft, node, y, (x.shape[1],) + (1,) * (x.rank - 2))
+    return _affine_by_group(draft, node, y)
 
 
 @rule("GroupNormalization")
@@ -112,8 +136,36 @@ def group_norm(draft: Draft, node: Node) -> Tensor:
     grouped = x.reshaped((x.shape[0], groups, math.prod(x.shape[1:]) // groups))
     y = standardize(draft, grouped, [2], node.get("epsilon", _EPS))
     if node.opset < 21:  # It had a scale and a bias for each group.
-        return _affine(draft, node, y, (groups, 1)).reshaped(x.shape)
-    return _affine(draft, node, y.reshaped(x.shape), (x.shape[1],) + (1,) * (x.rank - 2))
+        return _affine_by_group(draft, node, y).reshaped(x.shape)
+    return _affine_by_group(draft, node, y.reshaped(x.shape))
+
+
+@rule("RMSNormalization")
+def rms_norm(draft: Draft, node: Node) -> Tensor:
+    x = node.tensor()
+    over = range(node.axis(-1, x.rank), x.rank)
+    mean = reduce(draft, "AVE", power(draft, x, "square", exponent=2), over, "mean")
+    inverse = power(draft, mean, "inverse", 1, node.get("epsilon", _EPS), -0.5)
+    return _affine(draft, node, combine(draft, "PROD", x, inverse))
+
+
+@rule("LpNormalization")
+def lp_norm(draft: Draft, node: Node) -> Tensor:
+    """A vector of zeros stays as it is."""
+    x = node.tensor()
+    length = norm(draft, x, [node.axis(-1, x.rank)], node.get("p", 2))
+    return divide(draft, x, clip(draft, length, 1e-30, math.inf, "floor"))
+
+
+@rule("MeanVarianceNormalization")
+def mean_variance_norm(draft: Draft, node: Node) -> Tensor:
+    x = node.tensor()
+    over = axes_from(node.get("axes", [0, 2, 3]), x.rank)
+    centred = combine(draft, "DIFFERENCE", x, reduce(draft, "AVE", x, over, "mean"), "centre")
+    variance = reduce(draft, "AVE", power(draft, centred, "square", exponent=2), over, "variance")
+    deviation = power(draft, variance, "root", exponent=0.5)
+    inverse = power(draft, deviation, "inverse", 1, node.get("epsilon", 1e-9), -1)
+    return combine(draft, "PROD", centred, inverse)
 
 
 @rule("LRN")
@@ -139,8 +191,6 @@ def softmax(draft: Draft, node: Node) -> Tensor:
         blob, own, axes = along(draft, x, axis)
         y = Tensor.of(draft.add("Softmax", [blob], axis=unless(own, 1)), axes)
     else:  # The logarithm of a Softmax layer's top would be infinite for unlikely classes.
-        lowered = combine(draft, "DIFFERENCE", x, reduce(draft, "MAX", x, [axis], "max"), "lower")
-        mean = reduce(draft, "AVE", apply(draft, "Exp", lowered, "exp"), [axis], "mean")
-        total = apply(draft, "Log", power(draft, mean, "sum", x.shape[axis]), "log")
-        y = combine(draft, "DIFFERENCE", lowered, total)
+        _, lowered, logarithm = log_sum_exp(draft, x, [axis])
+        y = combine(draft, "DIFFERENCE", lowered, logarithm)
     return y.reshaped(node.tensor().shape)

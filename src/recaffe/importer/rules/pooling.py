@@ -1,19 +1,23 @@
-"""Rules for pooling and for reductions."""
+"""Rules for pooling."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from recaffe.importer.algebra import apply, combine, power, reduce
-from recaffe.importer.draft import Draft, checked
-from recaffe.importer.moves import reshape
-from recaffe.importer.nodes import Node, Unsupported, axes_from, rule
+from recaffe.importer.algebra import combine, power
+from recaffe.importer.draft import Draft, checked, zeros
+from recaffe.importer.moves import along, multiply_along, reshape
+from recaffe.importer.nodes import Node, Unsupported, rule
 from recaffe.importer.rules.geometry import Side, image, sides_of, without_border
-from recaffe.importer.selection import pad
+from recaffe.importer.rules.reductions import magnitudes
+from recaffe.importer.selection import gather, pad
 from recaffe.importer.tensors import Blob, Tensor
 from recaffe.importer.windows import crop, depthwise, pooled_sizes, pooling, size_model
 from recaffe.schedule.values import Shape
+
+#: Each takes layers of its own.
+_MOST_DILATED_TAPS = 32
 
 
 class _Pooled(NamedTuple):
@@ -24,12 +28,18 @@ class _Pooled(NamedTuple):
     divisors: np.ndarray
 
 
-@rule("MaxPool", "AveragePool")
+@rule("MaxPool", "AveragePool", "LpPool")
 def pool(draft: Draft, node: Node) -> Tensor:
-    tensor, method = node.tensor(), "MAX" if node.op == "MaxPool" else "AVE"
-    sides = sides_of(node, tensor.shape[2:], tuple(node.get("kernel_shape")))
-    if any(side.reach > side.kernel for side in sides):
-        raise Unsupported("Caffe's pooling has no dilation")
+    x, method = node.tensor(), "MAX" if node.op == "MaxPool" else "AVE"
+    sides = sides_of(node, x.shape[2:], tuple(node.get("kernel_shape")))
+    if node.op == "LpPool":
+        x = magnitudes(draft, x, node.get("p", 2))
+    is_dilated = any(side.reach > side.kernel for side in sides)
+    y = (_dilated if is_dilated else _dense)(draft, node, x, sides, method)
+    return power(draft, y, "root", exponent=1 / node.get("p", 2)) if node.op == "LpPool" else y
+
+
+def _dense(draft: Draft, node: Node, tensor: Tensor, sides: list[Side], method: str) -> Tensor:
     x, sides = image(draft, tensor), [Side()] * (tensor.rank == 3) + sides
     axes = [_pooled(node, side, size) for side, size in zip(sides, x.shape[2:], strict=True)]
     x = without_border(draft, x, sides, *((-math.inf, -3e38) if method == "MAX" else (0, 0)))
@@ -38,14 +48,21 @@ def pool(draft: Draft, node: Node) -> Tensor:
     return Tensor.of(y).reshaped(y.shape[:2] + y.shape[2 - tensor.rank :])
 
 
-def _pooled(node: Node, side: Side, size: int) -> _Pooled:
+def _windows(node: Node, side: Side, size: int) -> int:
     count = side.count(size)
     if node.get("ceil_mode") and not node.get("auto_pad", "").startswith("SAME"):
         count = side._replace(after=side.after + side.stride - 1).count(size)
         count -= (count - 1) * side.stride >= size + side.before
-    starts = np.arange(checked([count])[0]) * side.stride - side.before
+    return checked([count])[0]
+
+
+def _pooled(node: Node, side: Side, size: int) -> _Pooled:
+    count = _windows(node, side, size)
+    starts = np.arange(count) * side.stride - side.before
     if starts[0] + side.kernel <= 0 or starts[-1] >= size:
         raise Unsupported("one of its windows holds only padding")
+    if node.op == "LpPool":
+        return _Pooled(side, count, np.ones(count))
     low, high = (-side.before, size + side.after) if node.get("count_include_pad") else (0, size)
     return _Pooled(side, count, np.minimum(starts + side.kernel, high) - np.maximum(starts, low))
 
@@ -122,31 +139,33 @@ def _without_empty_windows(
     return crop(draft, x, (0, 0), kept)
 
 
-@rule("GlobalAveragePool", "GlobalMaxPool")
-def global_pool(draft: Draft, node: Node) -> Tensor:
-    x = node.tensor()
-    return reduce(draft, "MAX" if node.op == "GlobalMaxPool" else "AVE", x, range(2, x.rank))
-
-
-def reduced_axes(node: Node) -> list[int]:
-    rank, written = node.tensor().rank, node.constant(1, "axes", [])
-    if not written.size:
-        return [] if node.get("noop_with_empty_axes") else list(range(rank))
-    return sorted(axes_from(written.reshape(-1), rank))
-
-
-@rule(*(f"Reduce{kind}" for kind in ("Mean", "Max", "Min", "Sum", "SumSquare", "L1", "L2")))
-def reduction(draft: Draft, node: Node) -> Tensor:
-    x, axes, kind = node.tensor(), reduced_axes(node), node.op.removeprefix("Reduce")
-    count = math.prod(x.shape[axis] for axis in axes)
-    if kind == "Min":
-        x = power(draft, x, "negate", -1)
-    elif kind == "L1":
-        x = apply(draft, "AbsVal", x, "abs")
-    elif kind in ("SumSquare", "L2"):
-        x = power(draft, x, "square", exponent=2)
-    y = reduce(draft, "MAX" if kind in ("Max", "Min") else "AVE", x, axes)
-    factor = {"Mean": 1, "Max": 1, "Min": -1}.get(kind, count)
-    y = power(draft, y, "scale", factor, exponent=0.5 if kind == "L2" else 1)
-    kept = [size for axis, size in enumerate(y.shape) if axis not in axes]
-    return y if node.get("keepdims", 1) else y.reshaped(kept)
+def _dilated(draft: Draft, node: Node, x: Tensor, sides: list[Side], method: str) -> Tensor:
+    """Caffe's pooling has no dilation. Along each axis, a maximum of taps or a fixed matrix."""
+    if node.get("auto_pad", "").startswith("SAME"):
+        raise Unsupported("runtimes disagree about auto_pad for a dilated window")
+    for axis, side in enumerate(sides, 2):
+        size = x.shape[axis]
+        starts = np.arange(_windows(node, side, size)) * side.stride - side.before
+        matrix = zeros(len(starts), size)
+        if side.kernel > _MOST_DILATED_TAPS:
+            raise Unsupported(f"a dilated window may have at most {_MOST_DILATED_TAPS} taps a side")
+        taps = starts[:, None] + np.arange(side.kernel) * side.dilation
+        inside = (taps >= 0) & (taps < size)
+        if not inside.any(1).all():
+            raise Unsupported("one of its windows holds only padding")
+        blob, own, axes = along(draft, x, axis)
+        if method == "MAX":  # A tap in the padding repeats one that is not.
+            taps = np.where(inside, taps, np.where(inside, taps, 0).max(1, keepdims=True))
+            x, *others = (Tensor.of(gather(draft, blob, own, each, "tap"), axes) for each in taps.T)
+            for other in others:
+                x = combine(draft, "MAX", x, other)
+            continue
+        matrix[np.nonzero(inside)[0], taps[inside]] = 1
+        if node.get("count_include_pad"):
+            if taps.max() >= size + side.after:
+                raise Unsupported("runtimes disagree about a dilated window beyond the padding")
+            matrix /= side.kernel
+        elif node.op == "AveragePool":
+            matrix /= inside.sum(1, keepdims=True)
+        x = Tensor.of(multiply_along(draft, blob, own, matrix, f"axis{axis}"), axes)
+    return x

@@ -11,16 +11,16 @@ from recaffe.importer.draft import Draft
 from recaffe.importer.moves import aligned, along, as_blob, in_blob_order
 from recaffe.importer.nodes import Node, Operand, Unsupported, axes_from, rule
 from recaffe.importer.rules.indices import embed
-from recaffe.importer.tensors import Blob, Tensor, runs_of
+from recaffe.importer.tensors import Tensor
 
 
-@rule("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+@rule("Reshape", "Flatten", "Squeeze", "Unsqueeze", reads_integers=True)
 def reshape(draft: Draft, node: Node) -> Tensor:
     node.constant(1, "shape" if node.op == "Reshape" else "axes")
     return node.tensor().reshaped(node.shape)
 
 
-@rule("Transpose")
+@rule("Transpose", reads_integers=True)
 def transpose(draft: Draft, node: Node) -> Tensor:
     x = node.tensor()
     return moves.transpose(draft, x, node.get("perm", list(range(x.rank))[::-1]))
@@ -47,10 +47,10 @@ def space_to_depth(draft: Draft, node: Node) -> Tensor:
 @rule("Concat")
 def concat(draft: Draft, node: Node) -> Tensor:
     parts = [x for x in node.inputs if x is not None and 0 not in x.shape]
-    return _joined(draft, parts, node.axis(1, len(node.shape)))
+    return joined(draft, parts, node.axis(1, len(node.shape)))
 
 
-def _joined(draft: Draft, parts: list[Operand], axis: int) -> Tensor:
+def joined(draft: Draft, parts: list[Operand], axis: int) -> Tensor:
     tensors = [x for x in parts if isinstance(x, Tensor)]
     # The largest part decides the order of the axes, so that the fewest values move.
     leader = max(tensors, key=lambda x: math.prod(x.shape))
@@ -102,7 +102,7 @@ def slice_(draft: Draft, node: Node) -> Tensor:
     for axis, start, end, step in cuts:
         # ONNX, unlike Python, takes a start before the first element to be that element.
         kept = range(x.shape[axis])[max(start, -x.shape[axis]) : end : step]
-        x = _gathered(draft, x, axis, np.arange(kept.start, kept.stop, kept.step))
+        x = gathered(draft, x, axis, np.arange(kept.start, kept.stop, kept.step))
     return x
 
 
@@ -114,34 +114,14 @@ def gather(draft: Draft, node: Node) -> Tensor:
         raise Unsupported("Caffe's blobs hold only floats")
     indices, x = node.constant(1, "indices").reshape(-1), node.tensor()
     axis = node.axis(0, x.rank)
-    return _gathered(draft, x, axis, indices + x.shape[axis] * (indices < 0)).reshaped(node.shape)
+    return gathered(draft, x, axis, indices + x.shape[axis] * (indices < 0)).reshaped(node.shape)
 
 
-def _gathered(draft: Draft, x: Tensor, axis: int, indices: np.ndarray) -> Tensor:
+def gathered(draft: Draft, x: Tensor, axis: int, indices: np.ndarray) -> Tensor:
     if np.array_equal(indices, np.arange(x.shape[axis])):
         return x
     blob, own, axes = along(draft, x, axis)
     return Tensor.of(selection.gather(draft, blob, own, indices), axes)
-
-
-@rule("ScatterND")
-def assign(draft: Draft, node: Node) -> Tensor:
-    """PyTorch's assignment to a slice of one axis: the new part is appended, then gathered."""
-    x, updates = node.operand(0), node.tensor(2)
-    everything = Tensor.of(Blob(x.shape)).offsets()
-    places = everything[tuple(np.moveaxis(node.constant(1, "indices"), -1, 0))]
-    for axis, run in enumerate(runs_of(x.shape)):
-        lines, left = divmod(places.size, everything.size // run.size)
-        if left or not lines or node.get("reduction", "none") != "none":
-            continue
-        shape = windows.with_size(x.shape, axis, lines)
-        chosen = places.reshape(-1)[: lines * run.stride : run.stride] // run.stride % run.size
-        if np.array_equal(places.reshape(shape), everything.take(chosen, axis)):
-            indices = np.arange(run.size)
-            indices[chosen] = run.size + np.arange(lines)
-            both = _joined(draft, [x, updates.reshaped(shape)], axis)
-            return _gathered(draft, both, axis, indices)
-    raise Unsupported("it has a translation only where it replaces a slice of one axis")
 
 
 @rule("Pad")
@@ -172,7 +152,7 @@ def tile(draft: Draft, node: Node) -> Tensor:
     return algebra.tile(draft, node.tensor(), node.constant(1, "repeats").tolist())
 
 
-@rule("Expand")
+@rule("Expand", reads_integers=True)
 def expand(draft: Draft, node: Node) -> Tensor:
     node.constant(1, "shape")
     y = algebra.expand(draft, node.tensor(), node.shape)

@@ -1,14 +1,11 @@
-"""Rules for convolutions and matrix products."""
+"""Rules for convolutions."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from recaffe.importer.algebra import combine, power
-from recaffe.importer.draft import Draft, checked, unless, zeros
-from recaffe.importer.moves import along, as_blob, multiply_along, transpose
-from recaffe.importer.nodes import Node, Operand, Unsupported, rule
+from recaffe.importer.draft import Draft, checked, zeros
+from recaffe.importer.nodes import Node, rule
 from recaffe.importer.rules.geometry import (
     Side,
     image,
@@ -16,7 +13,7 @@ from recaffe.importer.rules.geometry import (
     with_total_padding,
     without_border,
 )
-from recaffe.importer.tensors import Blob, Run, Tensor, merged, offsets_of
+from recaffe.importer.tensors import Blob, Tensor
 from recaffe.importer.windows import convolution, crop, size_model
 
 
@@ -90,63 +87,3 @@ def _filtering(draft: Draft, node: Node) -> tuple[Blob, list[np.ndarray], list[S
 def _window(node: Node, sides: list[Side]) -> dict[str, Any]:
     _, stride, dilation, _, _ = zip(*sides, strict=True)
     return {"stride": stride, "dilation": dilation, "group": node.get("group", 1)}
-
-
-@rule("Gemm")
-def gemm(draft: Draft, node: Node) -> Tensor:
-    a, b = (
-        _flipped(draft, node.operand(index)) if node.get(flag) else node.operand(index)
-        for index, flag in enumerate(("transA", "transB"))
-    )
-    y = _product(draft, a, b, node.get("alpha", 1)).reshaped(node.shape)
-    if len(node.inputs) < 3 or (bias := node.inputs[2]) is None:
-        return y
-    beta = node.get("beta", 1)
-    bias = power(draft, bias, "beta", beta) if isinstance(bias, Tensor) else bias * beta
-    return combine(draft, "SUM", y, bias, "bias")
-
-
-def _flipped(draft: Draft, x: Operand) -> Operand:
-    order = list(range(len(x.shape)))
-    order[-2:] = reversed(order[-2:])
-    return transpose(draft, x, order) if isinstance(x, Tensor) else x.transpose(order)
-
-
-@rule("MatMul")
-def matmul(draft: Draft, node: Node) -> Tensor:
-    return _product(draft, node.operand(0), node.operand(1), 1).reshaped(node.shape)
-
-
-def _product(draft: Draft, a: Operand, b: Operand, factor: float) -> Tensor:
-    x, matrix = (a, b) if isinstance(a, Tensor) else (b, a)
-    if isinstance(matrix, Tensor) or not isinstance(x, Tensor):
-        raise Unsupported("one of its two factors must be constant")
-    if math.prod(matrix.shape[:-2]) != 1:
-        raise Unsupported("its constant factor must be one matrix")
-    matrix = matrix.reshape(matrix.shape[-2:])
-    matrix = matrix if factor == 1 else matrix * factor
-    if x is a:
-        return _dense(draft, x, np.atleast_2d(matrix.T))
-    blob, axis, axes = along(draft, x, max(x.rank - 2, 0))
-    return Tensor.of(multiply_along(draft, blob, axis, np.atleast_2d(matrix), "product"), axes)
-
-
-def _dense(draft: Draft, x: Tensor, weights: np.ndarray) -> Tensor:
-    """The last axis of x times weights of the shape (outputs, inputs)."""
-    shape, axes = (*x.shape[:-1], len(weights)), x.axes()
-    if x.rank > 2 and axes and axes[-1] == 1 and len(x.blob.shape) == 4:
-        return Tensor.of(convolution(draft, x.blob, [weights[:, :, None, None]]), axes)
-    rows, inputs = math.prod(x.shape[:-1]), x.shape[-1]
-    groups = x.reshaped((rows, inputs)).runs_by_axis()
-    fitting = [i for i in range(1, len(x.blob.shape)) if math.prod(x.blob.shape[:i]) == rows]
-    if fitting and groups and tuple(groups[0]) == merged([Run(rows, inputs)]):
-        # Only the order within a row differs from the blob's, and the weights can follow that.
-        blob, axis = x.blob, fitting[0]
-        weights = weights if x.is_in_order else weights[:, np.argsort(offsets_of(groups[1]))]
-    else:
-        blob, axis = as_blob(draft, x), x.rank - 1
-    fields: Any = {"num_output": len(weights), "bias_term": False, "axis": unless(axis, 1)}
-    y = draft.add(
-        "InnerProduct", [blob], (*blob.shape[:axis], len(weights)), "", [weights], **fields
-    )
-    return Tensor.of(y).reshaped(shape)
