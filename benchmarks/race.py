@@ -65,7 +65,7 @@ class Contestant(ExitStack):
 
     def __init__(self, entry: Entry) -> None:
         super().__init__()
-        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         self.answer, self._log = folder / "answer.npz", folder / "log"
         self.selects = bool(entry.job.get("selects"))
         self.is_rough = "precision" in entry.job
@@ -87,7 +87,7 @@ class Contestant(ExitStack):
 
     def take_turn(self, seconds: float, calls: int) -> dict[str, Any]:
         request = json.dumps({"seconds": seconds, "calls": calls})
-        with suppress(BrokenPipeError):  # the missing reply tells more
+        with suppress(OSError):  # the missing reply tells more
             self._process.stdin.write(f"{request}\n".encode())
         return self._reply()
 

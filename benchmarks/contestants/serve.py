@@ -7,10 +7,10 @@ a module here and its `task` a function of that module, which takes the job and 
 Each line of input asks for one turn of calls, and is answered with one line of JSON.
 """
 
+import ctypes
 import importlib
 import json
 import os
-import resource
 import sys
 import time
 
@@ -19,7 +19,14 @@ import numpy as np
 
 def peak_memory():
     """The most bytes that were ever resident. Linux's `ru_maxrss` counts the parent's too."""
+    if os.name == "nt":
+        counters = (ctypes.c_size_t * 9)()  # A PROCESS_MEMORY_COUNTERS.
+        process, size = ctypes.c_void_p(-1), ctypes.sizeof(counters)
+        ctypes.windll.kernel32.K32GetProcessMemoryInfo(process, counters, size)
+        return counters[1]
     if not os.path.exists("/proc/self/status"):
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with open("/proc/self/status") as status:
         return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))

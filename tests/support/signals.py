@@ -18,7 +18,13 @@ assert kernel.AttachConsole(int(sys.argv[1]))
 heard = []
 for number in (signal.SIGINT, signal.SIGBREAK):
     signal.signal(number, lambda *_: heard.append(True))
-assert kernel.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0)
+key = int(sys.argv[2])
+if not kernel.GenerateConsoleCtrlEvent(key, 0):
+    # Wine's console has no Ctrl-Break. Start the thread that Windows would in each process.
+    members, routine = (ctypes.c_uint32 * 64)(), ctypes.windll.kernelbase.CtrlRoutine
+    for member in members[: kernel.GetConsoleProcessList(members, 64)]:
+        process = kernel.OpenProcess(0x1FFFFF, False, member)
+        assert kernel.CreateRemoteThread(process, None, 0, routine, key, 0, None)
 while not heard:
     time.sleep(0.01)
 """
