@@ -30,7 +30,7 @@ def from_torch(
     """
     require_onnx()
     if not importlib.util.find_spec("torch"):
-        raise Error("from_torch needs PyTorch: pip install 'recaffe[torch]'")
+        raise Error('from_torch needs PyTorch: pip install "recaffe[torch]"')
     from recaffe.importer.allowed import Allowed
     from recaffe.importer.pipeline import check_targets, listed
     from recaffe.importer.pytorch import import_module

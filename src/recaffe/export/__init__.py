@@ -51,7 +51,7 @@ def export_onnx(
     if target not in (None, *TARGETS):
         raise Error(f"the target must be one of {TARGETS} or None, but is {target!r}.")
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise Error("exporting needs onnx and onnxruntime: pip install 'recaffe[onnx]'")
+        raise Error('exporting needs onnx and onnxruntime: pip install "recaffe[onnx]"')
     from recaffe.export.pipeline import export
     from recaffe.export.source import Source
 

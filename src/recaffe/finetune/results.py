@@ -62,7 +62,7 @@ def write_curves(log: str) -> None:
         _write(f"{layout.CURVES}.svg", plot(runs, "svg"))
     else:
         warn(
-            f"{layout.CURVES}.csv is not drawn, for want of Matplotlib: pip install 'recaffe[viz]'"
+            f'{layout.CURVES}.csv is not drawn, for want of Matplotlib: pip install "recaffe[viz]"'
         )
 
 

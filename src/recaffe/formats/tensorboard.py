@@ -21,7 +21,7 @@ class EventLog:
             from tensorboard.compat.proto import event_pb2
             from tensorboard.summary.writer.record_writer import RecordWriter
         except ImportError:
-            raise Error("it needs TensorBoard: pip install 'recaffe[tensorboard]'") from None
+            raise Error('it needs TensorBoard: pip install "recaffe[tensorboard]"') from None
         self._events, self._writer = event_pb2, RecordWriter
         self._folder, self._path = folder, ""
         with writing_log(folder):

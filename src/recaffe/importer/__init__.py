@@ -43,4 +43,4 @@ def import_onnx(
 
 def require_onnx() -> None:
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise Error("importing needs onnx and onnxruntime: pip install 'recaffe[onnx]'")
+        raise Error('importing needs onnx and onnxruntime: pip install "recaffe[onnx]"')

@@ -25,7 +25,7 @@ def plot(runs: Sequence[Run], file_format: str) -> bytes:
         from matplotlib.figure import Figure
     except ImportError:
         raise Error(
-            "Plots need Matplotlib. Install it: pip install 'recaffe[viz]'. -csv works without it."
+            'Plots need Matplotlib. Install it: pip install "recaffe[viz]". -csv works without it.'
         ) from None
     panels = _panels(runs)
     columns = min(len(panels), 3) if len(panels) != 4 else 2

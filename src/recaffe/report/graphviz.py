@@ -45,7 +45,7 @@ class Graph:
         try:
             import pydot
         except ImportError:
-            raise Error("This needs pydot. Install it: pip install 'recaffe[viz]'") from None
+            raise Error('This needs pydot. Install it: pip install "recaffe[viz]"') from None
         graph = pydot.Dot("net", graph_type="digraph", **self.attributes)
         for name, attributes in self.nodes.items():
             graph.add_node(pydot.Node(name, **{**self.node_defaults, **attributes}))

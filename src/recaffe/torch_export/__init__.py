@@ -72,4 +72,4 @@ def _listed(names: Sequence[str] | None) -> list[str]:
 
 def _require_torch() -> None:
     if not importlib.util.find_spec("torch"):
-        raise Error("this needs PyTorch: pip install 'recaffe[torch]'")
+        raise Error('this needs PyTorch: pip install "recaffe[torch]"')

@@ -10,7 +10,7 @@ try:
     import array_api_compat.torch  # noqa: F401 (this needs both packages of the extra)
 except ImportError as error:
     raise Error(
-        f"The torch backend cannot be loaded: {error}. Install it: pip install 'recaffe[torch]'"
+        f'The torch backend cannot be loaded: {error}. Install it: pip install "recaffe[torch]"'
     ) from None
 
 from recaffe.backends.torch.backend import TorchBackend
