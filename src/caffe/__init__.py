@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
         AdaDeltaSolver,
         AdaGradSolver,
         AdamSolver,
+        AdamWSolver,
         NesterovSolver,
         RMSPropSolver,
         SGDSolver,
@@ -58,6 +59,7 @@ __all__ = [
     "AdaDeltaSolver",
     "AdaGradSolver",
     "AdamSolver",
+    "AdamWSolver",
     "CaffeWarning",
     "Classifier",
     "Detector",
@@ -137,8 +139,8 @@ _NAMES_BY_MODULE = {
     "recaffe.torch_export": "export_torch to_torch",
     "caffe._caffe": (
         "Solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver AdaDeltaSolver AdamSolver "
-        "get_solver register_solver NCCL has_nccl solver_count set_solver_count solver_rank "
-        "set_solver_rank set_multiprocess"
+        "AdamWSolver get_solver register_solver NCCL has_nccl solver_count set_solver_count "
+        "solver_rank set_solver_rank set_multiprocess"
     ),
 }
 

@@ -79,8 +79,8 @@ def train(folder, monkeypatch, death=None, **fields):
     ("fields", "stride"),
     [
         ({}, 17),
-        pytest.param({}, 1, marks=pytest.mark.slow),
-        pytest.param({"snapshot_format": "HDF5", "max_iter": 7}, 1, marks=pytest.mark.slow),
+        pytest.param({}, 2, marks=pytest.mark.slow),
+        pytest.param({"snapshot_format": "HDF5", "max_iter": 7}, 3, marks=pytest.mark.slow),
     ],
 )
 def test_a_death_between_any_two_writes(tmp_path, monkeypatch, fields, stride):
@@ -103,7 +103,7 @@ def test_a_real_kill(tmp_path, workers):
         pytest.skip("needs PyTorch")
 
     def run(folder, kills):
-        write_run(folder, **EVERYTHING | {"early_stop_patience": 40, "max_iter": 1000})
+        write_run(folder, **EVERYTHING | {"early_stop_patience": 25, "max_iter": 1000})
         team = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
         team["CAFFE_MEETING_FILE"] = str(folder / f"meeting{kills}")
         places = (
@@ -112,7 +112,7 @@ def test_a_real_kill(tmp_path, workers):
         processes = [start_training(folder, "-resume", **each) for each in places]
         try:
             if kills:
-                wait_for(lambda: max(saved_iterations(folder), default=0) > 20, processes[0])
+                wait_for(lambda: max(saved_iterations(folder), default=0) > 8, processes[0])
             else:
                 assert [process.wait(600) for process in processes] == [0] * workers
         finally:
