@@ -1,5 +1,7 @@
 """What a solver step costs on a simulated GPU, and moving between it and the CPU."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ from support.training import weights_of, write_run  # noqa: E402
 
 import caffe  # noqa: E402
 from recaffe.backends import get_backend  # noqa: E402
-from recaffe.backends.torch import TorchBackend  # noqa: E402
+from recaffe.backends.torch import TorchBackend, devices  # noqa: E402
 from recaffe.settings import settings  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:BatchNorm layers are being used with empty")
@@ -169,13 +171,15 @@ def test_a_full_device_is_an_error_that_names_the_layer(monkeypatch):
 
 @pytest.mark.parametrize("tf32", [True, False])
 def test_cuda_computes_in_float32_unless_asked(monkeypatch, tf32):
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = not tf32
+    borrowed = []
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(devices, "borrowed", lambda allowed: nullcontext(borrowed.append(allowed)))
     monkeypatch.setattr("recaffe.gpus.gpu_devices", lambda: ["cuda:0"])
     monkeypatch.setattr("recaffe.gpus.get_backend", get_backend.__wrapped__)
     monkeypatch.setenv("CAFFE_TF32", str(int(tf32)))
     caffe.set_mode_gpu()
-    assert torch.backends.cudnn.allow_tf32 is tf32
-    assert torch.backends.cuda.matmul.allow_tf32 is tf32
+    with settings.backend.working():
+        assert borrowed == [tf32]
 
 
 def test_an_unknown_device_is_refused():

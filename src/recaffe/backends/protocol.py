@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -91,7 +92,16 @@ class Backend(Protocol):
     def synchronize(self) -> None:
         """Wait until all the work asked for so far is done."""
 
+    def memory(self) -> tuple[float, str]:
+        """The most bytes that its arrays can take, and words for who has them."""
+
+    def read_scalar(self, storage: Storage) -> Any:
+        """A float, or an array that waits for the device only when it is made into one."""
+
     # For layers that compute on arrays. See `Tensor`.
+
+    def working(self) -> AbstractContextManager[object]:
+        """To be held while computing on the arrays of `xp`. It may keep other threads out."""
 
     def read(self, storage: Storage, shape: Shape) -> Array: ...
 

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from recaffe import log
 from recaffe.cli.signals import SIGNALS
 from recaffe.errors import Error
+from recaffe.gpus import gpu_devices
 from recaffe.settings import current_backend, next_seed, set_random_seed, settings
-from recaffe.solvers.team import Team, cuda_device_of, require_torch
+from recaffe.solvers.team import Team, cuda_device_of, require_transport
 
 _MEETING_FILE = "CAFFE_MEETING_FILE"
 # How long the others get to notice that one worker has failed, and say so, before they are killed.
@@ -69,6 +70,7 @@ def joined(placement: Placement, timeout: float) -> Iterator[Team]:
         timeout,
     )
     settings.rank, settings.workers = placement.rank, placement.size
+    failed = True
     try:
         # Workers interleave one shuffled order, so they need one seed even if the solver has none.
         set_random_seed(team.gather(next_seed())[0])
@@ -76,14 +78,17 @@ def joined(placement: Placement, timeout: float) -> Iterator[Team]:
         yield team
         # Nobody hangs up while rank 0 is still writing, or has failed to.
         team.any_of(False)
+        failed = False
     finally:
         settings.rank, settings.workers = 0, 1
-        team.close()
+        team.close(failed)
 
 
 def launch_workers(count: int, words: Sequence[str]) -> int:
     """Run `caffe WORDS` in `count` processes on this machine, and pass signals on to them."""
-    require_torch()
+    if getattr(sys, "frozen", False):
+        raise Error("A frozen program has no Python with which to start workers. Use one GPU.")
+    require_transport(on_cuda="cuda:0" in gpu_devices())
     with tempfile.TemporaryDirectory(prefix="caffe-") as folder, contextlib.ExitStack() as stack:
         shared = {
             "WORLD_SIZE": str(count),

@@ -1,5 +1,6 @@
 """The passes of a layer that is not lowered, as calls between a schedule's segments."""
 
+import contextlib
 import copy
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,8 @@ def call_forward(node: Node) -> None:
     layer = node.layer
     bottoms = node.bottoms if layer.in_place else _aliased(node.bottoms, "data", node.saved_bottoms)
     try:
-        layer.forward(bottoms, node.tops)
+        with _working(node):
+            layer.forward(bottoms, node.tops)
     except Error as error:
         raise node.located(error) from error.__cause__
     finally:
@@ -26,11 +28,18 @@ def call_backward(node: Node, top_diffs: Mapping[int, Storage]) -> None:
     bottoms = _aliased(node.bottoms, "data", node.saved_bottoms)
     tops = _aliased(_aliased(node.tops, "data", node.saved_tops), "diff", top_diffs)
     try:
-        node.layer.backward(tops, node.propagate_down, bottoms)
+        with _working(node):
+            node.layer.backward(tops, node.propagate_down, bottoms)
     except Error as error:
         raise node.located(error) from error.__cause__
     finally:
         publish(blob.diff_storage for blob in (*node.bottoms, *node.layer.blobs))
+
+
+def _working(node: Node) -> contextlib.AbstractContextManager[object]:
+    """Users' layers and data layers work on the host, and may wait for another thread's net."""
+    on_host = node.layer.keeps_blobs or not node.bottoms
+    return contextlib.nullcontext() if on_host else node.layer.backend.working()
 
 
 def _aliased(blobs: Sequence[Blob], side: str, storages: Mapping[int, Storage]) -> Sequence[Blob]:

@@ -15,7 +15,6 @@ from recaffe.layer import Reads
 from recaffe.net.node import Node
 from recaffe.schedule.program import Call, Schedule
 from recaffe.schedule.values import Shape
-from recaffe.system import memory_limit
 
 _BYTES_PER_NUMBER = 4
 #: No schedule needs more numbers than this for each one in a blob: data, diff and saved values.
@@ -33,26 +32,24 @@ class Budget:
         #: Large storages that could not be cut down then, because a script held them.
         self.pinned: list[Storage] = []
 
-    def surely_fits(self) -> bool:
+    def surely_fits(self, backend: Backend) -> bool:
         parameters = [blob for node in self.nodes for blob in node.layer.blobs]
-        return (_bytes(self.blobs) + _bytes(parameters)) * _MOST_COPIES < memory_limit()
+        return (_bytes(self.blobs) + _bytes(parameters)) * _MOST_COPIES < backend.memory()[0]
 
     def check_before(self, shapes: Iterable[Shape], schedule: Schedule, backend: Backend) -> None:
         """The last part of a schedule is about to run on blobs of these new shapes."""
         is_large = sum(map(math.prod, shapes)) * _BYTES_PER_NUMBER > _SMALL_BYTES
-        if is_large and not self.surely_fits():
+        if is_large and not self.surely_fits(backend):
             self.check(schedule, backend)
 
     def check(self, schedule: Schedule, backend: Backend) -> None:
         uses = self.uses(schedule, backend)
-        needed, available = (
-            sum(math.prod(shape) for shape, _ in uses) * _BYTES_PER_NUMBER,
-            memory_limit(),
-        )
+        needed = sum(math.prod(shape) for shape, _ in uses) * _BYTES_PER_NUMBER
+        available, owner = backend.memory()
         if needed > available:
             largest = sorted(uses, key=lambda use: -math.prod(use[0]))[:3]
             raise Error(
-                f"{self.subject} needs {_size(needed)} of memory, but this process can have at "
+                f"{self.subject} needs {_size(needed)} of memory, but {owner} can have at "
                 f"most {_size(available)}. Its largest blobs are:\n"
                 + "".join(
                     f"  {label}, {shape}: {_size(math.prod(shape) * _BYTES_PER_NUMBER)}\n"

@@ -217,7 +217,7 @@ class Network:
         return self._runner.schedule(request)
 
     def check_memory(self) -> None:
-        if not self.budget.surely_fits():
+        if not self.budget.surely_fits(self.backend):
             self.budget.check(self.schedule(self.whole_request()), self.backend)
 
     def forward(self, start: int = 0, end: int | None = None, timings: Timings = None) -> Any:
@@ -358,8 +358,7 @@ class Network:
                 self._last_forward = request, [blob.dims for blob in self.blobs]
             if not (forward and self._has_loss):
                 return 0.0
-            loss = self.backend.read(self.scheduler.loss, ())
-            return float(loss) if isinstance(loss, np.ndarray) else loss
+            return self.backend.read_scalar(self.scheduler.loss)
 
     def _for_backward(self, request: Request) -> Request:
         """Check that the pass can run, and add what it depends on."""

@@ -88,7 +88,7 @@ def apply_update(training: Training, methods: Methods) -> None:
     state, param = training.state, training.state.definition.param
     methods.check()
     if state.loss[0] != state.iteration:
-        loss = float(state.train.backend.read(state.train.scheduler.loss, ()))
+        loss = float(state.train.backend.read_scalar(state.train.scheduler.loss))
         if param.stop_on_nan and (fault := training.monitor.fault(loss)):
             raise stopping_error(state, fault)
         state.loss = state.iteration, loss

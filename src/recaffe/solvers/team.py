@@ -29,6 +29,23 @@ def require_torch() -> None:
         raise Error("Training with several workers needs PyTorch: pip install 'recaffe[torch]'")
 
 
+def require_transport(on_cuda: bool) -> None:
+    """Some builds of PyTorch cannot join processes, and none for Windows has NCCL."""
+    require_torch()
+    import torch.distributed as distributed
+
+    if not (distributed.is_available() and distributed.is_gloo_available()):
+        raise Error(
+            "Training with several workers needs torch.distributed with Gloo, and this build of "
+            "PyTorch lacks it."
+        )
+    if on_cuda and not distributed.is_nccl_available():
+        raise Error(
+            "Training on several GPUs needs NCCL, and this build of PyTorch lacks it, as all for "
+            "Windows do. Use one GPU, with iter_size for a larger batch, or a CUDA build for Linux."
+        )
+
+
 def cuda_device_of(backend: Backend) -> Any:
     return backend.device if str(backend.device).startswith("cuda") else None
 
@@ -45,11 +62,11 @@ class Team:
         timeout: float = DEFAULT_TIMEOUT_SECONDS,
     ) -> None:
         """Meet the others: through a file on this machine, or else where `torchrun` says."""
-        require_torch()
+        require_transport(cuda_device is not None)
         import torch
         import torch.distributed as distributed
 
-        self.rank, self.size = rank, size
+        self.rank, self.size, self._has_nccl = rank, size, cuda_device is not None
         self._torch, self._distributed, self._timeout = torch, distributed, timeout
         if distributed.is_initialized():
             raise Error("This process already belongs to a group of workers.")
@@ -109,8 +126,10 @@ class Team:
         self.wait(self.start_sum(texts))
         return [json.loads(stretch.tobytes()) for stretch in stretches]
 
-    def close(self) -> None:
-        if self._distributed.is_initialized():
+    def close(self, failed: bool = False) -> None:
+        """NCCL's goodbye waits for the other workers, and after a failure those may never answer.
+        Its connections are then left to end with the process."""
+        if self._distributed.is_initialized() and not (failed and self._has_nccl):
             self._distributed.destroy_process_group()
 
     def _agree_on_attempt(self, store: Any) -> str:

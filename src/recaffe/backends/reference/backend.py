@@ -1,5 +1,6 @@
 """The backend's class, and its table of operations."""
 
+import contextlib
 import math
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -26,6 +27,7 @@ from recaffe.schedule import ops
 from recaffe.schedule.attributes import Detection
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import Shape, Value
+from recaffe.system import memory_limit
 
 
 def _dropout(op: ops.Dropout, frame: Frame) -> np.ndarray:
@@ -101,6 +103,15 @@ class ReferenceBackend:
 
     def synchronize(self) -> None:
         """Every op has finished by the time it returns."""
+
+    def memory(self) -> tuple[float, str]:
+        return memory_limit(), "this process"
+
+    def read_scalar(self, storage: Storage) -> float:
+        return float(self.read(storage, ()))
+
+    def working(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
 
     def read(self, storage: Storage, shape: Shape) -> np.ndarray:
         count = math.prod(shape)

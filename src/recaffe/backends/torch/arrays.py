@@ -32,16 +32,18 @@ class OnDevice(NamedTuple):
         return Buffer(self, None)
 
     def pack(self, host: Buffer | None, buffer: Buffer) -> None:
-        if host is None:
-            dtype = torch.float32 if self.is_float else torch.int64
-            buffer.array = torch.zeros(self.size, dtype=dtype, device=self.device.place)
-        else:
-            array = self.device.upload(host.array[: self.size])
-            buffer.array = array if self.is_float else array.long()
+        with self.device.working():
+            if host is None:
+                dtype = torch.float32 if self.is_float else torch.int64
+                buffer.array = torch.zeros(self.size, dtype=dtype, device=self.device.place)
+            else:
+                array = self.device.upload(host.array[: self.size])
+                buffer.array = array if self.is_float else array.long()
 
     def unpack(self, buffer: Buffer, host: Buffer) -> None:
         if self.size:
-            host.array[: self.size] = self.device.download(buffer.array.reshape(-1))
+            with self.device.working():
+                host.array[: self.size] = self.device.download(buffer.array.reshape(-1))
 
 
 class DeviceArrays:
@@ -58,6 +60,8 @@ class DeviceArrays:
     def explaining_lack_of_memory(self) -> Iterator[None]:
         try:
             yield
+        except Error:
+            raise
         except RuntimeError as error:  # only CUDA has a class for it
             if "out of memory" not in str(error) and "allocate memory" not in str(error):
                 raise
@@ -66,14 +70,26 @@ class DeviceArrays:
                 f"it), or use lean=True. PyTorch says: {error}"
             ) from None
 
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        with self.hardware.working(), self.explaining_lack_of_memory():
+            yield
+
+    def memory(self) -> tuple[float, str]:
+        return self.hardware.memory()
+
+    def read_scalar(self, storage: Storage) -> Any:
+        array = self.read(storage, ())
+        return float(self.to_host(array)) if self.hardware.is_exclusive else array
+
     def read(self, storage: Storage, shape: Shape) -> Array:
         count = math.prod(shape)
-        with self.explaining_lack_of_memory():
+        with self.working():
             return self._shaped(storage, storage.read(count, self._layout(storage, count)), shape)
 
     def take_over(self, storage: Storage, shape: Shape) -> Array:
         count = math.prod(shape)
-        with self.explaining_lack_of_memory():
+        with self.working():
             return self._shaped(storage, storage.modify(count, self._layout(storage, count)), shape)
 
     def release(self, storage: Storage) -> None:
@@ -85,31 +101,35 @@ class DeviceArrays:
         storage.adopt(Buffer(self._layout(storage, array.numel()), array), owned=True)
 
     def write(self, storage: Storage, shape: Shape) -> Array:
-        with self.explaining_lack_of_memory():
+        with self.working():
             array = torch.empty(shape, dtype=torch.float32, device=self.device)
         self.store(storage, array)
         return array
 
     def assign(self, storage: Storage, shape: Shape, array: Array) -> None:
-        with self.explaining_lack_of_memory():
+        with self.working():
             self.store(storage, array.expand(shape).to(torch.float32, copy=True))
 
     def add_rows(self, storage: Storage, shape: Shape, indices: Array, rows: Array) -> None:
-        self.store(storage, self.take_over(storage, shape).index_add_(0, indices, rows))
+        with self.working():
+            self.store(storage, self.take_over(storage, shape).index_add_(0, indices, rows))
 
     def from_host(self, array: np.ndarray) -> Array:
-        return self.hardware.upload(
-            np.asarray(array, np.float32 if array.dtype.kind == "f" else None)
-        )
+        host = np.asarray(array, np.float32 if array.dtype.kind == "f" else None)
+        with self.working():
+            return self.hardware.upload(host)
 
     def to_host(self, array: Array) -> np.ndarray:
-        return self.hardware.download(array)
+        with self.working():
+            return self.hardware.download(array)
 
     def synchronize(self) -> None:
-        self.hardware.synchronize()
+        with self.working():
+            self.hardware.synchronize()
 
     def require(self, condition: Array, message: Message) -> None:
-        self.hardware.require(condition, message)
+        with self.working():
+            self.hardware.require(condition, message)
 
     def zeros(self, shape: Shape) -> Array:
         return torch.zeros(shape, dtype=torch.float32, device=self.device)

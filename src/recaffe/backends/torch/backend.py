@@ -8,7 +8,7 @@ import torch
 
 from recaffe.backends import dropout, interpreter, portable
 from recaffe.backends.interpreter import Frame, Interpreter, Operation
-from recaffe.backends.protocol import Executable, Workspace
+from recaffe.backends.protocol import Executable, Timer, Workspace
 from recaffe.backends.reference import boxes
 from recaffe.backends.torch import channels, maps, pooling, products, updates
 from recaffe.backends.torch.arrays import DeviceArrays
@@ -59,6 +59,14 @@ _OPERATIONS: dict[type[ops.Op], Operation] = {
 }
 
 
+class _Interpreter(Interpreter):
+    backend: "TorchBackend"
+
+    def run(self, binding: Any, timer: Timer | None = None) -> None:
+        with self.backend.hardware.working():
+            super().run(binding, timer)
+
+
 class TorchBackend(DeviceArrays):
     """`device` is PyTorch's name for one. `tf32` lets CUDA round factors to 10 bits of mantissa."""
 
@@ -70,7 +78,7 @@ class TorchBackend(DeviceArrays):
         super().__init__(open_device(device, tf32) if isinstance(device, str) else device)
 
     def compile(self, segment: Segment, workspace: Workspace) -> Executable:
-        return Interpreter(self, segment)
+        return _Interpreter(self, segment)
 
     def footprint(self, segment: Segment) -> Collection[Value]:
         return interpreter.footprint(segment)
@@ -96,7 +104,7 @@ class TorchBackend(DeviceArrays):
     to_bfloat16 = staticmethod(maps.to_bfloat16)
 
     def matmul(self, a: Array, b: Array) -> Array:
-        with self.explaining_lack_of_memory():
+        with self.working():
             return a @ b
 
     def detect(

@@ -1,17 +1,21 @@
 """All that differs between PyTorch's devices: how data gets there and back, and what they lack."""
 
+import contextlib
 import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
+from recaffe.backends.torch.tf32 import borrowed
 from recaffe.errors import Error
+from recaffe.locks import Lock
 from recaffe.schedule.values import Array
+from recaffe.system import memory_limit
 
 Message = Callable[[], str]
 # PyTorch keeps pinned memory for reuse, so the largest weights should not pass through it.
@@ -35,9 +39,20 @@ class Device:
     saves_inverse_deviation = True
     #: Whether it multiplies bfloat16 matrices into a float32 one.
     multiplies_bfloat16 = False
+    #: Whether the gradient of average pooling is right with padding.
+    spreads_over_padding = True
+    #: Whether only one thread at a time may touch its arrays.
+    is_exclusive = False
 
     def __init__(self, name: str) -> None:
         self.place = torch.device(name)
+
+    def working(self) -> contextlib.AbstractContextManager[object]:
+        """All work on the device is asked for inside this, which may be nested."""
+        return contextlib.nullcontext()
+
+    def memory(self) -> tuple[float, str]:
+        return memory_limit(), "this process"
 
     def upload(self, host: np.ndarray) -> Array:
         """A copy on the device. The caller may overwrite `host` at once."""
@@ -105,11 +120,19 @@ class Gpu(Device):
 class Cuda(Gpu):
     def __init__(self, name: str, tf32: bool) -> None:
         super().__init__(name)
-        # PyTorch has these switches only for the whole process, and by default allows TF32 in
-        # convolutions. Channels-last pays only on the tensor cores, which float32 does not use.
-        torch.backends.cudnn.allow_tf32 = tf32
-        torch.backends.cuda.matmul.allow_tf32 = tf32
-        self.channels_last = tf32
+        # Channels-last pays only on the tensor cores, which float32 does not use.
+        self.channels_last = self._tf32 = tf32
+        # pytorch/pytorch#188344: its channels-last kernel forgets the padding.
+        self.spreads_over_padding = not self.channels_last
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        # Pinning memory opens a context on the thread's current GPU, which is 0 unless it is set.
+        with torch.cuda.device(self.place), borrowed(self._tf32):
+            yield
+
+    def memory(self) -> tuple[float, str]:
+        return torch.cuda.get_device_properties(self.place).total_memory, f"GPU {self.place.index}"
 
     @functools.cached_property
     def multiplies_bfloat16(self) -> bool:  # type: ignore[override]
@@ -134,20 +157,24 @@ class Mps(Gpu):
     """Apple's GPUs, restricted to what every supported version of PyTorch does right on them."""
 
     channels_last = has_volumes = pools_like_caffe = saves_inverse_deviation = False
+    # PyTorch encodes all threads' work into one command buffer, and not all of it under a lock.
+    is_exclusive = True
+    _lock = Lock()
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._staged: deque[tuple[Any, Array]] = deque()
-        self._staging = threading.Lock()
+
+    def working(self) -> contextlib.AbstractContextManager[object]:
+        return self._lock.held
 
     def upload(self, host: np.ndarray) -> Array:
         # The transfer reads its source in place, later. So it gets a copy, which we keep alive.
         staged = super().upload(host)
         array = staged.to(self.place, non_blocking=True)
-        with self._staging:
-            while self._staged and self._staged[0][0].query():
-                self._staged.popleft()
-            self._staged.append((self.record_event(), staged))
+        while self._staged and self._staged[0][0].query():
+            self._staged.popleft()
+        self._staged.append((self.record_event(), staged))
         return array
 
     def record_event(self) -> Any:

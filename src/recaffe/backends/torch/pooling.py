@@ -98,7 +98,8 @@ def _spread(backend: Any, dy: Array, window: Window, image: Shape, positions: Sh
     sizes = image[2:]
     if _is_global(window, sizes, positions):
         return backend.empty_image(image).copy_(dy / math.prod(sizes))
-    if (rounds_up := _rounding(backend, window, sizes, positions)) is not None:
+    rounds_up = _rounding(backend, window, sizes, positions)
+    if rounds_up is not None and (backend.hardware.spreads_over_padding or not any(window.pad)):
         like = backend.empty_image(image)
         return _AVERAGE_BACKWARD[2](dy, like, *window[:3], rounds_up, True, None)
     shares = dy * _border_factors(backend, window, sizes, positions)
