@@ -128,6 +128,12 @@ def examples(v):
         ops.Take(x=v(X), indices=v(POOLED, INDEX), y=v(POOLED)),
         ops.Constant(array=np.ones(6), y=v((2, 3))),
         ops.SquaredNorm(parts=(v(X),), y=v((1,))),
+        ops.Average(
+            share=Argument("share", 1, np.float32),
+            settings=Argument("settings", len(Settings._fields), np.float32),
+            **{name: (v(FILTERS),) for name in ("weights", "averages", "new_averages")},
+            loss=v((1,)),
+        ),
         ops.Update(
             rule="sgd",
             settings=Argument("settings", len(Settings._fields), np.float32),
