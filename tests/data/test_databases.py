@@ -45,8 +45,10 @@ def test_a_deep_lmdb_with_deletions_reads_as_the_lmdb_package_reads_it(tmp_path,
     options = {"map_size": 1 << 26, "create": False, "sync": False}
     try:
         environment = lmdb.open(str(tmp_path), lib_version=version, **options)
-    except (TypeError, lmdb.Error):
+    except TypeError:  # This package has only one.
         environment = lmdb.open(str(tmp_path), **options)
+    except lmdb.Error as error:
+        pytest.skip(f"the lmdb package cannot write this version here: {error}")
     records = some_records(3000)
     with environment:
         for part in (records[1::2], records[::2]):

@@ -10,7 +10,7 @@ import pytest
 from recaffe.errors import CaffeWarning, Error
 from recaffe.formats import databases
 from recaffe.formats.databases import create_database, open_database
-from recaffe.formats.leveldb import reader
+from recaffe.formats.leveldb import reader, snappy
 
 pytest.importorskip("google_crc32c")
 #: What `written_by_leveldb(folder, 0, 400, most=600)` leaves, for systems without plyvel.
@@ -53,8 +53,19 @@ def recorded(tmp_path):
     return outcome(changes(0, 400, 600))
 
 
-def test_what_leveldb_once_wrote_is_read(tmp_path, recorded):
+def test_what_leveldb_once_wrote_is_read(tmp_path, recorded, monkeypatch):
     assert list(open_database(tmp_path)) == recorded
+    monkeypatch.setattr(snappy, "_cramjam", lambda: None)
+    assert list(open_database(tmp_path)) == recorded
+
+
+def test_plain_snappy_undoes_what_the_library_does():
+    cramjam = pytest.importorskip("cramjam", exc_type=ImportError)
+    rng = np.random.default_rng(0)
+    for size in (0, 1, 61, 300, 5000, 70_000):
+        for content in (rng.bytes(size) * 2, rng.integers(2, size=size, dtype=np.uint8).tobytes()):
+            packed = bytes(cramjam.snappy.compress_raw(content + bytes(size)))
+            assert snappy.decompress_plainly(packed) == content + bytes(size)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

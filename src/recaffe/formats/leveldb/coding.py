@@ -15,17 +15,16 @@ class Damage(Exception):
     """A file is not as the format says. The reader adds which database it belongs to."""
 
 
-def library(name: str) -> Any:
-    """A module of the `leveldb` extra, or an error that says how to get it."""
+def require_crc32c() -> Any:
     try:
-        return importlib.import_module(name)
+        return importlib.import_module("google_crc32c")
     except ImportError:
-        raise Error(f'LevelDB needs the {name} package: pip install "recaffe[leveldb]"') from None
+        raise Error('LevelDB needs google-crc32c: pip install "recaffe[leveldb]"') from None
 
 
 def checksum(content: bytes) -> bytes:
     """CRC-32C, rotated and offset, as it is stored."""
-    crc = library("google_crc32c").value(content)
+    crc = require_crc32c().value(content)
     return (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(4, "little")
 
 

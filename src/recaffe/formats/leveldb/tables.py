@@ -5,14 +5,14 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, TypeAlias
 
-from recaffe.formats.leveldb.coding import Change, Cursor, Damage, checksum, library, varints
+from recaffe.formats.leveldb.coding import Change, Cursor, Damage, checksum, varints
+from recaffe.formats.leveldb.snappy import decompress
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER = 48
 # After a block come its kind of compression and its checksum.
 _TRAILER = 5
 _PLAIN, _SNAPPY = 0, 1
-_MOST_SNAPPY_GAIN = 22
 _BLOCK = 4096
 
 #: A block's offset and size.
@@ -55,12 +55,8 @@ def _unpacked(file: BinaryIO, handle: Handle) -> bytes:
     block, compression = stored[:size], stored[size]
     if compression == _PLAIN:
         return block
-    if compression == _SNAPPY and Cursor(block).varint() <= _MOST_SNAPPY_GAIN * size:
-        cramjam = library("cramjam")
-        try:
-            return bytes(cramjam.snappy.decompress_raw(block))
-        except cramjam.DecompressionError:
-            pass
+    if compression == _SNAPPY:
+        return decompress(block)
     raise Damage(f"{os.path.basename(file.name)} is compressed, but not by Snappy")
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recaffe.formats.leveldb.coding import VALUE, library
+from recaffe.formats.leveldb.coding import VALUE, require_crc32c
 from recaffe.formats.leveldb.manifest import MANIFEST_NUMBER, Table, write_manifest
 from recaffe.formats.leveldb.tables import stored_key, write_table
 
@@ -12,7 +12,7 @@ _LAST_LEVEL = 6
 
 class LevelDbWriter:
     def __init__(self, folder: Path) -> None:
-        library("google_crc32c")
+        require_crc32c()
         self._folder = folder
         self._tables: list[Table] = []
         self._next_file = MANIFEST_NUMBER + 1
