@@ -11,7 +11,7 @@ _EXTRAS = {
     "torch torch.distributed array_api_compat.torch": "set_mode_gpu NCCL from_torch torch",
     "pydot": "draw_net draw_net_to_file get_pydot_graph",
     "matplotlib matplotlib.figure": "matplotlib",
-    "tensorboard": "tensorboard",
+    "tensorboard.compat.proto.event_pb2 tensorboard.summary.writer.record_writer": "tensorboard",
     "cramjam google_crc32c": "LEVELDB",
 }
 #: Our own imports of these bring in nothing. A program's do.
