@@ -65,8 +65,11 @@ def gpu_device(device_id: int) -> str:
 
 def gpu_backend(device_id: int) -> Backend:
     """The backend that computes on this GPU, for `settings.backend`."""
-    tf32 = os.environ.get("CAFFE_TF32") == "1"
-    return get_backend("torch", device=gpu_device(device_id), tf32=tf32)
+    return get_backend("torch", device=gpu_device(device_id), tf32=allows_tf32())
+
+
+def allows_tf32() -> bool:
+    return os.environ.get("CAFFE_TF32") == "1"
 
 
 def describe_gpu(device_id: int) -> dict[str, object]:
