@@ -1,7 +1,11 @@
-"""Every published deploy net runs, agrees with OpenCV 4, and exports. `-s` shows the errors."""
+"""Every published deploy net runs, agrees with OpenCV 4, exports and imports. `-s` shows errors."""
+
+import re
+import shlex
 
 import numpy as np
 import pytest
+from support.onnx_models import assert_same, forward, opened
 from support.opencv import (
     deploy_files,
     opencv_outputs,
@@ -27,6 +31,7 @@ NOT_IN_OPENCV = {
     "lstm_language_model",
     "waifu2x_upresnet10",
 }
+MOST_BYTES_IF_SMALL = 6e6
 
 
 class Published:
@@ -91,6 +96,40 @@ def test_it_exports(published):
     report = caffe.export_onnx(published.model, published.weights, output, shapes=shapes)
     print(f"\n{published.name}: {report.inputs}, export error {report.error:.0e}")
     assert report.error < 1e-3 and list(report.inputs) == list(shapes)
+
+
+def round_trip(published):
+    """A detection head is cut off where the error says."""
+    paths = [published.folder / f"back.{suffix}" for suffix in ("onnx", "prototxt", "caffemodel")]
+    net = caffe.Net(str(published.model), caffe.TEST, weights=published.weights)
+    for name, shape in published.shapes.items():
+        net.blobs[name].reshape(*shape)
+    expected = forward(net, published.inputs)
+    caffe.export_onnx(net, None, paths[0])
+    try:
+        report = caffe.import_onnx(*paths, shapes=published.shapes)
+    except caffe.Error as error:
+        assert "(NonMaxSuppression)" in str(error)
+        (cut,) = shlex.split(re.search("before them: -outputs (.*)", str(error))[1])
+        report = caffe.import_onnx(*paths, shapes=published.shapes, outputs=cut)
+        expected = {name: net.blobs[name].data for name in report.outputs if name in net.blobs}
+    print(f"\n{published.name}: import error {report.error:.0e}, compared {list(expected)}")
+    results = forward(opened(report), {name: published.inputs[name] for name in report.inputs})
+    assert_same({name: results[name] for name in expected}, expected, 1e-3)
+
+
+@pytest.mark.slow
+def test_a_small_one_comes_back_through_the_importer(published):
+    if published.weights.stat().st_size > MOST_BYTES_IF_SMALL:
+        pytest.skip("it is large")
+    round_trip(published)
+
+
+@pytest.mark.live
+def test_a_large_one_comes_back_through_the_importer(published):
+    if published.weights.stat().st_size <= MOST_BYTES_IF_SMALL:
+        pytest.skip("it is small")
+    round_trip(published)
 
 
 def for_opencv(published):

@@ -1,36 +1,16 @@
 """Nets that were exported come back, and PyTorch's published models run in Caffe 1.0."""
 
-import re
-import shlex
-
 import numpy as np
 import pytest
 from support import onnx_models as models
 from support.layers import build, net_case
 from support.onnx_models import assert_same, forward, opened
-from support.peers import needs_caffe, needs_zoo, zoo_files, zoo_id
+from support.peers import needs_caffe
 
 import caffe
 from recaffe.net.pycaffe import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
-
-
-def round_trip(net, inputs, folder, layers):
-    """A detection head is cut off where the error says. Gives the outputs that were compared."""
-    paths = [folder / f"net.{suffix}" for suffix in ("onnx", "prototxt", "caffemodel")]
-    caffe.export_onnx(net, None, paths[0], static=True)
-    expected = forward(net, inputs)
-    try:
-        report = caffe.import_onnx(*paths, layers=layers)
-    except caffe.Error as error:
-        assert "(NonMaxSuppression)" in str(error)
-        (cut,) = shlex.split(re.search("before them: -outputs (.*)", str(error))[1])
-        report = caffe.import_onnx(*paths, layers=layers, outputs=cut)
-        expected = {name: net.blobs[name].data for name in report.outputs if name in net.blobs}
-    results = forward(opened(report), {name: inputs[name] for name in report.inputs})
-    assert_same({name: results[name] for name in expected}, expected, 1e-3)
-    return list(expected)
 
 
 SMALL_NETS = {
@@ -64,20 +44,11 @@ def test_what_the_export_writes_comes_back(name, tmp_path, monkeypatch):
         forced=False,
     )
     layers = "Upsample" if name == "unpooling" else None
-    assert round_trip(Net._wrap(build(case)), case.inputs, tmp_path, layers) == ["y"]
-
-
-@pytest.mark.slow
-@needs_zoo
-@pytest.mark.parametrize("weights", zoo_files("*/*.caffemodel"), ids=zoo_id)
-def test_the_zoos_small_trained_nets_come_back(weights, tmp_path):
-    definitions = [weights.with_suffix(".prototxt"), *weights.parent.glob("*deploy*.prototxt")]
-    definitions = [path for path in definitions if path.exists()]
-    if weights.stat().st_size > 6e6 or not definitions or weights.parent.name == "opencv_layers":
-        pytest.skip("it is large, or has no deploy prototxt")
-    net, rng = caffe.Net(str(definitions[0]), caffe.TEST, weights=weights), np.random.default_rng(3)
-    inputs = {name: rng.standard_normal(net.blobs[name].data.shape) for name in net.inputs}
-    assert round_trip(net, inputs, tmp_path, None)
+    net = Net._wrap(build(case))
+    paths = [tmp_path / f"net.{suffix}" for suffix in ("onnx", "prototxt", "caffemodel")]
+    caffe.export_onnx(net, None, paths[0], static=True)
+    report = caffe.import_onnx(*paths, layers=layers)
+    assert_same(forward(opened(report), case.inputs), forward(net, case.inputs), 1e-3)
 
 
 def published(name):

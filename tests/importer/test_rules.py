@@ -130,6 +130,20 @@ def test_comparisons_are_exact_for_equal_and_neighbouring_values(op, tmp_path):
     assert results["y"].tolist() == results["z"].tolist() == [expected]
 
 
+@pytest.mark.parametrize(
+    ("opset", "start"),
+    [
+        (13, "a, m, v, s, t = BatchNormalization"),
+        (17, "a, m, v = BatchNormalization<training_mode=1>"),
+    ],
+)
+def test_standardised_weights_are_folded(opset, start, tmp_path):
+    body = f"""{start}(w(1,5,36), w(5), w(5), w(5), p(5));
+        k = Reshape(a, i(5,4,3,3)); y = Conv(x, k)"""
+    report = check_import(model(models.IMAGE, body, opset=opset), tmp_path, None)
+    assert models.types_in(report) == ["Convolution"]
+
+
 def test_training_moves_the_models_weights_and_statistics_but_no_fixed_ones(tmp_path):
     body = """a = Conv(x, w(4,4,1,1)); b = BatchNormalization(a, w(4), w(4), w(4), p(4));
         y = Resize<mode="linear">(b, , f(1,1,2,2))"""

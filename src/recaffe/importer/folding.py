@@ -62,6 +62,15 @@ def infer(proto: onnx.NodeProto, node: Node) -> list[tuple[int, Shape | None]]:
     return results
 
 
+def _standardized_weights(node: Node) -> np.ndarray:
+    """BatchNorm in training mode, as in BiT and NFNet. The evaluator has it from opset 14."""
+    x, scale, bias = (node.constant(i, role) for i, role in enumerate(("input", "scale", "bias")))
+    x = np.moveaxis(x, 1, -1)
+    axes, eps = tuple(range(x.ndim - 1)), node.get("epsilon", 1e-5)
+    y = (x - x.mean(axes, float)) / np.sqrt(x.var(axes, float) + eps) * scale + bias
+    return np.moveaxis(y, -1, 1).astype(x.dtype)
+
+
 class Folder:
     def __init__(self) -> None:
         self._elements = 0
@@ -76,6 +85,8 @@ class Folder:
             raise Unsupported("it is random")
         if any(isinstance(value, onnx.GraphProto) for value in node.attributes.values()):
             raise Unsupported("loops have no translation")
+        if node.op == "BatchNormalization" and node.opset < 14 and len(proto.output) > 1:
+            return [_standardized_weights(node)]
         self._check_size(node)
         feeds = {
             name: x if isinstance(x, np.ndarray) else np.broadcast_to(np.float32(0), x.shape)
