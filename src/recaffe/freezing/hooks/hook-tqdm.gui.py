@@ -1,0 +1,3 @@
+"""Our progress bar is text, and must not bring in matplotlib through tqdm's graphical one."""
+
+excludedimports = ["matplotlib"]
