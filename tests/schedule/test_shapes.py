@@ -20,7 +20,7 @@ from recaffe.schedule.formula import (
     scalar,
 )
 from recaffe.schedule.program import Segment
-from recaffe.schedule.values import FLOAT, INDEX, Argument, Value
+from recaffe.schedule.values import BYTE, FLOAT, INDEX, Argument, Value
 
 X, POOLED, Y, FILTERS = (2, 6, 5, 5), (2, 6, 3, 3), (2, 4, 3, 3), (4, 3, 3, 3)
 WINDOW = Window((3, 3), (1, 1), (0, 0), (1, 1))
@@ -72,6 +72,10 @@ def examples(v):
             **each((6,), f"{norm} dscale dshift scale_total shift_total"),
         ),
         ops.Lrn(response=Response(3, 1, 0.75, 1), **each(X, "x dy"), **ending(X)),
+        ops.NarrowConvolve(x=v(X, BYTE), weights=v(FILTERS), window=WINDOW, groups=2, **ending(Y)),
+        ops.NarrowAverage(x=v(X, BYTE), window=WINDOW, **ending(POOLED)),
+        ops.WeightScales(weights=v(FILTERS), y=v(FILTERS[:1])),
+        ops.GroupMeans(size=2, **each(X, "x dy"), **each(X[:2], "centre y")),
         ops.Softmax(x=v(X), **ending(X)),
         ops.SoftmaxGradient(**each(X, "probabilities dy y")),
         ops.Indices(
@@ -152,6 +156,8 @@ def is_free(op, value, axis):
         return value is op.x
     if isinstance(op, ops.SquaredNorm):
         return value is not op.y
+    if isinstance(op, ops.WeightScales):
+        return axis > 0
     if isinstance(op, ops.RegionPool):
         return value is op.dy and axis > 1
     if isinstance(op, ops.Detect):
@@ -193,4 +199,5 @@ def test_every_kind_of_op_is_tried():
     tried = {type(op) for op in examples(lambda shape, dtype=FLOAT: Value.of_shape(*shape))}
     bases = ops.Op, ops.Producer, ops.Checking
     kinds = {kind for base in bases for kind in base.__subclasses__()} - {*bases}
+    kinds -= {ops.Narrow, ops.Widen}  # No backend sees these.
     assert tried == {kind for kind in kinds if kind.__module__.startswith(ops.__name__)}

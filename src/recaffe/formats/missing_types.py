@@ -9,7 +9,7 @@ from recaffe.errors import did_you_mean
 #: `Message: field field ...;` with the message's name cut short before "Parameter".
 MISSING = {
     "NVIDIA's fork": """DetectNetTransformation TRT detectnet_augmentation_param
-        detectnet_groundtruth_param trt_param; Loss: label_smoothing; Dropout: random_seed;
+        detectnet_groundtruth_param trt_param; Dropout: random_seed;
         ELU: lambda; MultiBoxLoss: ignore_difficult_gt; Pooling: torch_pooling""",
     "Intel's fork": """MKLBatchNorm MnActivation SpatialDropout mn_activation_param
         mn_grad_compress_param multinode spatial_dropout_param; Net: compile_net_state multinode;
