@@ -152,7 +152,7 @@ def normalize(op: ops.Normalize, frame: Frame) -> Array:
 
 def group_means(op: ops.GroupMeans, frame: Frame) -> Array:
     xp, x = frame.backend.xp, frame[op.x]
-    items, channels, pixels = *x.shape[:2], math.prod(x.shape[2:])
+    (items, channels), pixels = x.shape[:2], math.prod(x.shape[2:])
     terms = x.reshape(items, channels, pixels)
     if op.centre is not None:
         terms = terms - frame[op.centre][:, :, None]

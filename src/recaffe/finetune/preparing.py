@@ -107,7 +107,7 @@ def _write(path: Path, message: Message, comment: str) -> None:
 
 
 def _reader(
-    template: pb.LayerParameter, phase: "pb.Phase.ValueType", source: str, batch: int, mirror: bool
+    template: pb.LayerParameter, phase: pb.Phase, source: str, batch: int, mirror: bool
 ) -> pb.LayerParameter:
     layer = pb.LayerParameter(include=[pb.NetStateRule(phase=phase)])
     layer.MergeFrom(template)

@@ -25,8 +25,9 @@ from recaffe.solvers import Solver
 def write_model(solver: Solver) -> int:
     """Write the best weights, and return their step. A few pictures are soon all right, so of the
     tests that tie with the best, the very last counts: its weights have learned more."""
-    assert solver.best is not None and solver.best.path is not None
+    assert solver.best is not None
     (step, score, weights), param = solver.best, solver.param
+    assert weights is not None
     steps, scores = solver.history.score(param.best_score, param.best_test_net)
     if (steps[-1], scores[-1]) == (solver.iter, score) and not param.ema_decay:
         step, weights = solver.iter, layout.WEIGHTS

@@ -4,6 +4,7 @@ Both get the same records. A run that goes back to a snapshot takes back those t
 """
 
 import os
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -92,7 +93,7 @@ class Logs:
         if paths == self._paths or not self._state.is_root:
             return
         logs: list[_Log] = []
-        kinds = {"log_json": JsonLog, "log_tensorboard": EventLog}
+        kinds: dict[str, Callable[[str], _Log]] = {"log_json": JsonLog, "log_tensorboard": EventLog}
         for (name, kind), path in zip(kinds.items(), paths, strict=True):
             try:
                 logs += [kind(os.path.abspath(output_path(definition, path)))] if path else []

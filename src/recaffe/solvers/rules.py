@@ -1,10 +1,10 @@
 """The built-in solvers. `schedule.attributes.Settings` has their formulas side by side."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from recaffe.errors import Error
-from recaffe.schedule.attributes import Settings
+from recaffe.schedule.attributes import Rule, Settings
 from recaffe.solvers.fields import SolverSource, read_definition
 from recaffe.solvers.registry import register_solver
 from recaffe.solvers.solver import Solver
@@ -69,7 +69,7 @@ class AdamSolver(SGDSolver):
 
     __module__ = "caffe"
     history_count = 2
-    _rule = "adam"
+    _rule: ClassVar[Rule] = "adam"
 
     def _check_rule(self) -> None:
         _require_decay(self, "momentum")

@@ -31,7 +31,7 @@ def net_class(text: str) -> Any:
     return cls
 
 
-def _reduce(self: Any, protocol: int) -> tuple:
+def _reduce(self: Any, protocol: int) -> str | tuple:
     if (cls := type(self)) is not net_class(self.source):  # A subclass is found by its name.
         return object.__reduce_ex__(self, protocol)
     return blank_module, (cls.source,), self.__getstate__()

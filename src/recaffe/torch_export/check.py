@@ -49,7 +49,8 @@ def _run(
         for port, name in translation.inputs.items()
     }
     scope = {**vars(written), **given, **dict.fromkeys(translation.optional)}
-    scope["self"], found = written.load(weights), {}
+    scope["self"] = written.load(weights)
+    found: dict[Any, Any] = {}
     torch.default_generator.manual_seed(0)
     for step in translation.steps:
         try:

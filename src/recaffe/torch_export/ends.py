@@ -102,7 +102,7 @@ def _is_fed(network: Network, port: Port) -> bool:
 
 def _outputs(network: Network) -> list[tuple[str, Port]]:
     """Caffe's own; then what else counts in the loss, and what the net would write to files."""
-    last = {}
+    last: dict[int, Port] = {}
     for index, blobs in enumerate(network.wiring.tops):
         last.update((blob, Port(index, slot)) for slot, blob in enumerate(blobs))
     ends = [(network.blob_names[blob], origin(network, last[blob])) for blob in network.outputs]

@@ -34,7 +34,7 @@ def spread(windows: np.ndarray, window: Window, sizes: Shape) -> np.ndarray:
     if _is_mostly_padding(window, sizes, positions):
         total = np.zeros(windows.shape[:2] + tuple(size + 1 for size in sizes), windows.dtype)
         np.add.at(total, _places(window, sizes, positions), windows)
-        return total[(..., *map(slice, sizes))]
+        return total[tuple(map(slice, (*total.shape[:2], *sizes)))]
     padded = np.zeros(windows.shape[:2] + window.padded(sizes, positions), windows.dtype)
     # Taps and positions play the same part, so loop over whichever are fewer.
     few, few_step, many, many_step = window.kernel, window.dilation, positions, window.stride

@@ -65,7 +65,8 @@ def dense_block(scope: Scope, layer: Any, bottom: Variables) -> str:
     param = layer.param.denseblock_param
     if param.use_dropout and param.dropout_amount and scope.own_mode is None:
         warn(f"{layer.place}: the module does not have its dropout, even in training mode.")
-    blobs, values = {}, {}
+    blobs: dict[str, Any] = {}
+    values: dict[str, Any] = {}
     for number, units in enumerate(layer.transitions):
         for index, unit in enumerate(units):
             norm, convolution = (f"transitions.{number}.{3 * index + i}." for i in (0, 2))

@@ -24,10 +24,10 @@ BLOCK = 64
 
 
 class Pieces(NamedTuple):
-    """The arrays are (items, pixels, channels), and the shares (items, count, channels)."""
+    """The arrays are (items, pixels, channels), and the shares (items, pieces, channels)."""
 
     cuts: Words
-    count: Int
+    pieces: Int
     pixels: Int
     channels: Int
     shares: Floats
@@ -36,8 +36,8 @@ class Pieces(NamedTuple):
 @kernel(kind=(VALUES, SQUARES, PRODUCTS))
 def sum_pieces(task: Int, p: Pieces, x: Floats, centre: Floats, dy: Floats, *, kind: int) -> None:
     for piece in loop(p.cuts[task], p.cuts[task + 1]):
-        item, total = piece // p.count, p.shares + piece * p.channels
-        first, last = share(piece % p.count, p.count, p.pixels)
+        item, total = piece // p.pieces, p.shares + piece * p.channels
+        first, last = share(piece % p.pieces, p.pieces, p.pixels)
         zero_floats(total, p.channels)
         for start in loop(first, last, BLOCK):
             for group in vector_groups(0, p.channels, 4):
@@ -62,7 +62,7 @@ def average_groups(task: Int, p: Pieces, size: Int, divisor: Float, y: Floats) -
         means = y + item * p.channels
         for lanes in vectors(p.channels):
             total = Variable(zeros())
-            for piece in loop(item * p.count, (item + 1) * p.count):
+            for piece in loop(item * p.pieces, (item + 1) * p.pieces):
                 total.value += (p.shares + piece * p.channels)[lanes]
             means[lanes] = total.value / divisor
         with when(size > 1):

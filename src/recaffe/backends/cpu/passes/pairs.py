@@ -47,7 +47,7 @@ def _sizes_of(op: Any) -> Geometry | None:
     """From x to the result, for a convolution in bands or the gradient of filters."""
     if isinstance(op, ops.FilterGradient):
         return Geometry(op.x.size(), op.dy.size(), op.window, op.groups)
-    if isinstance(op, ops.Convolve) and runs_in_bands(op) and op.x.rank == 4:
+    if runs_in_bands(op) and isinstance(op, ops.Convolve) and op.x.rank == 4:
         return Geometry(op.x.size(), op.y.size(), op.window, op.groups)
     return None
 

@@ -14,7 +14,7 @@ def group_means(
     x, centre, dy, y = program.operands("x", "centre", "dy", "y")
     count = -(-pixels // _PIECE)
     shares = program.scratch(items * count * channels)
-    p = {"count": count, "pixels": pixels, "channels": channels, "shares": shares}
+    p = {"pieces": count, "pixels": pixels, "channels": channels, "shares": shares}
     cuts = cuts_for(program, items * count, pixels * channels / count)
     operands = {"x": x, "centre": centre, "dy": dy}
     program.launch(groups.sum_pieces(kind), len(cuts) - 1, p=p | {"cuts": cuts}, **operands)
