@@ -135,12 +135,14 @@ def _divided(classes: _Classes, share: float, seed: int) -> tuple[Labelled, Labe
     copies = Counter(digest for pictures in classes.values() for digest in pictures.values())
     train: Labelled = []
     test: Labelled = []
-    for label, pictures in enumerate(classes.values()):
+    # Rounding the running total makes the whole come out right, too.
+    totals = np.rint(share * np.cumsum([0, *map(len, classes.values())]))
+    for label, (pictures, wanted) in enumerate(zip(classes.values(), np.diff(totals), strict=True)):
         paths = list(pictures)
         paths = [paths[index] for index in rng.permutation(len(paths))]
         has_copy = {path: copies[digest] > 1 for path, digest in pictures.items()}
         paths.sort(key=has_copy.__getitem__)
-        count = min(max(round(share * len(paths)), 1), len(paths) - 1)
+        count = min(max(int(wanted), 1), len(paths) - 1)
         test += [(path, label) for path in sorted(paths[:count])]
         train += [(path, label) for path in sorted(paths[count:])]
     return train, test
