@@ -36,6 +36,7 @@ if _typing.TYPE_CHECKING:
     from caffe.classifier import Classifier
     from caffe.detector import Detector
     from caffe.net_spec import NetSpec, layers, params, to_proto
+    from recaffe.data.preprocessor import Preprocessor
     from recaffe.devices import set_device, set_mode_cpu, set_mode_gpu
     from recaffe.errors import CaffeWarning, Error
     from recaffe.export import export_onnx
@@ -68,6 +69,7 @@ __all__ = [
     "NesterovSolver",
     "Net",
     "NetSpec",
+    "Preprocessor",
     "RMSPropSolver",
     "SGDSolver",
     "Solver",
@@ -123,6 +125,7 @@ _NAMES_BY_MODULE = {
     "caffe.classifier": "Classifier",
     "caffe.detector": "Detector",
     "caffe.net_spec": "NetSpec layers params to_proto",
+    "recaffe.data.preprocessor": "Preprocessor",
     "recaffe.devices": "set_device set_mode_cpu set_mode_gpu",
     "recaffe.errors": "CaffeWarning Error",
     "recaffe.export": "export_onnx",
