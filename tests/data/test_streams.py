@@ -192,7 +192,7 @@ def test_a_forked_child_goes_on_from_where_its_parent_was(name, tmp_path, monkey
 
 
 def test_a_failure_reaches_the_caller_at_its_batch_and_can_be_mended(tmp_path, folder):
-    (tmp_path / "list").write_text(f"{folder}/images/0.png 3\n\nlate.png 4\n")
+    (tmp_path / "list").write_text(f"{folder}/images/0.png 3\n\nlate.png 4\n", "utf-8")
     net = network(layer_text("ImageData", f'source: "{tmp_path.as_posix()}/list"'))
     assert next_batch(net)[1] == [3]
     for _ in range(2):

@@ -71,6 +71,20 @@ def test_a_solver_trains_from_and_into_typed_paths():
     assert list(caffe.Net("t2\train.prototxt", caffe.TEST).blobs) == ["x"]
 
 
+@pytest.mark.skipif(os.name != "nt", reason="only Windows has a code page for paths")
+def test_a_path_may_be_in_the_code_page():
+    name = b"\x8a\xe9".decode("mbcs")
+    create(
+        name + r"\net.prototxt",
+        'layer { name: "x" type: "Input" top: "x" input_param { shape {} } }',
+    )
+    for separator in ("/", "\\"):
+        Path("solver.prototxt").write_text(
+            f'net: "{name}{separator}net.prototxt" base_lr: 1', "mbcs"
+        )
+        assert list(caffe.get_solver("solver.prototxt").net.blobs) == ["x"]
+
+
 def test_a_missing_path_says_what_became_of_its_backslashes():
     create("solver.prototxt", r'net: "t2\train.prototxt" base_lr: 1')
     with pytest.raises(caffe.Error, match=r"holds a tab, since .* \\t stands for one"):

@@ -73,7 +73,7 @@ def supply_data(layer: pb.LayerParameter, family: str, folder: Path) -> None:
         source.write_text(f"# 0\n{image}\n3\n256\n256\n2\n1 1.0 0 0 99 99\n0 0.0 9 9 50 50\n")
     else:
         layer.hdf5_data_param.source = str(source)
-        source.write_text(f"{folder / 'rows.h5'}\n")
+        source.write_text(f"{folder / 'rows.h5'}\n", "utf-8")
         with h5py.File(folder / "rows.h5", "w") as file:
             for top in layer.top:
                 file[top] = np.zeros({"data": (20, 4), "label": (20,)}.get(top, (20, 100)))

@@ -168,7 +168,7 @@ def small_solver(folder):
         layer {{ type: "Reduction" name: "loss" bottom: "door" top: "loss" loss_weight: 1 }}""")
     path = Path(folder, "solver.prototxt")
     net = Path(folder, "train.prototxt").as_posix()
-    path.write_text(f'net: "{net}" base_lr: {1 / 1024} lr_policy: "fixed"')
+    path.write_text(f'net: "{net}" base_lr: {1 / 1024} lr_policy: "fixed"', "utf-8")
     solver = caffe.get_solver(str(path))
     solver.net.blobs["x"].data[...] = 1
     return solver

@@ -72,7 +72,7 @@ def image_data(folder, pictures, settings=""):
     for index, pixels in enumerate(pictures):
         Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{index}.png")
         lines.append(f"{folder / f'{index}.png'} 0\n")
-    (folder / "list.txt").write_text("".join(lines))
+    (folder / "list.txt").write_text("".join(lines), "utf-8")
     source = f'source: "{(folder / "list.txt").as_posix()}" batch_size: 1'
     colour = f"is_color: {str(pictures[0].ndim == 3).lower()}"
     settings += f" image_data_param {{ {source} {colour} }}"

@@ -144,16 +144,19 @@ def pictures(tmp_path):
     return pixels.transpose(0, 3, 1, 2)[:, None].astype(np.float32)
 
 
-def test_the_command_preprocesses_pictures_as_its_flags_say(tmp_path, pictures, capsys):
+def test_the_command_preprocesses_pictures_as_its_flags_say(
+    tmp_path, pictures, capsys, monkeypatch
+):
     files, folder = make(tmp_path, INPUT + conv("a", "data")), tmp_path / "pics"
     mean = np.float32([10, 100, 200]).reshape(3, 1, 1)
     image = np.arange(360, dtype=np.float32).reshape(1, 3, 10, 12)
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "mean").write_bytes(caffe.io.array_to_blobproto(image).SerializeToString())
     centre = np.s_[..., 1:9, 2:10]
     cases = {
         "-keep_size -rgb -mean_value 10,100,200 -scale 1/4": (pictures - mean) / 4,
         "-resize 10,12 -mean_value 10,100,200": (pictures[:, :, ::-1] - mean)[centre],
-        f"-mean_file {tmp_path / 'mean'}": (pictures[:, :, ::-1] - image)[centre],
+        "-mean_file mean": (pictures[:, :, ::-1] - image)[centre],
         "-shape data=1,3,10,12 -limit 2": pictures[[0, 2], :, ::-1],
     }
     for (flags, samples), source in zip(
@@ -166,7 +169,7 @@ def test_the_command_preprocesses_pictures_as_its_flags_say(tmp_path, pictures, 
         assert capsys.readouterr().out == f"{report}\n"
 
 
-def test_the_command_names_what_is_wrong(tmp_path, pictures, capsys):
+def test_the_command_names_what_is_wrong(tmp_path, pictures, capsys, monkeypatch):
     files, folder = make(tmp_path, PLAIN), tmp_path / "pics"
     (folder / "2.bmp").write_text("not a picture")
     (tmp_path / "empty").mkdir()
@@ -184,13 +187,16 @@ def test_the_command_names_what_is_wrong(tmp_path, pictures, capsys):
     assert not files.output.exists()
 
 
-def test_a_net_reads_its_own_data_layer_or_takes_samples_in_its_place(tmp_path, capsys):
+def test_a_net_reads_its_own_data_layer_or_takes_samples_in_its_place(
+    tmp_path, capsys, monkeypatch
+):
     pixels = np.random.default_rng(0).integers(0, 256, (10, 3, 8, 8), np.uint8)
-    with lmdb.open(str(tmp_path / "db")) as database, database.begin(write=True) as transaction:
+    monkeypatch.chdir(tmp_path)
+    with lmdb.open("db") as database, database.begin(write=True) as transaction:
         for index, image in enumerate(pixels):
             datum = caffe.io.array_to_datum(image, index % 5)
             transaction.put(b"%d" % index, datum.SerializeToString())
-    source = f'data_param {{ source: "{tmp_path / "db"}" backend: LMDB batch_size: 2 }}'
+    source = 'data_param { source: "db" backend: LMDB batch_size: 2 }'
     text = layer("data", "Data", "", f'top: "label" {source} transform_param {{ scale: 0.25 }}')
     text += conv("a", "data") + linear("fc", "a") + layer("right", "Accuracy", "fc label")
     files = make(tmp_path, text + layer("loss", "SoftmaxWithLoss", "fc label"))

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import re
 import weakref
 
 import numpy as np
@@ -123,7 +124,7 @@ def test_test_nets_come_in_caffes_order_each_in_its_state(tmp_path):
     )
     (tmp_path / "file.prototxt").write_text('name: "file"' + LINE)
     fields = f"""
-        test_net: "{tmp_path}/file.prototxt" test_net_param {{ name: "inline" {LINE} }}
+        test_net: "{tmp_path.as_posix()}/file.prototxt" test_net_param {{ name: "inline" {LINE} }}
         test_iter: [1, 1, 1, 1] test_interval: 5 train_state {{ level: 2 }}
         test_state {{}} test_state {{}} test_state {{ stage: "a" }} test_state {{ level: 3 }}
     """
@@ -152,8 +153,9 @@ def test_weights_fill_train_and_test_only_layers_from_several_files(tmp_path):
         for name in names:
             net.params[name][0].data[...] = value
         net.save(tmp_path / f"{value}.caffemodel")
+    folder = tmp_path.as_posix()
     fields = (
-        f'test_iter: 1 test_interval: 1 weights: "{tmp_path}/3.caffemodel, {tmp_path}/4.caffemodel"'
+        f'test_iter: 1 test_interval: 1 weights: "{folder}/3.caffemodel, {folder}/4.caffemodel"'
     )
     solver = caffe.get_solver(definition(fields, LINE + extra))
     params = solver.test_nets[0].params
@@ -233,7 +235,7 @@ def test_a_dropped_solver_is_freed_at_once_and_its_net_lives_on():
 def test_a_bad_field_is_refused_before_any_step(tmp_path, fields, message):
     path = tmp_path / "solver.prototxt"
     path.write_text(str(definition(fields)))
-    with pytest.raises(caffe.Error, match=f"^{path}: .*{message}"):
+    with pytest.raises(caffe.Error, match=f"^{re.escape(str(path))}: .*{message}"):
         caffe.get_solver(path).step(1)
 
 

@@ -59,11 +59,11 @@ test_iter: 2 test_interval: 4 test_compute_loss: true display: 2 average_loss: 3
 
 def make_solver(caffe, folder, rule, variant, extra=""):
     """A solver with seeded weights, whose batch depends only on the iteration."""
-    net_path = os.path.join(folder, "net.prototxt")
-    solver_path = os.path.join(folder, "solver.prototxt")
+    folder = folder.replace(os.sep, "/")
+    net_path, solver_path = f"{folder}/net.prototxt", f"{folder}/solver.prototxt"
     with open(net_path, "w") as file:
         file.write(NET)
-    with open(solver_path, "w") as file:
+    with open(solver_path, "w", encoding="utf-8") as file:
         file.write(
             f'net: "{net_path}" type: "{rule}" {RULES[rule]} {VARIANTS[variant]} {extra}\n'
             f'weight_decay: 0.03 max_iter: {STEPS} snapshot_prefix: "{folder}/run"'

@@ -1,6 +1,7 @@
 """A parser of prototxts that keeps lines, and goes on after a fault so as to report them all."""
 
 import functools
+import os
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -226,6 +227,8 @@ class _Parser:
             if known.name in PATH_FIELDS and is_text and (typed := self._path_as_typed(known)):
                 return typed
             content = self._read_strings()
+            if known.name in PATH_FIELDS and is_text and os.name == "nt":
+                return tokens.decode_path(content)
             if known.type == FieldDescriptor.TYPE_STRING:
                 return self._text(content, line)
             if is_text:
@@ -249,11 +252,11 @@ class _Parser:
         if "\\" not in token or following[:1] in QUOTES:
             return None
         try:
-            typed = tokens.decode_name(tokens.quoted_bytes(token))
+            typed = tokens.decode_path(tokens.quoted_bytes(token))
         except ValueError:
             return None
         try:
-            read = tokens.decode_name(tokens.string_bytes(token))
+            read = tokens.decode_path(tokens.string_bytes(token))
         except ValueError:
             read = None
         if not is_meant_as_typed(known.name, typed, read, self.path):

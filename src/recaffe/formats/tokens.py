@@ -4,6 +4,8 @@ The syntax is protobuf's text format, widened to what editors and web pages make
 """
 
 import codecs
+import contextlib
+import os
 import re
 import unicodedata
 
@@ -61,6 +63,15 @@ def decode_name(content: bytes) -> str:
         return content.decode()
     except UnicodeDecodeError:
         return content.decode("latin-1")
+
+
+def decode_path(content: bytes) -> str:
+    """On Windows, Caffe took a path in the system's code page, and scripts still write it so."""
+    if os.name == "nt":
+        for encoding in ("utf-8", "mbcs"):
+            with contextlib.suppress(UnicodeDecodeError):
+                return content.decode(encoding)
+    return decode_name(content)
 
 
 def tokenize(text: str) -> tuple[list[str], list[int]]:
