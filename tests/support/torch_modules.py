@@ -37,9 +37,6 @@ def check_module(case: Case, passes: int = 1, backend=None):
         key: inputs[key] if key in inputs else parameter_for(module, blobs[key].data)
         for key in layers.variables(case, net)
     }
-    for node in net.nodes:  # No gradient is forced into a loss's targets, but autograd gives one.
-        if node.layer.type == "SigmoidCrossEntropyLoss" and not node.propagate_down[1]:
-            variables.pop(node.layer.param.bottom[1], None)
     for _ in range(passes):
         layers.put(net, case.inputs)
         net.clear_param_diffs()

@@ -45,6 +45,7 @@ FORKS = {
         forced=False,
         force_backward=True,
     ),
+    "Upsample/large": layer_case("Upsample", "upsample_param { scale: 41 }", [(1, 1, 3, 2)]),
     "GroupNorm": layer_case("GroupNorm", "group_norm_param { num_groups: 2 }", [(2, 6, 3, 2)]),
     "SoftmaxWithLoss/smooth": layer_case(
         "SoftmaxWithLoss",
@@ -89,6 +90,7 @@ _FIRSTS = {name.partition("/")[0]: name for name in reversed([*STOCK, *FORKS])}
 ONE_OF_EACH = [
     name for key, name in _FIRSTS.items() if key not in ("WarpCTCLoss", "CtcLoss", "Parameter")
 ]
+SIZED_BY_VALUES = ("DetectionOutput", "Filter", "Proposal", "YOLO")
 
 
 @pytest.fixture(autouse=True)
@@ -133,7 +135,7 @@ def test_the_forks_layers(name):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:an exported recurrent")
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_each_layer_passes_torch_export_and_runs_from_a_file(name, tmp_path):
+def test_each_layer_passes_torch_export_moves_and_runs_from_a_file(name, tmp_path):
     case = FORKS[name] if name in FORKS else stock_case(name, 0)
     (module, inputs), (other, _) = converted(case), converted(case)
     arguments = tuple(x.detach() for x in inputs.values())
@@ -141,6 +143,9 @@ def test_each_layer_passes_torch_export_and_runs_from_a_file(name, tmp_path):
     expected = as_dict(module(*arguments), ["y"])
     for key, y in as_dict(program(*arguments), ["y"]).items():
         assert_close(y.detach(), expected[key].detach(), what=key)
+    # Without contents, this device fails on any tensor that has been left on another.
+    if name.partition("/")[0] not in SIZED_BY_VALUES:
+        module.to("meta")(*(x.to("meta") for x in arguments))
     net = Net._wrap(build(dataclasses.replace(case, phase=pb.TEST)))
     assert caffe.export_torch(net, None, tmp_path / "net.py").error < 1e-4
 

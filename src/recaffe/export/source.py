@@ -197,17 +197,19 @@ class Source:
 
 def _check_layers(model: Model, shapes: Mapping[str, Shape]) -> None:
     """Refuse early what would otherwise fail for a reason that is beside the point."""
+    foreign = [spec for spec in model.specs() if _needs_python(model, spec.param)]
+    if foreign:
+        others = ", ".join(repr(spec.param.name) for spec in foreign[1:])
+        advice = f"Remove the layer{others and f', and also {others}'}."
+        raise foreign[0].place.error(f"Python code cannot be exported. {advice}")
     for spec in model.specs():
-        param, python = spec.param, spec.param.python_param
+        param = spec.param
         if param.type == "Input":
             for name in (name for name in param.top if name not in shapes):
                 raise spec.place.error(
                     f"the input {name!r} has no shape. Give it one, in the prototxt or with the "
                     "shape option."
                 )
-        elif param.type == "Python" and "Python" not in model.custom:
-            if not model.allow_python and (python.module, python.layer) not in replacements:
-                raise spec.place.error("Python code cannot be exported. Remove the layer.")
         elif not param.bottom and param.type.endswith("Data") and param.type != "DummyData":
             raise spec.place.error(
                 "a layer that supplies data cannot be exported. Export the deploy prototxt, "
@@ -215,6 +217,14 @@ def _check_layers(model: Model, shapes: Mapping[str, Shape]) -> None:
             )
     if not model.inputs:
         raise Error(f"{model.definition.path or 'the net'} has no Input layer to export.")
+
+
+def _needs_python(model: Model, layer: pb.LayerParameter) -> bool:
+    """Whether it names a module that may not be imported, and that nothing stands in for."""
+    has_stand_in = (layer.python_param.module, layer.python_param.layer) in replacements
+    return layer.type == "Python" and not (
+        model.allow_python or has_stand_in or "Python" in model.custom
+    )
 
 
 def _same_file(first: PathLike, second: PathLike) -> bool:

@@ -26,12 +26,19 @@ def check(
 ) -> list[float]:
     """The largest error for each set of input shapes. Raises at a mismatch."""
     drawn = [port for step in translation.steps if step.is_random for port in step.tops]
+    # The tops of layers that draw their data, which the module takes as inputs.
+    supplied = [port for port in translation.inputs if network.layers[port.layer].type != "Input"]
+    drawn += supplied
     watched = {*translation.ends.outputs.values(), *watched_ports(network), *drawn}
     watched.update(source for port in drawn for source in network.wiring.sources[port.layer])
     states = network.state_of_layers()
 
     def run(inputs: Arrays, everything: bool) -> dict[Port, np.ndarray]:
         network.restore_layers(states)  # Each run loads the module afresh.
+        for port in supplied:
+            network.forward(port.layer, port.layer)
+            values = network.nodes[port.layer].tops[port.slot].values.read_host()
+            inputs = inputs | {name_of(network, port): values.copy()}
         with plain_torch(), torch.no_grad():
             found = _run(network, translation, written, weights, inputs)
         ports = found if everything else {origin(network, port) for port in watched}
@@ -50,7 +57,7 @@ def _run(
     }
     scope = {**vars(written), **given, **dict.fromkeys(translation.optional)}
     scope["self"] = written.load(weights)
-    found: dict[Any, Any] = {}
+    found = {port: given[name] for port, name in translation.inputs.items()}
     torch.default_generator.manual_seed(0)
     for step in translation.steps:
         try:

@@ -1,6 +1,7 @@
 """Pieces of Python source. Any text that is not `Code` is written as a string literal."""
 
 import inspect
+import itertools
 import keyword
 import math
 import re
@@ -120,18 +121,24 @@ def compact(sizes: Sequence[int]) -> int | tuple[int, ...]:
 
 
 def wrapped(line: str, indent: int) -> list[str]:
-    """Broken within its brackets, if it is too long and has no strings with brackets or commas."""
-    margin, depth, cuts = " " * indent, 0, [0]
-    for index, letter in enumerate(line if indent + len(line) > WIDTH else ""):
-        depth += (letter in "([") - (letter in ")]")
-        if depth and line[index : index + 2] == ", ":
-            cuts.append(index + 2)
-    lines = [margin]
-    for start, end in zip(cuts, [*cuts[1:], None], strict=True):
-        if start and len(lines[-1] + line[start:end].rstrip()) > WIDTH:
-            lines.append(margin + "    ")
-        lines[-1] += line[start:end]
+    """Broken within its brackets if it is too long. Its strings may hold no bracket or comma."""
+    lines = [" " * indent]
+    for number, piece in enumerate(_pieces(line, WIDTH - indent - 4)):
+        if number and len(lines[-1] + piece.rstrip()) > WIDTH:
+            lines.append(" " * (indent + 4))
+        lines[-1] += piece
     return [each.rstrip() for each in lines]
+
+
+def _pieces(text: str, width: int, depth: int = 0) -> list[str]:
+    """Cut after its outermost commas in brackets, and again wherever a piece is still too long."""
+    depths = list(itertools.accumulate(((c in "([") - (c in ")]") for c in text), initial=depth))
+    cuts = [m.end() for m in re.finditer(", (?=.)", text) if depths[m.end()]]
+    if len(text) <= width or not cuts:
+        return [text]
+    outermost = min(depths[cut] for cut in cuts)
+    ends = [0, *(cut for cut in cuts if depths[cut] == outermost), len(text)]
+    return [p for a, b in itertools.pairwise(ends) for p in _pieces(text[a:b], width, depths[a])]
 
 
 class Names:

@@ -33,8 +33,6 @@ def convert(net: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
         )
     _warn_of(network.precision)
     with network.lock.held:
-        for node in network.nodes:
-            node.reshape_if_changed()
         ends = find_ends(network, inputs, named_ports(network, outputs))
         return _module(translate(network, ends)).train(network.state.phase == pb.TRAIN)
 

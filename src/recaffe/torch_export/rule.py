@@ -32,8 +32,12 @@ class Submodule:
 class Scope:
     """What a rule is given to work with, for one layer."""
 
-    def __init__(self, layer: Layer, tops: Sequence[Any], name: Callable[[], str]) -> None:
+    def __init__(
+        self, layer: Layer, tops: Sequence[Any], name: Callable[[], str], are_data: Sequence[bool]
+    ) -> None:
         self.layer, self._name = layer, name
+        #: For each bottom, whether no parameter leads to it.
+        self.are_data = are_data
         #: The blobs.
         self.tops = tops
         self.submodule: Submodule | None = None

@@ -38,7 +38,7 @@ def importing_source(translation: Translation) -> str:
 def standalone_source(translation: Translation, suffix: str) -> str:
     """It holds what it needs of the library, and loads the weights from a file with `suffix`."""
     parts = [_class(translation), _LOAD.format(suffix=literal(suffix))]
-    used = definitions.names_in(ast.parse("\n".join(parts)))
+    used = {name for part in parts for name in definitions.names_in(ast.parse(part))}
     for definition in definitions.needed(used).values():
         parts.append(definition.text)
         used = used | definition.uses
@@ -60,22 +60,15 @@ def _header(used: set[str]) -> str:
 
 def _class(translation: Translation) -> str:
     modes = [f"self.{name}.{'train' if on else 'eval'}()" for name, on in translation.modes.items()]
-    tables: Any = {
-        "layer_names": translation.layer_names,
-        "loss_weights": translation.ends.loss_weights,
-    }
-    blocks = []
-    for name, table in tables.items():
-        blocks.append(
-            [f"    # {_COMMENTS[name]}", *_table(f"{name} = ", table, 4)] if table else []
-        )
     setup = ["super().__init__()", *translation.setup, *["self.train()"] * bool(modes)]
-    blocks.append(_method("__init__(self)", setup))
-    blocks.append(_forward(translation))
+    blocks = [_method("__init__(self)", setup), _forward(translation)]
     if modes:
         note = '"""These layers keep their mode, as their definitions in Caffe say."""'
         body = [note, "super().train(mode)", *modes, "return self"]
         blocks.append(_method("train(self, mode=True)", body))
+    tables: Any = translation.layer_names, translation.ends.loss_weights
+    for (name, comment), table in zip(_COMMENTS.items(), tables, strict=True):
+        blocks.append([f"    # {comment}", *_table(f"{name} = ", table, 4)] if table else [])
     return "class Net(nn.Module):\n" + "\n\n".join("\n".join(block) for block in blocks if block)
 
 

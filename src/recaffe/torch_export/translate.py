@@ -69,6 +69,8 @@ class _Translator:
         )
         self.weights = Weights(network, written)
         self.variables: dict[Port, Variable] = {}
+        #: The tops that parameters lead to. Those at which the net is cut may be among them.
+        self.learned = {port for port in ends.inputs if network.nodes[port.layer].bottoms}
         #: The last layer that reads each top.
         self.last_uses = {port: i for i in ends.layers for port in sources(network, i)}
         self.last_uses |= dict.fromkeys(ends.outputs.values(), len(network.layers))
@@ -118,9 +120,11 @@ class _Translator:
         if type(layer) is DummyData:
             bottoms = list(tops.values())
             result.optional += bottoms
-        scope = Scope(
-            layer, node.tops, functools.partial(self.layer_names.new, layer.name, "layer")
-        )
+        are_data = [port not in self.learned for port in sources(self.network, index)]
+        if layer.blobs or not all(are_data):
+            self.learned.update(tops)
+        new_name = functools.partial(self.layer_names.new, layer.name, "layer")
+        scope = Scope(layer, node.tops, new_name, are_data)
         given = rule_for(layer)(scope, layer, bottoms)
         expression = given if isinstance(given, str) else ", ".join(given[: len(tops)])
         if scope.submodule is not None:

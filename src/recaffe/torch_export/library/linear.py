@@ -15,20 +15,20 @@ def lined_up(operand: Tensor, x: Tensor, axis: int) -> Tensor:
 
 
 class Scale(nn.Module):
-    """x * weight + bias, which cover the axes from `axis` on. The weight may be an input."""
+    """x * weight + bias, repeated over x's last `trailing` axes. The weight may be an input."""
 
     def __init__(
-        self, shape: Sequence[int], axis: int = 1, weight: bool = True, bias: bool = False
+        self, shape: Sequence[int], trailing: int = 2, weight: bool = True, bias: bool = False
     ) -> None:
         super().__init__()
-        self.axis = axis
+        self.spread = (..., *[None] * trailing)
         self.weight = nn.Parameter(torch.ones(shape)) if weight else None
         self.bias = nn.Parameter(torch.zeros(shape)) if bias else None
 
     def forward(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         weight = self.weight if weight is None else weight
-        y = x if weight is None else x * lined_up(weight, x, self.axis)
-        return y if self.bias is None else y + lined_up(self.bias, x, self.axis)
+        y = x if weight is None else x * weight[self.spread]
+        return y if self.bias is None else y + self.bias[self.spread]
 
 
 class TransposedLinear(nn.Module):

@@ -83,13 +83,15 @@ def embed(scope: Scope, layer: Any, bottom: Variables) -> str:
 @rule("Scale", "Bias")
 def scale(scope: Scope, layer: Any, bottom: Variables) -> str:
     x, covered = bottom[0], (bottom[1] if len(bottom) == 2 else layer.blobs[0]).dims
-    axis, is_bias = layer.axis % x.rank if covered else 0, layer.type == "Bias"
+    later = x.rank - layer.axis % x.rank - len(covered) if covered else 0
+    is_bias = layer.type == "Bias"
     if not layer.blobs:
-        later = x.rank - axis - len(covered) if covered else 0
         operand = f"{bottom[1]}[...{', None' * later}]" if later else bottom[1]
         return f"{x} {'+' if is_bias else '*'} {operand}"
     names = WEIGHTS[is_bias or len(bottom) == 2 :][: len(layer.blobs)]
-    maker = call(linear.Scale, covered, axis=axis, weight="weight" in names, bias="bias" in names)
+    maker = call(
+        linear.Scale, covered, trailing=later, weight="weight" in names, bias="bias" in names
+    )
     return call(scope.module(maker, names), *bottom)
 
 

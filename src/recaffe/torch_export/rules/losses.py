@@ -3,7 +3,7 @@
 from typing import Any
 
 from recaffe.formats import caffe_pb2 as pb
-from recaffe.torch_export.code import call, first
+from recaffe.torch_export.code import Code, call, first
 from recaffe.torch_export.library import faces, linear, losses
 from recaffe.torch_export.rule import Scope, Variables, rule
 from recaffe.torch_export.rules.linear import rows_of
@@ -15,6 +15,11 @@ def divisor(layer: Any) -> str | float:
     return layer.normalization.fixed_divisor(0, 0) if mode in ("none", "pre_fixed") else mode
 
 
+def _target(scope: Scope, bottom: Variables, index: int) -> Code:
+    """Caffe sends a gradient to a target only for the sake of parameters, never of the input."""
+    return bottom[index].call("detach") if scope.are_data[index] else bottom[index]
+
+
 @rule("SoftmaxWithLoss", "SoftmaxWithLossOHEM", "InfogainLoss")
 def softmax_loss(scope: Scope, layer: Any, bottom: Variables) -> list[Any]:
     options = {
@@ -24,7 +29,7 @@ def softmax_loss(scope: Scope, layer: Any, bottom: Variables) -> list[Any]:
         "smoothing": layer.smoothing or 0,
     }
     if len(bottom) == 3:
-        options["matrix"] = bottom[2]
+        options["matrix"] = _target(scope, bottom, 2)
     elif layer.type == "InfogainLoss":
         maker = call(linear.Constants, (layer.view.classes,) * 2)
         options["matrix"] = call(scope.module(maker, values={"values0": layer.stored}), None)
@@ -37,7 +42,13 @@ def softmax_loss(scope: Scope, layer: Any, bottom: Variables) -> list[Any]:
 
 @rule("SigmoidCrossEntropyLoss")
 def sigmoid_loss(scope: Scope, layer: Any, bottom: Variables) -> str:
-    return call(losses.sigmoid_loss, *bottom, divisor(layer), ignored=layer.normalization.ignored)
+    return call(
+        losses.sigmoid_loss,
+        bottom[0],
+        _target(scope, bottom, 1),
+        divisor(layer),
+        ignored=layer.normalization.ignored,
+    )
 
 
 @rule("EuclideanLoss")

@@ -21,6 +21,9 @@ from recaffe.torch_export.library import (
 )
 from recaffe.torch_export.rule import Scope, Variables, rule
 
+#: nn.Upsample multiplies by 1 / scale in float32, which misses a pixel at a scale of 41.
+_MOST_EXACT_SCALE = 40
+
 
 def _method(scope: Scope, name: str) -> tuple[str, bool | None]:
     """The library's name for it, and the mode that it keeps."""
@@ -77,6 +80,9 @@ def interp(scope: Scope, layer: Any, bottom: Variables) -> str:
 
 @rule("Upsample")
 def upsample(scope: Scope, layer: Any, bottom: Variables) -> str:
+    if len(bottom) == 1 and max(layer.scales) > _MOST_EXACT_SCALE:
+        rows = bottom[0].call("repeat_interleave", layer.scales[0], 2)
+        return call(f"{rows}.repeat_interleave", layer.scales[1], 3)
     if len(bottom) == 1:
         return call(scope.module(call(nn.Upsample, scale_factor=compact(layer.scales))), *bottom)
     sizes = map(affine, bottom[0].sizes(2), layer.scales, [-each for each in layer.trim])
