@@ -19,6 +19,7 @@ import caffe
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.net import Network
+from recaffe.net.pycaffe import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore::caffe.CaffeWarning")
 
@@ -99,11 +100,10 @@ def test_it_exports(published):
 
 
 def round_trip(published):
-    """A detection head is cut off where the error says."""
+    """A detection head is cut off where the error says, and its scores and offsets compared."""
     paths = [published.folder / f"back.{suffix}" for suffix in ("onnx", "prototxt", "caffemodel")]
-    net = caffe.Net(str(published.model), caffe.TEST, weights=published.weights)
-    for name, shape in published.shapes.items():
-        net.blobs[name].reshape(*shape)
+    net = Net._wrap(Network(published.model, pb.TEST, defers=True, shapes=published.shapes))
+    net.copy_from(published.weights)
     expected = forward(net, published.inputs)
     caffe.export_onnx(net, None, paths[0])
     try:
@@ -111,9 +111,13 @@ def round_trip(published):
     except caffe.Error as error:
         assert "(NonMaxSuppression)" in str(error)
         (cut,) = shlex.split(re.search("before them: -outputs (.*)", str(error))[1])
-        report = caffe.import_onnx(*paths, shapes=published.shapes, outputs=cut)
-        expected = {name: net.blobs[name].data for name in report.outputs if name in net.blobs}
-    print(f"\n{published.name}: import error {report.error:.0e}, compared {list(expected)}")
+        layers = load_net(published.model).param.layer
+        head = next(layer for layer in layers if layer.type in ("DetectionOutput", "Python"))
+        expected = {name: net.blobs[name].data for name in head.bottom[:2]}
+        report = caffe.import_onnx(
+            *paths, shapes=published.shapes, outputs=[*cut.split(","), *expected]
+        )
+    print(f"\n{published.name}: import error {report.error:.0e}")
     results = forward(opened(report), {name: published.inputs[name] for name in report.inputs})
     assert_same({name: results[name] for name in expected}, expected, 1e-3)
 

@@ -78,7 +78,7 @@ def published(name):
     return module.eval()
 
 
-def through_onnx(name, folder, **options):
+def through_onnx(name, folder, dynamo=False, **options):
     """An input, PyTorch's outputs, and the import's report."""
     module, torch = published(name), pytest.importorskip("torch")
     x = torch.randn(1, 3, 96, 96)
@@ -86,7 +86,9 @@ def through_onnx(name, folder, **options):
         ys = module(x)
     expected = {f"y{i}": y.numpy() for i, y in enumerate(ys if isinstance(ys, list) else [ys])}
     names = {"input_names": ["x"], "output_names": list(expected)}
-    torch.onnx.export(module, (x,), folder / "net.onnx", dynamo=False, opset_version=17, **names)
+    if dynamo:
+        pytest.importorskip("onnxscript")
+    torch.onnx.export(module, (x,), folder / "net.onnx", dynamo=dynamo, **names)
     paths = [folder / f"net.{suffix}" for suffix in ("onnx", "prototxt", "caffemodel")]
     return {"x": x.numpy()}, expected, caffe.import_onnx(*paths, **options)
 
@@ -99,8 +101,9 @@ def through_onnx(name, folder, **options):
     """resnet18.a1_in1k resnet50.a1_in1k mobilenet_v2 mobilenet_v3_large efficientnet_b0
     shufflenet_v2_x1_0 densenet121 UNet Yolo""".split(),  # noqa: SIM905
 )
-def test_caffe_1_0_gives_pytorchs_results(name, tmp_path):
-    inputs, expected, _ = through_onnx(name, tmp_path)
+@pytest.mark.parametrize("dynamo", [False, True], ids=["older", "newer"])
+def test_caffe_1_0_gives_pytorchs_results(name, dynamo, tmp_path):
+    inputs, expected, _ = through_onnx(name, tmp_path, dynamo)
     ours = models.in_caffe_1_0(tmp_path, {"net": inputs})["net"]
     print(name, max(abs(ours[key] - y).max() / abs(y).max() for key, y in expected.items()))
     assert_same(ours, expected, 1e-3)

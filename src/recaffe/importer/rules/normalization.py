@@ -59,8 +59,8 @@ def standardize(draft: Draft, x: Tensor, over: Sequence[int], eps: float) -> Ten
 
 def _groups(x: Tensor, over: Sequence[int]) -> int:
     """If the axes span groups of whole planes of an image, how many an item has. Otherwise 0."""
-    shape = x.blob.shape
-    if len(shape) < 4 or not x.is_in_order or list(over) != list(range(x.rank - len(over), x.rank)):
+    shape, is_last = x.blob.shape, list(over) == list(range(x.rank - len(over), x.rank))
+    if len(shape) < 4 or max(shape[2:]) == 1 or not (is_last and x.is_in_order):
         return 0
     size, rest = divmod(math.prod(x.shape[axis] for axis in over), math.prod(shape[2:]))
     return 0 if rest or shape[1] % size else shape[1] // size
