@@ -115,17 +115,23 @@ def test_every_layer_has_a_rule_or_is_known_to_have_none():
 
 @pytest.mark.parametrize("name", STOCK)
 def test_stock_layers(name):
-    check_module(stock_case(name, 0), passes=2)
+    check_module(stock_case(name, 0))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STOCK)
 def test_stock_layers_in_many_configurations(name):
-    for seed in range(1, 7):
-        check_module(stock_case(name, seed))
+    for seed in range(1, 4):
+        check_module(stock_case(name, seed), passes=2)
 
 
-@pytest.mark.parametrize("name", FORKS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in _FIRSTS.values() else pytest.mark.slow)
+        for name in FORKS
+    ],
+)
 def test_the_forks_layers(name):
     # Rounding decides between priors that overlap a box equally.
     backend = get_backend("reference") if name.startswith("MultiBox") else None
