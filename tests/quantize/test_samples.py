@@ -169,7 +169,7 @@ def test_the_command_preprocesses_pictures_as_its_flags_say(
         assert capsys.readouterr().out == f"{report}\n"
 
 
-def test_the_command_names_what_is_wrong(tmp_path, pictures, capsys, monkeypatch):
+def test_the_command_names_what_is_wrong(tmp_path, pictures, capsys):
     files, folder = make(tmp_path, PLAIN), tmp_path / "pics"
     (folder / "2.bmp").write_text("not a picture")
     (tmp_path / "empty").mkdir()
