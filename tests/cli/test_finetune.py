@@ -66,6 +66,11 @@ NETS = {
     + pool("label", "conv")
     + layer("loss", "Reshape", "label", "reshape_param { shape { dim: [10, -1] } }")
     + linear("classifier", "loss"),
+    "as imported, with a pooling that only gives a size": body()
+    + layer("size", "Pooling", "conv", "pooling_param { kernel_size: 2 }")
+    + layer_text("crop", "Crop", ["conv", "size"], ["crop"], "")
+    + pool("pool", "crop")
+    + linear("fc", "pool"),
     "V1": f"""input: "data" input_dim: 1 input_dim: 3 input_dim: 8 input_dim: 8
         layers {{ name: "conv" type: CONVOLUTION bottom: "data" top: "conv" blobs_lr: 1 blobs_lr: 2
                   convolution_param {{ num_output: 4 kernel_size: 3 {FILLER} }} }}

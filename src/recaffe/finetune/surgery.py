@@ -83,6 +83,9 @@ def training_net(
             layer.batch_norm_param.moving_average_fraction = MOVING_AVERAGE
         elif layer.type == "BatchNorm":
             layer.batch_norm_param.use_global_stats = True
+        elif layer.type == "Crop" and not layer.propagate_down:
+            # A layer that only gives it a shape, as in an imported net, then need not run at all.
+            layer.propagate_down.extend([True, False])
         if layer.name != classifier.name:
             for index in range(blob_counts.get(layer.name, 0)):
                 (layer.param[index] if index < len(layer.param) else layer.param.add()).lr_mult = 0
