@@ -15,6 +15,7 @@ from recaffe.errors import Error, did_you_mean
 from recaffe.formats.images import READABLE_FORMATS
 from recaffe.formats.limits import MAX_ELEMENTS
 from recaffe.formats.stored import legacy_shape
+from recaffe.system import memory_limit
 
 __all__ = [
     "Transformer",
@@ -30,7 +31,6 @@ __all__ = [
     "resize_image",
 ]
 
-_MOST_BYTES = 64 << 30
 _LEGACY_DIMS = ("num", "channels", "height", "width")
 _LUMINANCE = np.array([0.2125, 0.7154, 0.0721])  # of red, green and blue, as in scikit-image
 
@@ -143,7 +143,7 @@ def resize_image(im: ArrayLike, new_dims: Any, interp_order: int = 1) -> np.ndar
     # Rows are resampled first, and each step holds three arrays of doubles.
     values = size[0] * max(size[1], image.shape[1]) * image.shape[2]
     with contextlib.suppress(MemoryError):
-        if 8 * (3 * values + 6 * (interp_order + 1) * max(size)) < _MOST_BYTES:
+        if 8 * (3 * values + 6 * (interp_order + 1) * max(size)) < memory_limit():
             return resize(image, size, interp_order).astype(np.float32)
     raise Error(f"cannot resize to {shape}: that does not fit in memory")
 
