@@ -35,9 +35,9 @@ if len(classes) < 2 or len(lines) < 5:
     parser.error(f"{args.pictures} needs a subfolder of pictures for each of two or more classes")
 random.Random(0).shuffle(lines)
 held = len(lines) // 5
-Path("tuned_test.txt").write_text("".join(lines[:held]))
-Path("tuned_train.txt").write_text("".join(lines[held:]))
-Path("tuned_classes.txt").write_text("\n".join(classes) + "\n")
+Path("tuned_test.txt").write_text("".join(lines[:held]), "utf-8")
+Path("tuned_train.txt").write_text("".join(lines[held:]), "utf-8")
+Path("tuned_classes.txt").write_text("\n".join(classes) + "\n", "utf-8")
 
 shape, imported = (1, 3, args.size, args.size), ("imported.prototxt", "imported.caffemodel")
 if args.onnx:
@@ -51,7 +51,7 @@ else:
     module = timm.create_model("resnet18.a1_in1k", pretrained=True)
     caffe.from_torch(module, np.zeros(shape, np.float32), *imported)
 
-definition = text_format.Parse(Path(imported[0]).read_text(), caffe_pb2.NetParameter())
+definition = text_format.Parse(Path(imported[0]).read_text("utf-8"), caffe_pb2.NetParameter())
 first, *body, last = definition.layer
 if last.type != "InnerProduct":
     parser.error(f"the model must end in a fully connected layer, but ends in {last.type}")
@@ -69,7 +69,7 @@ convert.convolution_param.num_output = 3
 convert.convolution_param.kernel_size.append(1)
 first.name = first.top[0] = "picture"
 deploy = caffe_pb2.NetParameter(name="tuned", layer=[first, convert, *body, last])
-Path("tuned.prototxt").write_text(str(deploy))
+Path("tuned.prototxt").write_text(str(deploy), "utf-8")
 
 
 def reader(source, batch, phase):

@@ -41,7 +41,7 @@ def why_no_gpu() -> str:
     if _is_cpu_only():
         return "CAFFE_CPU_ONLY is set"
     if find_spec("torch") is None:
-        return "GPUs need PyTorch, which is not installed (pip install 'recaffe[torch]')"
+        return 'GPUs need PyTorch, which is not installed (pip install "recaffe[torch]")'
     return "PyTorch finds no CUDA or Apple GPU on this machine"
 
 

@@ -1,5 +1,6 @@
 """What an import writes, what it refuses, and how it says so."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -141,10 +142,12 @@ def test_weights_beside_the_file_are_read_only_from_inside_its_folder(tmp_path):
     assert_same(forward(opened(report), inputs), theirs)
 
     (folder / "weights").rename(tmp_path / "weights")
-    (folder / "link").symlink_to(tmp_path / "weights")
+    with contextlib.suppress(OSError):  # On Windows a link takes a privilege.
+        (folder / "link").symlink_to(tmp_path / "weights")
+    links = ["link"] * (folder / "link").is_symlink()
     (folder / "short").write_bytes(b"1234")
     made = onnx.load(path, load_external_data=False)
-    causes = dict.fromkeys(["../weights", str(tmp_path / "weights"), "link"], "outside")
+    causes = dict.fromkeys(["../weights", str(tmp_path / "weights"), *links], "outside")
     for location, cause in (causes | {"weights": "missing", "short": "only 4 bytes"}).items():
         made.graph.initializer[0].external_data[0].value = location
         path.write_bytes(made.SerializeToString())

@@ -78,7 +78,7 @@ def test_a_stop_in_the_middle_of_a_test_repeats_that_test(tmp_path, capsys):
 )
 def test_where_snapshots_go(tmp_path, prefix, stem):
     caffe.get_solver(write_run(tmp_path / "model", snapshot_prefix=prefix)).snapshot()
-    found = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*_iter_*")}
+    found = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*_iter_*")}
     assert found == {f"{stem}_iter_0.caffemodel", f"{stem}_iter_0.solverstate"}
 
 
@@ -143,7 +143,7 @@ def test_resume_takes_the_newest_whole_snapshot(tmp_path, capsys):
     assert main(train) == 0
     output = capsys.readouterr().err
     assert output.count("not a whole snapshot") == 3
-    assert "Resuming from snapshots/run_iter_6.solverstate" in output
+    assert "Resuming from snapshots/run_iter_6.solverstate" in output.replace("\\", "/")
     np.testing.assert_array_equal(saved_weights(tmp_path, 12), expected)
 
 

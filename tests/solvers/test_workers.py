@@ -211,7 +211,7 @@ def test_torchrun_restarts_a_killed_worker_from_the_last_snapshot(tmp_path, star
         timeout=600,
     )
     assert result.returncode == 0, result.stderr
-    assert "Resuming from snapshots/run_iter_4.solverstate" in result.stderr
+    assert "Resuming from snapshots/run_iter_4.solverstate" in result.stderr.replace("\\", "/")
     np.testing.assert_array_equal(saved_weights(broken, 12), saved_weights(unbroken, 12))
 
 

@@ -26,7 +26,7 @@ DEFAULT_TIMEOUT_SECONDS = 300
 
 def require_torch() -> None:
     if find_spec("torch") is None:
-        raise Error("Training with several workers needs PyTorch: pip install 'recaffe[torch]'")
+        raise Error('Training with several workers needs PyTorch: pip install "recaffe[torch]"')
 
 
 def require_transport(on_cuda: bool) -> None:
