@@ -13,6 +13,9 @@ import caffe
 import recaffe.importer.rules  # noqa: F401 (registers them)
 from recaffe.importer.nodes import rules
 
+#: Its tests are of opset 1, which is refused.
+NEVER_PASSING = {"Not"}
+
 
 def outcome(made, inputs, expected, folder, layers):
     """Gives "passed", "needs layers" or "refused". What `inputs` lacks is constant."""
@@ -76,4 +79,4 @@ def test_each_passes_or_is_refused_by_name(tmp_path, monkeypatch):
                 passing |= operators if result == "passed" else set()
     print(counts)
     assert not faults, "\n".join(faults)
-    assert not rules.keys() - passing
+    assert rules.keys() - passing <= NEVER_PASSING

@@ -207,7 +207,7 @@ CASES: dict[str, tuple] = {
     "peaks": (
         IMAGE,
         "a = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x); b = Equal(a, x);"
-        "c = LessOrEqual(x, n(5)); d = And(b, c); e = Cast<to=1>(d); y = Mul(x, e)",
+        "g = Greater(x, n(5)); c = Not(g); d = And(b, c); e = Cast<to=1>(d); y = Mul(x, e)",
     ),
     "where": (
         IMAGE,
