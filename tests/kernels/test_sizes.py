@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.layers import assert_close, build, named_blobs, net_case, one_by_one, put
 
-from recaffe.backends.cpu.kernels.winograd import SCHEMES
+from recaffe.backends.cpu.kernels.winograd import Scheme
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.programs import bands, winograd, winograd_cost
 
@@ -24,8 +24,7 @@ LINES = [
 
 @pytest.fixture(autouse=True)
 def _winograd_for_the_second_convolution(monkeypatch):
-    scheme = next(each for each in SCHEMES if each == (2, 3))
-    monkeypatch.setattr(winograd_cost, "choose", lambda *_: scheme)
+    monkeypatch.setattr(winograd_cost, "choose", lambda *_: Scheme(2, 3))
 
 
 def picture(shape):

@@ -86,7 +86,7 @@ def winograd_runs(monkeypatch):
     monkeypatch.setattr(
         winograd_cost,
         "choose",
-        lambda target, geometry, steady: next(
+        lambda target, geometry, *_: next(
             iter(winograd_cost.fitting_schemes(geometry.window)), None
         ),
     )
@@ -128,7 +128,8 @@ def test_a_slope_is_an_epilogue_of_the_gradient_above_it(cpu, producer):
 
 def test_every_kind_of_producer_is_tried():
     tried = {kind for _, _, kind in PRODUCERS.values()} | {ops.MaxPoolGradient}
-    assert tried == set(ops.Producer.__subclasses__())
+    narrow = {ops.NarrowConvolve, ops.NarrowAverage}  # Theirs are in tests/kernels/test_narrow.py.
+    assert tried == set(ops.Producer.__subclasses__()) - narrow
 
 
 @pytest.mark.parametrize(("top", "is_fused"), [("a", True), ("y", False)])

@@ -31,6 +31,29 @@ MOVES = net_case(
     ],
     {"x": (1, 4, 3, 3)},
 )
+ROUNDED = (
+    "convolution_param { num_output: 4 kernel_size: 1 } int8_param { range { min: -2 max: 2 } }"
+)
+NARROW = net_case(
+    [
+        f"first Convolution: x -> a; {ROUNDED}",
+        "pool Pooling: a -> b; pooling_param { pool: MAX kernel_size: 2 }",
+        f"second Convolution: b -> y; {ROUNDED}",
+    ],
+    {"x": (1, 4, 3, 3)},
+    phase=pb.TEST,
+    forced=False,
+)
+
+
+def assert_well_formed(net, request):
+    for segment in segments(net.scheduler.lower(request)):
+        verify(segment)
+    for segment in segments(net.schedule(request)):
+        verify(choose_orders(segment)[0])
+        placed, places = get_backend("cpu").place(segment)
+        verify(placed)
+        assert set(places) == set(placed.values())
 
 
 def requests(net, seed):
@@ -71,13 +94,9 @@ def test_each_pass_leaves_random_nets_well_formed(seeds, lean, monkeypatch):
         cases = wild_graph(seed, seed % 2 == 0), convnet(seed, pb.TRAIN), convnet(seed, pb.TEST)
         for net in (build(case, lean=lean) for case in (*cases, MOVES)):
             for request in requests(net, seed):
-                for segment in segments(net.scheduler.lower(request)):
-                    verify(segment)
-                for segment in segments(net.schedule(request)):
-                    verify(choose_orders(segment)[0])
-                    placed, places = get_backend("cpu").place(segment)
-                    verify(placed)
-                    assert set(places) == set(placed.values())
+                assert_well_formed(net, request)
+    net = build(NARROW, precision="int8")
+    assert_well_formed(net, Request(net.all_layers))
     assert changed == set(rewrites)
 
 
@@ -101,7 +120,7 @@ def broken_segments():
         "reads a value that is not yet written": having(product, tanh, bias),
         "writes a value again": having(product, bias, tanh, tanh),
         "stored that nothing writes": having(product, bias),
-        "only maps are folded": having(bias, tanh, constants=(product,)),
+        "no kind that is folded": having(bias, tanh, constants=(product,)),
         "a constant depends on what changes": having(product, bias, constants=(tanh,)),
         "has no result": having(product, bias, tanh.replace(formula=Formula.of(RESULT + a))),
         "ignores its result": having(product.replace(epilogue=Formula.of(1.0)), bias, tanh),

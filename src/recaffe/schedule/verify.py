@@ -1,7 +1,7 @@
 """What every segment must satisfy. The tests check it after each pass."""
 
 from recaffe.schedule.formula import FULL
-from recaffe.schedule.ops import Map, Producer, Sum
+from recaffe.schedule.ops import Constant, Map, Producer, Sum, WeightScales
 from recaffe.schedule.program import Segment
 from recaffe.schedule.values import BYTE
 
@@ -11,9 +11,9 @@ def verify(segment: Segment) -> None:
     written = set(segment.loads)
     constant = {value for value, slot in segment.loads.items() if slot not in segment.stores}
     for op in segment.constants:
-        assert len(op.outputs) == 1, "a constant has one output"
+        assert isinstance(op, Map | Constant | WeightScales), "it is of no kind that is folded"
         assert constant.issuperset(op.inputs), "a constant depends on what changes"
-        constant.update(op.outputs)
+        constant.add(op.y)
     for op in segment.constants + segment.ops:
         name = type(op).__name__
         assert written.issuperset(op.inputs), f"{name} reads a value that is not yet written"

@@ -47,7 +47,9 @@ class Optimizer:
         self._averaging: Updating | None = None
 
     @np.errstate(all="ignore")
-    def updating(self, rule: Rule, settings: Settings, averaging: Averaging | None) -> Updating:
+    def updating(
+        self, rule: Rule, settings: Settings, averaging: Averaging | None = None
+    ) -> Updating:
         """What to give the net for one update. It is the same object while only numbers change."""
         self._follow_shapes()
         self._settings.array[:] = settings
