@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -20,7 +21,9 @@ from recaffe.solvers.solver import training_of
 pytestmark = pytest.mark.filterwarnings("default::recaffe.errors.CaffeWarning")
 
 #: Each class is a colour, and also a shade of gray.
-COLOURS = {"=1+1": (250, 200, 200), "a <b> & c": (20, 20, 120), "猫 é": (30, 200, 30)}
+# Windows allows no angle brackets in a name.
+MARKUP = "a &amp; b & c" if os.name == "nt" else "a <b> & c"
+COLOURS = {"=1+1": (250, 200, 200), MARKUP: (20, 20, 120), "猫 é": (30, 200, 30)}
 FILLER = 'weight_filler { type: "msra" }'
 FINETUNE = ["finetune", "-model", "old.prototxt", "-weights", "old.caffemodel", "-data", "my data"]
 FINETUNE += ["-mean_value", "128", "-scale", "1/64"]
