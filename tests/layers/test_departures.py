@@ -28,7 +28,7 @@ def loaded(tmp_path, case, name="net.prototxt") -> caffe.Net:
 def solver_of(tmp_path, case, fields: str) -> caffe.Solver:
     path = tmp_path / "solver.prototxt"
     path.write_text(
-        f"net_param {{ {case.text} }} snapshot_prefix: '{tmp_path.as_posix()}/' {fields}"
+        f"net_param {{ {case.text} }} snapshot_prefix: '{tmp_path.as_posix()}/' {fields}", "utf-8"
     )
     return caffe.get_solver(str(path))
 
