@@ -43,6 +43,7 @@ layer { name: "f" type: "InnerProduct" loss_weight: 4 inner_product_param { }
 EVERY_V1_TYPE = "".join(
     f"layers {{ type: {value.name} }}\n"
     for value in pb.V1LayerParameter.LayerType.DESCRIPTOR.values
+    if value.number < 10000  # The others are the forks'.
 )
 
 
