@@ -212,7 +212,7 @@ def test_only_the_caller_looks_at_every_thread():
     assert max(len(topology.neighbours(index, seats)) for index in range(1, 64)) <= 12
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux")
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
 def test_workers_stay_in_their_clusters_and_the_caller_is_left_free(monkeypatch):
     cpus = os.sched_getaffinity(0)
     seats = [Cluster(cpus=(cpu,), cores=1) for cpu in (min(cpus), max(cpus), min(cpus))]
