@@ -141,7 +141,9 @@ sys.exit(launch_workers(2, ["train", "-solver", "solver.prototxt"]))
 
 @pytest.mark.slow
 def test_keys_at_the_launcher_snapshot_and_stop_its_workers(tmp_path):
-    write_run(tmp_path, max_iter=10**9, snapshot_after_train="false")
+    # Without tests, a step lies between any two snapshots that are asked for.
+    fields = {"snapshot_after_train": "false", "test_iter": None, "test_interval": None}
+    write_run(tmp_path, max_iter=10**9, **fields)
     command = [sys.executable, "-c", LAUNCHER]
     with open(tmp_path / "log", "wb") as log:
         launcher = subprocess.Popen(command, cwd=tmp_path, stderr=log, creationflags=OWN_CONSOLE)
