@@ -66,6 +66,8 @@ def test_each_passes_or_is_refused_by_name(tmp_path, monkeypatch):
         if not operators <= {*rules, "Constant"}:
             continue
         arrays, expected = (list(map(as_array, each)) for each in case.data_sets[0])
+        if operators == {"LayerNormalization"}:  # All also ask for statistics, which are refused.
+            del case.model.graph.output[1:], case.model.graph.node[0].output[1:], expected[1:]
         for made, inputs in variants(case.model, arrays):
             for layers in (None, "all"):
                 try:
