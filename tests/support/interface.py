@@ -35,7 +35,10 @@ UNDERSCORED = """
 """.split()  # noqa: SIM905
 #: What only the engine uses, though its name does not say so.
 INTERNAL = {
-    "caffe._caffe.Blob": {"__init__", "axis", "clock", "dims", "gradient", "values"},
+    "caffe._caffe.Blob": {
+        *("__init__", "axis", "backend", "clock", "dims", "gradient", "values"),
+        *("data_storage", "diff_storage"),
+    },
     "caffe.dnn.Layer": {"__init__"},
     "caffe.dnn.Net": {"__init__", "_outputs"},
     "caffe.Error": {"located"},
@@ -213,7 +216,8 @@ def _objects() -> Promises:
     report = typing.get_type_hints(caffe.export_onnx)["return"]  # so that onnx is not needed
     yield from _members("caffe.export_onnx()", report)
     for field in dataclasses.fields(report):
-        yield f"caffe.export_onnx().{field.name}", True
+        if not field.name.startswith("_"):
+            yield f"caffe.export_onnx().{field.name}", True
     for name in OF_A_BUILT_IN_LAYER:
         yield f"net.layers[i].{name}", hasattr(net.layer_dict["conv"], name)
 
