@@ -18,6 +18,7 @@ from support.int8_nets import (
 
 import caffe
 from recaffe.formats.definitions import load_net
+from recaffe.layer import registry
 from recaffe.quantize.ranges import Histogram
 
 
@@ -186,7 +187,10 @@ def test_a_layer_that_decides_is_measured_at_its_bottoms_and_does_not_disturb_la
     assert 0 < report.error < 0.05
 
 
-def test_a_python_layer_may_work_in_place(tmp_path):
+def test_a_python_layer_may_work_in_place(tmp_path, monkeypatch):
+    monkeypatch.setitem(registry, "QuantizeTestDouble", None)  # So that it is gone afterwards.
+    del registry["QuantizeTestDouble"]
+
     @caffe.register_layer("QuantizeTestDouble")
     class Double(caffe.Layer):
         def reshape(self, bottom, top):
