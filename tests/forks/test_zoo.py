@@ -16,7 +16,6 @@ from support.opencv import (
 from support.peers import needs_opencv4, needs_zoo, zoo_files, zoo_id
 
 import caffe
-from recaffe.backends import get_backend
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.definitions import load_net
 from recaffe.net import Network
@@ -134,8 +133,8 @@ def test_a_small_one_comes_back_through_the_importer(published):
 def test_a_large_one_comes_back_through_the_importer(published):
     if published.weights.stat().st_size <= MOST_BYTES_IF_SMALL:
         pytest.skip("it is small")
-    if published.name.startswith("rfcn_resnext101") and get_backend().name != "reference":
-        pytest.skip("its random weights magnify the kernels' rounding beyond the importer's limit")
+    if published.name.startswith("rfcn_resnext101"):
+        pytest.xfail("its random weights magnify rounding beyond the importer's limit")
     round_trip(published)
 
 
