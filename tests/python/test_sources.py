@@ -103,6 +103,14 @@ def test_converters(path, weights):
     assert 'name: "fc"' in Path("int8.prototxt").read_text()
 
 
+@pytest.mark.slow
+@any_path
+def test_the_export_to_torch(path, weights):
+    torch = pytest.importorskip("torch")
+    caffe.export_torch(path("net.prototxt"), path("wé.caffemodel"), path("net.py"))
+    np.testing.assert_array_equal(torch.load("net.pt")["fc.weight"].ravel(), weights.ravel())
+
+
 @pytest.mark.parametrize("form", [str, str.encode, lambda text: " ".join(text.split())])
 def test_text_in_place_of_a_file(form, weights):
     net = caffe.Net(form(NET), "wé.caffemodel", caffe.TEST)

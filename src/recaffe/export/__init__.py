@@ -10,7 +10,7 @@ from typing import Any
 
 from recaffe.errors import Error
 from recaffe.export.report import ExportReport
-from recaffe.formats.paths import AnyPath, as_path, path_or_contents
+from recaffe.formats.paths import AnyPath, as_path
 
 __all__ = ["DEFAULT_OPSET", "OPSETS", "TARGETS", "ExportReport", "export_onnx"]
 
@@ -55,11 +55,8 @@ def export_onnx(
     from recaffe.export.pipeline import export
     from recaffe.export.source import Source
 
-    starts, ends = ([each] if isinstance(each, str) else each or () for each in (inputs, outputs))
-    model, weights = path_or_contents(model), path_or_contents(weights)
-    source = Source(
-        model, weights, shapes or {}, level, stages, allow_python, starts, ends, target == "opencv"
-    )
+    options = level, stages, allow_python, inputs, outputs, target == "opencv"
+    source = Source(model, weights, shapes or {}, *options)
     if expose_state:
         source.expose_state()
     return export(source, as_path(output), opset, static)

@@ -15,6 +15,7 @@ from recaffe.export.cutting import Flow, cut
 from recaffe.export.registered import replace_registered
 from recaffe.formats import caffe_pb2 as pb
 from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, path_or_contents
 from recaffe.graph import Port
 from recaffe.layer import registry
 from recaffe.layers.python import replacements
@@ -33,7 +34,7 @@ class Source:
     def __init__(
         self,
         model: Any,
-        weights: PathLike | None,
+        weights: AnyPath | None,
         shapes: Mapping[str, Sequence[int]],
         level: int | None,
         stages: Sequence[str],
@@ -42,7 +43,10 @@ class Source:
         outputs: Sequence[str] = (),
         for_opencv: bool = False,
     ) -> None:
-        self.weights, self.for_opencv = weights, for_opencv
+        model, weights = path_or_contents(model), path_or_contents(weights)
+        inputs, outputs = ([x] if isinstance(x, str) else list(x or ()) for x in (inputs, outputs))
+        self.weights: Any = weights
+        self.for_opencv = for_opencv
         #: The net behind a `caffe.Net`, if that is what was given.
         trained: Network | None = getattr(model, "_network", None)
         is_read, refusal = isinstance(model, Net), None
@@ -69,7 +73,7 @@ class Source:
             raise Error(f"{self.model.definition.path or 'the net'} has no layers to export.")
 
         #: The outputs by name, in order. Unless the net has been cut, Caffe's own come first.
-        self.outputs = self._choose(list(inputs), list(outputs))
+        self.outputs = self._choose(inputs, outputs)
         for name in shapes.keys() - {*self.model.inputs, *known}:
             raise Error(f"the net has no input {name!r}.{did_you_mean(name, self.model.inputs)}")
         self.shapes = {name: self.shapes[name] for name in self.model.inputs if name in self.shapes}

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from recaffe.errors import Error
-from recaffe.formats.files import PathLike
+from recaffe.formats.paths import AnyPath, as_path
 
 if TYPE_CHECKING:
     from recaffe.torch_export.report import TorchReport
@@ -36,8 +36,8 @@ def to_torch(net: Any, *, inputs: Sequence[str] = (), outputs: Sequence[str] = (
 
 def export_torch(
     model: Any,
-    weights: PathLike | None,
-    output: PathLike,
+    weights: AnyPath | None,
+    output: AnyPath,
     *,
     static: bool = False,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -59,11 +59,10 @@ def export_torch(
     from recaffe.export.source import Source
     from recaffe.torch_export.pipeline import export
 
-    cut = _listed(inputs), _listed(outputs)
-    source = Source(model, weights, shapes or {}, level, stages, allow_python, *cut)
+    source = Source(model, weights, shapes or {}, level, stages, allow_python, inputs, outputs)
     if expose_state:
         source.expose_state()
-    return export(source, output, static)
+    return export(source, as_path(output), static)
 
 
 def _listed(names: Sequence[str] | None) -> list[str]:
