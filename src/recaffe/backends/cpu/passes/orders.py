@@ -24,7 +24,7 @@ from recaffe.schedule.program import Segment
 from recaffe.schedule.values import FLOAT, Value
 
 #: An image with at most this many channels is read in Caffe's order, if that is how it comes.
-_PLANAR_CHANNELS = 4
+PLANAR_CHANNELS = 4
 _ON_CHANNELS = (
     *(ops.MaxPool, ops.MaxPoolGradient, ops.AveragePool, ops.BatchNorm, ops.BatchNormGradient),
     *(ops.Lrn, ops.Normalize, ops.SoftmaxGradient, ops.NarrowConvolve, ops.NarrowAverage),
@@ -183,7 +183,7 @@ class _Chooser:
 
     def _of_image(self, x: Value, weights: Value, groups: int) -> Order:
         shape = weights.size()
-        few = len(shape) > 1 and shape[1] * groups <= _PLANAR_CHANNELS
+        few = len(shape) > 1 and shape[1] * groups <= PLANAR_CHANNELS
         return self._following([x]) if few and not is_depthwise(shape, groups) else CHANNELS_LAST
 
     def _of_formula(self, formula: Formula, domain: Value, by_channel: bool) -> Orders:
@@ -199,7 +199,7 @@ class _Chooser:
         shape, full = op.y.size(), op.formula.covering(FULL)
         return (
             len(shape) > 2
-            and shape[1] <= _PLANAR_CHANNELS
+            and shape[1] <= PLANAR_CHANNELS
             and bool(full)
             and self._following(full) is PLAIN
             and all(value.dtype == FLOAT for value in op.inputs)

@@ -11,7 +11,7 @@ from recaffe.backends.cpu.layouts import CHANNELS_LAST, PLAIN, is_depthwise, pac
 from recaffe.backends.cpu.machine import Machine
 from recaffe.backends.cpu.paired import PairChannels, PairedParameter, PairFilters, halved
 from recaffe.backends.cpu.passes.chains import hands_on_bands, runs_in_bands
-from recaffe.backends.cpu.passes.orders import Orders
+from recaffe.backends.cpu.passes.orders import PLANAR_CHANNELS, Orders
 from recaffe.backends.cpu.passes.rounding import drop_unread_loads
 from recaffe.backends.cpu.programs import filter_gradient, winograd_cost
 from recaffe.backends.cpu.programs.geometry import Geometry
@@ -23,8 +23,6 @@ from recaffe.schedule.values import INDEX, Value
 
 #: With fewer channels in a group, making the pairs takes longer than they save.
 _FEWEST = 16
-#: An image with at most so many channels is paired plane by plane.
-_PICTURE_CHANNELS = 4
 #: Fewer outputs have a float32 sweep of their own, which is as fast.
 _FEWEST_OUTPUTS = 8
 
@@ -118,7 +116,7 @@ def pair_factors(
 
 
 def _reads_picture(op: ops.Convolve) -> bool:
-    has_few = 1 < op.weights.size()[1] <= _PICTURE_CHANNELS
+    has_few = 1 < op.weights.size()[1] <= PLANAR_CHANNELS
     return has_few and op.groups == 1 and not op.transposed
 
 
